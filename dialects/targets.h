@@ -1,0 +1,7 @@
+// The targets that there are.
+#pragma once
+
+#include "codegen/target.h"
+
+// Takes a short or a full name, or NULL for Metal. An unknown architecture is an error.
+bool target_find(const char *name, Target *target, mslgen_error **error);

@@ -1,0 +1,428 @@
+// mslgen: write a kernel once, then emit it as Metal, CUDA C or HIP source, or run it.
+//
+//   text -> mslgen_parse -> module -> mslgen_emit    -> source
+//                                  -> mslgen_compile -> program -> mslgen_launch
+//
+// Errors. A function that can fail takes `mslgen_error **error` last, and on failure returns NULL
+// or false and stores an error there. Start with `mslgen_error *error = NULL`. While *error is
+// set, such functions do nothing and fail, so a run of calls needs one test at its end. Pass NULL
+// to learn only that a call failed. The library never prints, exits or aborts.
+//
+// Options. NULL or a zeroed struct means the defaults. Leave `reserved` zero: later releases name
+// those bytes. Structs that the library returns by pointer are read-only, live as long as the
+// handle they came from, and may gain fields at their end.
+//
+// Ownership. Nothing keeps a pointer to text, options or a module that you passed in. Buffers and
+// programs keep their device alive, so handles may be freed in any order. Freeing NULL is fine.
+//
+// Threads. Any handle but a builder may be used from many threads at once, though not while it is
+// being freed. A device runs its work in the order of the calls.
+#ifndef MSLGEN_H
+#define MSLGEN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+#define MSLGEN_VERSION "0.1.0"
+#define MSLGEN_MAX_RANK 8
+
+// The version of the library that is loaded.
+const char *mslgen_version(void);
+
+// ---- Errors -------------------------------------------------------------------------------------
+
+typedef enum mslgen_status {
+    MSLGEN_OK,
+    MSLGEN_INVALID_SOURCE,   // the text is at fault; the message starts with file:line:col
+    MSLGEN_INVALID_ARGUMENT, // an argument or option is at fault; the message names it
+    MSLGEN_UNSUPPORTED,      // the target cannot do it, such as f64 on Metal
+    MSLGEN_UNAVAILABLE,      // a device, vendor library or compiler is missing
+    MSLGEN_COMPILE_FAILED,   // the vendor's compiler refused; the message holds its log
+    MSLGEN_DEVICE_FAILED,
+    MSLGEN_OUT_OF_MEMORY,
+} mslgen_status;
+
+typedef struct mslgen_error mslgen_error;
+
+mslgen_status mslgen_error_status(const mslgen_error *error); // MSLGEN_OK for NULL
+const char *mslgen_error_message(const mslgen_error *error);  // no final newline; "" for NULL
+void mslgen_error_free(mslgen_error *error);
+
+// The one of `count` words that `word` most likely misspells, or NULL if none is near.
+const char *mslgen_suggest(const char *word, const char *const *words, size_t count);
+
+// ---- Element types ------------------------------------------------------------------------------
+
+typedef enum mslgen_type {
+    MSLGEN_NO_TYPE,
+    MSLGEN_BOOL,
+    MSLGEN_I8,
+    MSLGEN_I16,
+    MSLGEN_I32,
+    MSLGEN_I64,
+    MSLGEN_U8,
+    MSLGEN_U16,
+    MSLGEN_U32,
+    MSLGEN_U64,
+    MSLGEN_F64,
+    MSLGEN_F32,
+    MSLGEN_F16,
+    MSLGEN_BF16,
+    MSLGEN_F8E4M3,
+    MSLGEN_F8E5M2,
+    MSLGEN_F8E8M0,
+    MSLGEN_F6E2M3,
+    MSLGEN_F6E3M2,
+    MSLGEN_F4E2M1,
+} mslgen_type;
+
+typedef enum mslgen_kind {
+    MSLGEN_BOOLEAN,
+    MSLGEN_SIGNED,
+    MSLGEN_UNSIGNED,
+    MSLGEN_FLOATING,
+} mslgen_kind;
+
+typedef struct mslgen_type_info {
+    const char *name;
+    mslgen_kind kind;
+    int bits; // in a tensor: 8 for bool; 4- and 6-bit elements are packed, low bits first
+    int exponent_bits;
+    int mantissa_bits;
+    uint64_t largest; // the bits of the largest finite value
+    bool has_infinity;
+    bool has_nan;
+} mslgen_type_info;
+
+// NULL for MSLGEN_NO_TYPE and past the last type.
+const mslgen_type_info *mslgen_describe_type(mslgen_type type);
+mslgen_type mslgen_find_type(const char *name, mslgen_error **error);
+
+// One element of any type. Types that C lacks use `bits`, from bit 0 up.
+typedef union mslgen_value {
+    uint64_t bits;
+    bool boolean;
+    int8_t i8;
+    int16_t i16;
+    int32_t i32;
+    int64_t i64;
+    uint8_t u8;
+    uint16_t u16;
+    uint32_t u32;
+    uint64_t u64;
+    double f64;
+    float f32;
+} mslgen_value;
+
+// Casts as a kernel does.
+mslgen_value mslgen_cast(mslgen_type to, mslgen_type from, mslgen_value value);
+// Reads a literal of the kernel language, with an optional sign, as a `type`.
+bool mslgen_parse_value(const char *text, mslgen_type type, mslgen_value *value,
+                        mslgen_error **error);
+// Writes the shortest decimal that reads back to the same bits, and returns `text`.
+const char *mslgen_format_value(mslgen_type type, mslgen_value value, char text[32]);
+// Element `index` of a tensor in host memory.
+mslgen_value mslgen_get_element(mslgen_type type, const void *data, size_t index);
+void mslgen_set_element(mslgen_type type, void *data, size_t index, mslgen_value value);
+
+// ---- Modules ------------------------------------------------------------------------------------
+
+typedef struct mslgen_module mslgen_module;
+
+typedef struct mslgen_parse_options {
+    const char *path; // names the text in diagnostics
+    size_t length;    // of the text; 0 means that it ends at its first NUL
+    bool body;        // the text is a bare kernel body, as the command's -e takes
+    uint64_t reserved[8];
+} mslgen_parse_options;
+
+typedef enum mslgen_role {
+    MSLGEN_INPUT,
+    MSLGEN_INOUT,
+    MSLGEN_SCALAR,
+    MSLGEN_OUTPUT,
+} mslgen_role;
+
+typedef struct mslgen_param {
+    const char *name;
+    mslgen_role role;
+    mslgen_type type; // MSLGEN_NO_TYPE in a module's generic kernel
+} mslgen_param;
+
+typedef struct mslgen_signature {
+    const char *name;
+    size_t param_count;
+    const mslgen_param *const *params; // as declared, so outputs come last
+} mslgen_signature;
+
+mslgen_module *mslgen_parse(const char *text, const mslgen_parse_options *options,
+                            mslgen_error **error);
+// NULL past the last kernel.
+const mslgen_signature *mslgen_module_kernel(const mslgen_module *module, size_t index);
+// A NULL name asks for the module's only kernel.
+const mslgen_signature *mslgen_module_find(const mslgen_module *module, const char *name,
+                                           mslgen_error **error);
+void mslgen_module_free(mslgen_module *module);
+
+// A builder makes a module of one kernel, node by node, under the rules of the language. Its
+// first fault is kept, and mslgen_builder_finish reports it.
+typedef struct mslgen_builder mslgen_builder;
+typedef uint32_t mslgen_node; // 0 is no node
+
+mslgen_builder *mslgen_builder_new(const char *kernel_name, mslgen_error **error);
+mslgen_node mslgen_build_param(mslgen_builder *builder, const char *name, mslgen_role role,
+                               mslgen_type type);
+// Literals take the type of what they meet.
+mslgen_node mslgen_build_float(mslgen_builder *builder, double value);
+mslgen_node mslgen_build_int(mslgen_builder *builder, int64_t value);
+// `op` is an op's name, or a type's for a cast. Operands past its arity are 0.
+mslgen_node mslgen_build_op(mslgen_builder *builder, const char *op, mslgen_node a, mslgen_node b,
+                            mslgen_node c);
+mslgen_node mslgen_build_bitcast(mslgen_builder *builder, mslgen_type type, mslgen_node value);
+// `param` is an output or an inout.
+void mslgen_build_store(mslgen_builder *builder, mslgen_node param, mslgen_node value);
+// Frees the builder, whether or not it succeeds.
+mslgen_module *mslgen_builder_finish(mslgen_builder *builder, mslgen_error **error);
+
+// ---- Choosing an instance of a kernel -----------------------------------------------------------
+
+typedef enum mslgen_math {
+    MSLGEN_PRECISE,
+    MSLGEN_FAST,
+} mslgen_math;
+
+typedef struct mslgen_binding {
+    const char *name; // a type parameter or a parameter; NULL for all that no other binding names
+    mslgen_type type;
+    const char *literal; // in a bare body, in place of a type: the name stands for this literal
+} mslgen_binding;
+
+typedef struct mslgen_kernel_options {
+    const char *name; // default: every kernel for mslgen_emit, the only one for mslgen_compile
+    const mslgen_binding *bindings;
+    size_t binding_count;
+    mslgen_math math;
+    bool stepwise;      // round every literal and every op's result to its type
+    bool force_library; // prefer mslgen's own functions to the target's, to measure them
+    uint64_t reserved[8];
+} mslgen_kernel_options;
+
+// ---- Ops and targets ----------------------------------------------------------------------------
+
+typedef struct mslgen_op_info {
+    const char *name;
+    const char *group; // "unary", "binary", "ternary", "integer", "activations", ...
+    int arity;
+    uint32_t types; // bit 1 << type is set for each type of operand that it takes
+} mslgen_op_info;
+
+typedef enum mslgen_lowering {
+    MSLGEN_REFUSED,
+    MSLGEN_NATIVE,
+    MSLGEN_THROUGH_F32,
+    MSLGEN_EXPANDED,
+} mslgen_lowering;
+
+typedef struct mslgen_op_support {
+    mslgen_lowering lowering;
+    double ulp; // the bound in precise math; 0.5 is correctly rounded, 0 is exact
+    uint64_t reserved[8];
+} mslgen_op_support;
+
+// NULL past the last op.
+const mslgen_op_info *mslgen_describe_op(size_t index);
+// How `target` computes `op` on a `type`. Of the options, `math` and `force_library` count.
+bool mslgen_query_op(const char *target, const char *op, mslgen_type type,
+                     const mslgen_kernel_options *options, mslgen_op_support *support,
+                     mslgen_error **error);
+
+// ---- Emitting source ----------------------------------------------------------------------------
+
+typedef struct mslgen_source mslgen_source;
+
+typedef struct mslgen_emit_options {
+    const char *target; // default "metal"
+    const char *prefix; // goes before every entry's name
+    const char *dump;   // a stage's name: the text is the IR after that stage, not source
+    mslgen_kernel_options kernel;
+    uint64_t reserved[8];
+} mslgen_emit_options;
+
+// A member of an entry's parameter block.
+typedef struct mslgen_field {
+    const char *name;
+    mslgen_type type;
+    size_t offset;       // in bytes
+    size_t count;        // of elements
+    const char *meaning; // NULL for a scalar parameter of the kernel
+} mslgen_field;
+
+// An entry point. It binds the kernel's tensors in order, then its parameter block, then scratch
+// memory if it needs any.
+typedef struct mslgen_entry {
+    const char *name;
+    const char *variant;
+    const char *purpose; // which launches it serves, and the groups that they need
+    uint32_t threads;    // per group
+    uint32_t lanes;      // elements per thread
+    bool scratch;
+    size_t block_size;
+    size_t field_count;
+    const mslgen_field *const *fields;
+} mslgen_entry;
+
+typedef struct mslgen_instance {
+    const char *name;                  // prefix, kernel and types, as in swiglu_bf16
+    const mslgen_signature *signature; // with every type settled
+    const char *schedule;
+    size_t entry_count;
+    const mslgen_entry *const *entries;
+} mslgen_instance;
+
+typedef struct mslgen_source_info {
+    const char *text;
+    size_t length;
+    const char *target;       // in full, as in metal:apple7
+    const char *extension;    // of a file that holds the text, without the dot
+    const char *const *flags; // that the vendor's offline compiler needs; NULL ends them
+    size_t instance_count;
+    const mslgen_instance *const *instances;
+} mslgen_source_info;
+
+// Emits each instance that the options leave open and the target supports.
+mslgen_source *mslgen_emit(const mslgen_module *module, const mslgen_emit_options *options,
+                           mslgen_error **error);
+const mslgen_source_info *mslgen_describe_source(const mslgen_source *source);
+// A self-contained C and C++ header with the source and its launch planner. `name` is an
+// identifier that names the source within it. Release the result with free().
+char *mslgen_source_header(const mslgen_source *source, const char *name, mslgen_error **error);
+void mslgen_source_free(mslgen_source *source);
+
+typedef struct mslgen_check_options {
+    const char *target; // default "metal"
+    const char *path;   // names the text in diagnostics
+    size_t length;      // of the text; 0 means that it ends at its first NUL
+    uint64_t reserved[8];
+} mslgen_check_options;
+
+// Finds the compile errors of Metal, CUDA or HIP source, with libclang and no vendor's compiler.
+// They come back as one MSLGEN_INVALID_SOURCE error.
+bool mslgen_check(const char *text, const mslgen_check_options *options, mslgen_error **error);
+
+// ---- Devices and memory -------------------------------------------------------------------------
+
+typedef struct mslgen_device mslgen_device;
+typedef struct mslgen_buffer mslgen_buffer;
+
+typedef struct mslgen_device_options {
+    void *native_device; // the host's id<MTLDevice>, to work on
+    void *native_queue;  // the host's id<MTLCommandQueue>, CUstream or hipStream_t, to work in
+    bool default_stream; // work in CUDA's or HIP's default stream, whose handle is NULL
+    bool no_disk_cache;
+    const char *cache_dir; // default: $MSLGEN_CACHE_DIR, or mslgen in the user's cache folder
+    uint64_t cache_bytes;  // the most that the disk cache holds; default 256 MiB
+    uint64_t reserved[8];
+} mslgen_device_options;
+
+typedef struct mslgen_device_info {
+    const char *name;        // one that opens this device, as in cuda:0
+    const char *description; // the hardware's own name
+    const char *target;      // NULL for cpu
+    bool flushes_subnormals; // of f32 and bf16, in arithmetic
+} mslgen_device_info;
+
+// `name` is auto (also NULL), metal, cuda[:N], hip[:N], cpu or sim:TARGET.
+mslgen_device *mslgen_device_open(const char *name, const mslgen_device_options *options,
+                                  mslgen_error **error);
+const mslgen_device_info *mslgen_describe_device(const mslgen_device *device);
+// Hands queued work to the GPU without waiting, so that the host's own later work follows it.
+bool mslgen_device_flush(mslgen_device *device, mslgen_error **error);
+// Returns once all queued work is done, and reports its faults.
+bool mslgen_device_wait(mslgen_device *device, mslgen_error **error);
+// Time the work queued between the two calls, by the device's clock. A device has one timer, and
+// stopping it waits.
+bool mslgen_timer_start(mslgen_device *device, mslgen_error **error);
+bool mslgen_timer_stop(mslgen_device *device, double *seconds, mslgen_error **error);
+void mslgen_device_close(mslgen_device *device);
+
+// `data` fills the new buffer, unless it is NULL.
+mslgen_buffer *mslgen_buffer_new(mslgen_device *device, size_t size, const void *data,
+                                 mslgen_error **error);
+// Wraps the host's id<MTLBuffer>, CUDA or HIP pointer, or on cpu plain memory, without a copy.
+// The memory must outlast the work that uses it.
+mslgen_buffer *mslgen_buffer_adopt(mslgen_device *device, void *native, size_t size,
+                                   mslgen_error **error);
+void *mslgen_buffer_native(const mslgen_buffer *buffer);
+// Reads and writes follow the queued work and are complete on return. Offsets are in bytes.
+bool mslgen_buffer_write(mslgen_buffer *buffer, size_t offset, const void *data, size_t size,
+                         mslgen_error **error);
+bool mslgen_buffer_read(const mslgen_buffer *buffer, size_t offset, void *data, size_t size,
+                        mslgen_error **error);
+// Queues a copy between two ranges, on one device, that do not overlap.
+bool mslgen_buffer_copy(mslgen_buffer *to, size_t to_offset, const mslgen_buffer *from,
+                        size_t from_offset, size_t size, mslgen_error **error);
+// Queued work that uses the buffer still completes.
+void mslgen_buffer_free(mslgen_buffer *buffer);
+
+// ---- Running kernels ----------------------------------------------------------------------------
+
+typedef struct mslgen_program mslgen_program;
+
+typedef struct mslgen_compile_options {
+    mslgen_kernel_options kernel;
+    bool eager; // compile every entry now, not at the first launch that needs it
+    uint64_t reserved[8];
+} mslgen_compile_options;
+
+// A tensor, or the value of a scalar parameter.
+typedef struct mslgen_arg {
+    mslgen_type type;
+    mslgen_buffer *buffer;
+    int rank;
+    const int64_t *shape;
+    const int64_t *strides; // in elements, of any sign; NULL means row-major and contiguous
+    int64_t offset;         // in elements, from the buffer's start to element (0, ..., 0)
+    mslgen_value value;     // of a scalar
+} mslgen_arg;
+
+typedef enum mslgen_rows {
+    MSLGEN_LAST_AXIS,
+    MSLGEN_GIVEN_AXIS,
+    MSLGEN_ALL_AXES,
+} mslgen_rows;
+
+typedef struct mslgen_launch_options {
+    mslgen_rows rows; // what reductions and sorts run along
+    int axis;         // with MSLGEN_GIVEN_AXIS; a negative one counts from the end
+    uint64_t reserved[8];
+} mslgen_launch_options;
+
+typedef struct mslgen_shape {
+    int rank;
+    int64_t sizes[MSLGEN_MAX_RANK];
+} mslgen_shape;
+
+// The options must settle one instance.
+mslgen_program *mslgen_compile(mslgen_device *device, const mslgen_module *module,
+                               const mslgen_compile_options *options, mslgen_error **error);
+const mslgen_signature *mslgen_program_signature(const mslgen_program *program);
+// The shape that parameter `output` must have. Only the inputs' ranks and shapes are read.
+bool mslgen_output_shape(const mslgen_program *program, const mslgen_arg *args, size_t arg_count,
+                         const mslgen_launch_options *options, size_t output, mslgen_shape *shape,
+                         mslgen_error **error);
+// Queues the kernel and returns. There is one argument for each parameter of the signature.
+bool mslgen_launch(mslgen_program *program, const mslgen_arg *args, size_t arg_count,
+                   const mslgen_launch_options *options, mslgen_error **error);
+void mslgen_program_free(mslgen_program *program);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif

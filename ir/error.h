@@ -1,0 +1,27 @@
+// Errors as values, for every layer. mslgen.h has the caller's side of the rules.
+#pragma once
+
+#include "mslgen.h"
+
+#include <stdarg.h>
+
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+// Whether an earlier call has failed, in which case a public function does nothing.
+static inline bool failed(mslgen_error *const *error) { return error && *error; }
+
+// Stores an error, unless there is one already or the caller wants none. Returns false.
+bool fail(mslgen_error **error, mslgen_status status, const char *format, ...) PRINTF_LIKE(3);
+bool fail_va(mslgen_error **error, mslgen_status status, const char *format, va_list args);
+bool fail_out_of_memory(mslgen_error **error);
+
+// Hands `cause` over to the caller, or frees it. Returns false.
+bool fail_with(mslgen_error **error, mslgen_error *cause);
+
+// Refuses a NULL where the API needs a value. Returns whether the call may go on.
+static inline bool present(const void *pointer, const char *name, mslgen_error **error) {
+    if (!pointer)
+        fail(error, MSLGEN_INVALID_ARGUMENT, "'%s' is NULL", name);
+    return pointer && !failed(error);
+}

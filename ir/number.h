@@ -1,0 +1,27 @@
+// One element of any type, as bits: zero above the type's width. Nothing here depends on the
+// host's locale.
+#pragma once
+
+#include "ir/types.h"
+
+// The value of a float, exactly.
+double number_decode(Type type, uint64_t bits);
+// The nearest float, by the rules of a cast.
+uint64_t number_encode(Type type, double value);
+// An integer, with its sign extended if it has one.
+int64_t number_extend(Type type, uint64_t bits);
+// A cast of the kernel language, between any two types.
+uint64_t number_cast(Type to, Type from, uint64_t bits);
+
+typedef enum LiteralKind {
+    NOT_A_LITERAL,
+    INTEGER_LITERAL, // 12, 0xff
+    FLOAT_LITERAL,   // 1.5, 1., .5, 1e-6, 0x1.8p3, inf, nan, pi
+    BOOL_LITERAL,    // true, false
+} LiteralKind;
+
+// `text` is the whole literal, with an optional sign, of any length.
+LiteralKind literal_kind(Span text);
+// Reads a literal in one rounding. False if it is not of the type's kind, or is an integer that
+// does not fit. An integer literal may be read as a float.
+bool literal_value(Span text, Type type, uint64_t *bits);

@@ -1,0 +1,43 @@
+// The ops. Everything about one comes from its row in ops.def.
+#pragma once
+
+#include "ir/types.h"
+
+typedef enum Op {
+#define OP(enumerator, ...) OP_##enumerator,
+#include "ir/ops.def"
+#undef OP
+    OP_END
+} Op;
+
+typedef enum TypeRule {
+    RULE_SAME,    // operands and result share a type
+    RULE_TEST,    // operands share a type, and the result is bool
+    RULE_SELECT,  // a condition, then two operands of the result's type
+    RULE_CONVERT, // the result's type is given
+} TypeRule;
+
+enum {
+    HIDDEN = 1,          // users cannot call it by name
+    ROUNDS_OPERANDS = 2, // narrow floats are rounded to their type before it sees them
+    STAYS_NARROW = 4,    // works on a narrow float's own bits, not in f32
+    KEEPS_ERROR = 8,     // never magnifies the relative error of an operand
+    BY_RESULT = 16,      // spellings and library functions go by the result's type
+    ESTIMATE = 32,       // its result is the hardware's own, so it is never folded
+};
+
+typedef struct OpRow {
+    mslgen_op_info info;
+    TypeRule rule;
+    double ulp;
+    unsigned flags;
+} OpRow;
+
+extern const OpRow op_table[OP_END];
+
+static inline const char *op_name(Op op) { return op_table[op].info.name; }
+static inline int op_arity(Op op) { return op_table[op].info.arity; }
+static inline bool op_has(Op op, unsigned flags) { return op_table[op].flags & flags; }
+
+// OP_END if there is none of that name. Hidden ops are found too.
+Op op_named(Span name);

@@ -1,0 +1,51 @@
+#include "ir/suggest.h"
+
+#include <stdio.h>
+
+enum { LONGEST_WORD = 48 };
+
+static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+
+static bool same_letter(char a, char b) { return (a | 0x20) == (b | 0x20); }
+
+// Insertions, deletions, changes and swaps of neighbours. Case is free.
+static size_t edit_distance(Span a, Span b) {
+    unsigned char cost[LONGEST_WORD + 1][LONGEST_WORD + 1];
+    for (size_t i = 0; i <= a.length; i++) {
+        for (size_t j = 0; j <= b.length; j++) {
+            size_t best = i + j;
+            if (i && j)
+                best = least(least(cost[i - 1][j], cost[i][j - 1]) + 1,
+                             cost[i - 1][j - 1] + !same_letter(a.start[i - 1], b.start[j - 1]));
+            if (i > 1 && j > 1 && a.start[i - 1] == b.start[j - 2] &&
+                a.start[i - 2] == b.start[j - 1])
+                best = least(best, cost[i - 2][j - 2] + 1U);
+            cost[i][j] = (unsigned char)best;
+        }
+    }
+    return cost[a.length][b.length];
+}
+
+void suggest(Suggestion *suggestion, Span candidate) {
+    Span word = suggestion->word;
+    if (word.length > LONGEST_WORD || candidate.length > LONGEST_WORD)
+        return;
+    size_t distance = edit_distance(word, candidate);
+    bool near = distance <= (word.length + 1) / 3 && distance < candidate.length;
+    if (near && (!suggestion->best.start || distance < suggestion->distance))
+        *suggestion = (Suggestion){word, candidate, distance};
+}
+
+const char *suggestion_text(const Suggestion *suggestion, char text[96]) {
+    if (!suggestion->best.start)
+        return "";
+    snprintf(text, 96, "; did you mean '%.*s'?", SHOW(suggestion->best));
+    return text;
+}
+
+const char *mslgen_suggest(const char *word, const char *const *words, size_t count) {
+    Suggestion suggestion = {.word = span_of(word)};
+    for (size_t i = 0; i < count; i++)
+        suggest(&suggestion, span_of(words[i]));
+    return suggestion.best.start;
+}

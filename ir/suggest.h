@@ -1,0 +1,15 @@
+// Finds the word that a user most likely meant.
+#pragma once
+
+#include "ir/hash.h"
+
+// Start with the misspelt word, and offer each candidate.
+typedef struct Suggestion {
+    Span word;
+    Span best;
+    size_t distance;
+} Suggestion;
+
+void suggest(Suggestion *suggestion, Span candidate);
+// "; did you mean 'x'?", or "" when nothing is near.
+const char *suggestion_text(const Suggestion *suggestion, char text[96]);

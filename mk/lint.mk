@@ -1,0 +1,20 @@
+# `make lint FILES=...` checks only those files.
+
+FILES ?= $(shell find include ir codegen dialects runtime cli tests examples bench \
+                      -name '*.[ch]' -o -name '*.hpp' | sort)
+TIDY_FILES = $(filter %.c,$(FILES))
+LINT_CFLAGS = $(PROJECT_CFLAGS) -DBUILD_DIR='"$(BUILD)"'
+
+.PHONY: lint format
+
+lint: $(EMBEDDED) ## clang-format, clang-tidy, and the compiler with warnings as errors
+	@echo "clang-format" && clang-format --dry-run --Werror $(FILES)
+	@$(MAKE) --no-print-directory -k -j$(TEST_JOBS) $(addprefix lint/,$(TIDY_FILES))
+
+lint/%.c:
+	@echo "lint $*.c"
+	@$(CC) $(LINT_CFLAGS) -O2 -Werror -S $*.c -o /dev/null
+	@clang-tidy --quiet $*.c -- $(LINT_CFLAGS) -fno-caret-diagnostics
+
+format: ## reformat the code
+	@clang-format -i $(FILES)

@@ -1,0 +1,20 @@
+# Each tests/test_NAME.c is one cmocka program, run from the project's root by `make test-NAME`.
+
+TEST_NAMES := $(patsubst tests/test_%.c,%,$(sort $(wildcard tests/test_*.c)))
+TEST_SUPPORT := $(call objects,tests/support/*.c)
+TEST_JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+.PHONY: test
+
+$(BUILD)/tests/%.o: PROJECT_CFLAGS += -DBUILD_DIR='"$(BUILD)"'
+
+$(BUILD)/tests/test_%: $(BUILD)/tests/test_%.o $(TEST_SUPPORT) $(LIB_OBJECTS)
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcmocka -lmpfr -ljansson $(LIBS) -o $@
+
+# Output is held back, so that programs that run side by side do not mix theirs.
+test-%: $(BUILD)/tests/test_% all
+	@MSLGEN_CACHE_DIR="$(abspath $(BUILD))/cache" $< > $<.log 2>&1; \
+	    status=$$?; cat $<.log; exit $$status
+
+test: ## build and run the tests
+	@$(MAKE) --no-print-directory -k -j$(TEST_JOBS) $(addprefix test-,$(TEST_NAMES))

@@ -1,0 +1,80 @@
+// The device interface. A back end only loads, allocates, copies and launches: device.c checks
+// the arguments, and codegen plans the launches. Any hook may be called from several threads at
+// once, and is called only with no error set.
+#pragma once
+
+#include "codegen/target.h"
+
+// What a back end learns when it opens a device.
+typedef struct DeviceFacts {
+    char name[48];
+    char description[128];
+    Target target; // left zero by a back end that runs no source
+} DeviceFacts;
+
+// The source of one entry point.
+typedef struct EntrySource {
+    const char *text;
+    const char *name;
+} EntrySource;
+
+// Bytes from malloc.
+typedef struct Binary {
+    void *bytes;
+    size_t size;
+} Binary;
+
+// One dispatch of an entry, which binds the tensors, then the block, then any scratch.
+typedef struct Launch {
+    uint32_t groups[3]; // never zero
+    uint32_t threads;   // per group, along x
+    size_t tensor_count;
+    void *const *tensors;    // memory handles; final addresses if the back end is `addressed`
+    const uint64_t *offsets; // in bytes, into each handle; zero if the back end is `addressed`
+    const void *block;
+    size_t block_size;
+    void *scratch; // a memory handle, or NULL
+} Launch;
+
+typedef struct Backend {
+    const char *name;
+    bool addressed; // a memory handle is an address, so it can be added to and compared
+
+    // `variant` is what follows the first colon of the device's name, or NULL. Returns the state
+    // that the other hooks take. A missing device or library is MSLGEN_UNAVAILABLE.
+    void *(*open)(const char *variant, const mslgen_device_options *options, DeviceFacts *facts,
+                  mslgen_error **error);
+    void (*close)(void *state);
+
+    // Sizes are never zero. A handle is also what mslgen_buffer_native gives.
+    void *(*allocate)(void *state, size_t size, mslgen_error **error);
+    // Optional: checks, and may retain, a handle of the host's.
+    bool (*adopt)(void *state, void *memory, size_t size, mslgen_error **error);
+    // Queued work that uses the memory must still complete.
+    void (*release)(void *state, void *memory, bool adopted);
+    bool (*write)(void *state, void *memory, size_t offset, const void *data, size_t size,
+                  mslgen_error **error);
+    bool (*read)(void *state, void *memory, size_t offset, void *data, size_t size,
+                 mslgen_error **error);
+    bool (*copy)(void *state, void *to, size_t to_offset, void *from, size_t from_offset,
+                 size_t size, mslgen_error **error);
+
+    // Optional, as a pair: a binary that the disk cache may keep, and a text that changes
+    // whenever the compiler, or the options that it is given, would make another one.
+    bool (*compile)(void *state, EntrySource source, Binary *binary, mslgen_error **error);
+    const char *(*compiler_identity)(void *state, mslgen_error **error);
+    // `binary` is empty without `compile`. `most_threads` is the entry's limit on a group.
+    void *(*load)(void *state, EntrySource source, Binary binary, uint32_t *most_threads,
+                  mslgen_error **error);
+    // Queued work that uses the entry must still complete.
+    void (*unload)(void *state, void *entry);
+    bool (*launch)(void *state, void *entry, const Launch *launch, mslgen_error **error);
+
+    // Optional: a back end without them does its work at once, and is timed by the host's clock.
+    bool (*flush)(void *state, mslgen_error **error);
+    bool (*wait)(void *state, mslgen_error **error);
+    bool (*timer_start)(void *state, mslgen_error **error);
+    bool (*timer_stop)(void *state, double *seconds, mslgen_error **error);
+} Backend;
+
+extern const Backend metal_backend, cuda_backend, hip_backend, cpu_backend, sim_backend;
