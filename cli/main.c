@@ -1,0 +1,53 @@
+// The table of commands.
+#include "cli/cli.h"
+
+#include <string.h>
+
+// clang-format off
+static const Command commands[] = {
+    {"devices", devices_command, "", "List the devices, and why the others do not open"},
+};
+// clang-format on
+
+const Command *find_command(const char *name) {
+    Words known = {0};
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        if (strcmp(name, commands[i].name) == 0)
+            return &commands[i];
+        add_word(&known, commands[i].name);
+    }
+    add_word(&known, "--help");
+    add_word(&known, "--version");
+    const char *hint = suggestion(name, known);
+    die(STATUS_USAGE, "unknown %s '%s'%s", *name == '-' ? "flag" : "command", name,
+        *hint ? hint : "; see 'mslgen --help'");
+}
+
+static void print_commands(FILE *stream) {
+    fputs("usage: mslgen COMMAND ...\n\n"
+          "Write a kernel once, then emit it as Metal, CUDA C or HIP source, or run it.\n\n",
+          stream);
+    for (size_t i = 0; i < COUNT(commands); i++)
+        fprintf(stream, "  %-9s %s\n", commands[i].name, commands[i].summary);
+    fputs("\n'mslgen COMMAND --help' describes one, and 'mslgen --version' prints the version.\n"
+          "Try: mslgen run -e 'y = hypot(a, b)' a=bf16:3,5 b=bf16:4,12\n",
+          stream);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        print_commands(stderr);
+        finish(STATUS_USAGE);
+    }
+    const char *word = argv[1];
+    bool help = !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help");
+    if (help && argc > 2)
+        finish(find_command(argv[2])->run(2, (char *[]){argv[2], "--help", NULL}));
+    if (help)
+        print_commands(stdout);
+    else if (strcmp(word, "--version") == 0)
+        printf("mslgen %s\n", mslgen_version());
+    else
+        finish(find_command(word)->run(argc - 1, argv + 1));
+    finish(0);
+}
