@@ -1,0 +1,383 @@
+// The cuda and hip devices. All work goes into one stream, ours or the host's, and the vendor's
+// library is thread-safe, so a launch takes no lock. Each hook makes the device's place current,
+// if it is not already, and puts the host's back.
+#include "dialects/targets.h"
+#include "runtime/gpu/compiler.h"
+#include "runtime/gpu/driver.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// A kernel's arguments take at most 4 KiB.
+enum { MOST_ARGUMENTS = 4096 / sizeof(void *) };
+
+typedef struct Gpu {
+    Driver driver;
+    Place place;
+    void *stream;
+    int device;
+    bool holds_place, owns_stream;
+    void *started, *stopped; // the timer's events
+    Target target;
+    pthread_mutex_t compiler_lock;
+    GpuCompiler *compiler; // loaded at first use
+} Gpu;
+
+typedef struct GpuEntry {
+    void *module, *function;
+} GpuEntry;
+
+static bool check(const Gpu *gpu, int code, const char *action, mslgen_error **error) {
+    return code == 0 || driver_fail(&gpu->driver, code, action, error);
+}
+
+static bool enter(const Gpu *gpu, Place *host, mslgen_error **error) {
+    const Driver *driver = &gpu->driver;
+    int code = driver->vendor->get_place(driver, host);
+    if (code == 0 && *host != gpu->place)
+        code = driver->vendor->set_place(driver, gpu->place);
+    return check(gpu, code, "select the device", error);
+}
+
+// Returns whether the work since `enter`, which gave `code`, went well.
+static bool leave(const Gpu *gpu, Place host, int code, const char *action, mslgen_error **error) {
+    int restored = host == gpu->place ? 0 : gpu->driver.vendor->set_place(&gpu->driver, host);
+    return check(gpu, code, action, error) &&
+           check(gpu, restored, "restore the host's device", error);
+}
+
+// ---- Opening and closing ------------------------------------------------------------------------
+
+static void gpu_close(void *state) {
+    Gpu *gpu = state;
+    const Driver *driver = &gpu->driver;
+    if (gpu->owns_stream || gpu->started) {
+        Place host;
+        bool entered = enter(gpu, &host, NULL);
+        if (gpu->started)
+            driver->destroy_event(gpu->started);
+        if (gpu->stopped)
+            driver->destroy_event(gpu->stopped);
+        if (gpu->owns_stream) {
+            driver->wait_stream(gpu->stream);
+            driver->destroy_stream(gpu->stream);
+        }
+        if (entered)
+            leave(gpu, host, 0, "close", NULL);
+    }
+    if (gpu->holds_place && driver->vendor->drop_place)
+        driver->vendor->drop_place(driver, gpu->device);
+    gpu_compiler_close(gpu->compiler);
+    driver_close(&gpu->driver);
+    pthread_mutex_destroy(&gpu->compiler_lock);
+    free(gpu);
+}
+
+// `number` is the N of cuda:N, or -1.
+static bool choose_device(Gpu *gpu, int number, const mslgen_device_options *options,
+                          mslgen_error **error) {
+    const Driver *driver = &gpu->driver;
+    const Vendor *vendor = driver->vendor;
+    int count = 0, named = 0, hosts = -1;
+    if (driver->count_devices(&count) != 0 || count == 0)
+        return fail(error, MSLGEN_UNAVAILABLE, "%s finds no usable GPU", vendor->title);
+    if (number >= count)
+        return fail(error, MSLGEN_UNAVAILABLE, "there is no %s:%d; the last is %s:%d", vendor->name,
+                    number, vendor->name, count - 1);
+    if (!check(gpu, driver->get_device(&named, number < 0 ? 0 : number), "find the device", error))
+        return false;
+
+    gpu->stream = options->native_queue;
+    if ((gpu->stream || options->default_stream) &&
+        !check(gpu, vendor->find_stream(driver, gpu->stream, &gpu->place, &hosts),
+               "use the host's stream", error))
+        return false;
+    if (hosts >= 0 && (number < 0 || hosts == named)) {
+        gpu->device = hosts;
+        return true;
+    }
+    if (hosts >= 0 && gpu->stream)
+        return fail(error, MSLGEN_INVALID_ARGUMENT,
+                    "'native_queue' is a stream of %s:%d, not %s:%d", vendor->name, hosts,
+                    vendor->name, number);
+    gpu->device = named;
+    gpu->holds_place =
+        check(gpu, vendor->hold_place(driver, named, &gpu->place), "open the device", error);
+    return gpu->holds_place;
+}
+
+static bool learn_facts(Gpu *gpu, DeviceFacts *facts, mslgen_error **error) {
+    const Driver *driver = &gpu->driver;
+    const Vendor *vendor = driver->vendor;
+    char arch[24], target[32];
+    int code = driver->device_name(facts->description, sizeof facts->description - 1, gpu->device);
+    if (code == 0)
+        code = vendor->get_arch(driver, gpu->device, arch, sizeof arch);
+    if (!check(gpu, code, "describe the device", error))
+        return false;
+    snprintf(facts->name, sizeof facts->name, "%s:%d", vendor->name, gpu->device);
+    snprintf(target, sizeof target, "%s:%s", vendor->name, arch);
+    if (!target_find(target, &gpu->target, NULL))
+        return fail(error, MSLGEN_UNAVAILABLE, "%s (%s) is %s, which mslgen does not support",
+                    facts->name, facts->description, arch);
+    facts->target = gpu->target;
+    return true;
+}
+
+// Our stream is a blocking one: it follows what the host has queued in the default stream, such
+// as the filling of memory that it then hands to us.
+static bool create_objects(Gpu *gpu, bool wants_stream, mslgen_error **error) {
+    const Driver *driver = &gpu->driver;
+    Place host;
+    if (!enter(gpu, &host, error))
+        return false;
+    int code = wants_stream ? driver->create_stream(&gpu->stream, 0) : 0;
+    gpu->owns_stream = wants_stream && code == 0;
+    if (code == 0)
+        code = driver->create_event(&gpu->started, 0);
+    if (code == 0)
+        code = driver->create_event(&gpu->stopped, 0);
+    return leave(gpu, host, code, "open the device", error);
+}
+
+static void *gpu_open(const Vendor *vendor, const char *variant,
+                      const mslgen_device_options *options, DeviceFacts *facts,
+                      mslgen_error **error) {
+    size_t digits = variant ? strspn(variant, "0123456789") : 0;
+    if (variant && (digits == 0 || digits > 9 || variant[digits])) {
+        fail(error, MSLGEN_INVALID_ARGUMENT, "'%s:%s' is no device; write %s or %s:N, as in %s:0",
+             vendor->name, variant, vendor->name, vendor->name, vendor->name);
+        return NULL;
+    }
+    Gpu *gpu = calloc(1, sizeof *gpu);
+    if (!gpu || pthread_mutex_init(&gpu->compiler_lock, NULL) != 0) {
+        free(gpu);
+        fail_out_of_memory(error);
+        return NULL;
+    }
+    if (driver_open(&gpu->driver, vendor, error) &&
+        choose_device(gpu, variant ? (int)strtol(variant, NULL, 10) : -1, options, error) &&
+        learn_facts(gpu, facts, error) &&
+        create_objects(gpu, !options->native_queue && !options->default_stream, error))
+        return gpu;
+    gpu_close(gpu);
+    return NULL;
+}
+
+static void *cuda_open(const char *variant, const mslgen_device_options *options,
+                       DeviceFacts *facts, mslgen_error **error) {
+    return gpu_open(&cuda_vendor, variant, options, facts, error);
+}
+
+static void *hip_open(const char *variant, const mslgen_device_options *options, DeviceFacts *facts,
+                      mslgen_error **error) {
+    return gpu_open(&hip_vendor, variant, options, facts, error);
+}
+
+// ---- Memory -------------------------------------------------------------------------------------
+
+// Frees memory or a module, once queued work is done with it.
+static void dispose(const Gpu *gpu, int (*destroy)(void *), void *object) {
+    Place host;
+    bool entered = enter(gpu, &host, NULL);
+    gpu->driver.wait_stream(gpu->stream);
+    destroy(object);
+    if (entered)
+        leave(gpu, host, 0, "free", NULL);
+}
+
+static void gpu_release(void *state, void *memory, bool adopted) {
+    const Gpu *gpu = state;
+    if (!adopted)
+        dispose(gpu, gpu->driver.release, memory);
+}
+
+static void *gpu_allocate(void *state, size_t size, mslgen_error **error) {
+    const Gpu *gpu = state;
+    Place host;
+    if (!enter(gpu, &host, error))
+        return NULL;
+    char action[48];
+    snprintf(action, sizeof action, "allocate %zu bytes", size);
+    void *memory = NULL;
+    int code = gpu->driver.allocate(&memory, size);
+    if (leave(gpu, host, code, action, error))
+        return memory;
+    if (code == 0)
+        gpu_release(state, memory, false);
+    return NULL;
+}
+
+// A kernel that strays ruins the host's whole context, so both ends are checked first.
+static bool gpu_adopt(void *state, void *memory, size_t size, mslgen_error **error) {
+    const Gpu *gpu = state;
+    Place host;
+    if (!enter(gpu, &host, error))
+        return false;
+    void *address;
+    bool reachable =
+        gpu->driver.ask_pointer(&address, POINTER_ON_DEVICE, memory) == 0 &&
+        gpu->driver.ask_pointer(&address, POINTER_ON_DEVICE, (char *)memory + size - 1) == 0;
+    return leave(gpu, host, 0, "adopt memory", error) &&
+           (reachable || fail(error, MSLGEN_INVALID_ARGUMENT,
+                              "'native' is not %zu bytes of memory that %s:%d can reach", size,
+                              gpu->driver.vendor->name, gpu->device));
+}
+
+static bool transfer(const Gpu *gpu, int (*copy)(void *, const void *, size_t, void *), void *to,
+                     const void *from, size_t size, bool waits, mslgen_error **error) {
+    Place host;
+    if (!enter(gpu, &host, error))
+        return false;
+    int code = copy(to, from, size, gpu->stream);
+    if (code == 0 && waits)
+        code = gpu->driver.wait_stream(gpu->stream);
+    return leave(gpu, host, code, "copy memory", error);
+}
+
+static bool gpu_write(void *state, void *memory, size_t offset, const void *data, size_t size,
+                      mslgen_error **error) {
+    const Gpu *gpu = state;
+    return transfer(gpu, gpu->driver.write, (char *)memory + offset, data, size, true, error);
+}
+
+static bool gpu_read(void *state, void *memory, size_t offset, void *data, size_t size,
+                     mslgen_error **error) {
+    const Gpu *gpu = state;
+    return transfer(gpu, gpu->driver.read, data, (char *)memory + offset, size, true, error);
+}
+
+static bool gpu_copy(void *state, void *to, size_t to_offset, void *from, size_t from_offset,
+                     size_t size, mslgen_error **error) {
+    const Gpu *gpu = state;
+    return transfer(gpu, gpu->driver.copy, (char *)to + to_offset, (char *)from + from_offset, size,
+                    false, error);
+}
+
+// ---- Entries ------------------------------------------------------------------------------------
+
+static const GpuCompiler *get_compiler(Gpu *gpu, mslgen_error **error) {
+    pthread_mutex_lock(&gpu->compiler_lock);
+    int version = 0;
+    if (!gpu->compiler && check(gpu, gpu->driver.version(&version), "read the version", error))
+        gpu->compiler = gpu_compiler_open(&gpu->target, version, error);
+    const GpuCompiler *compiler = gpu->compiler;
+    pthread_mutex_unlock(&gpu->compiler_lock);
+    return compiler;
+}
+
+static bool compile_entry(void *state, EntrySource source, Binary *binary, mslgen_error **error) {
+    const GpuCompiler *compiler = get_compiler(state, error);
+    return compiler && gpu_compile(compiler, source.text, binary, error);
+}
+
+static const char *identify_compiler(void *state, mslgen_error **error) {
+    const GpuCompiler *compiler = get_compiler(state, error);
+    return compiler ? gpu_compiler_identity(compiler) : NULL;
+}
+
+static void gpu_unload(void *state, void *handle) {
+    const Gpu *gpu = state;
+    GpuEntry *entry = handle;
+    if (entry->module)
+        dispose(gpu, gpu->driver.unload, entry->module);
+    free(entry);
+}
+
+static void *gpu_load(void *state, EntrySource source, Binary binary, uint32_t *most_threads,
+                      mslgen_error **error) {
+    const Gpu *gpu = state;
+    const Driver *driver = &gpu->driver;
+    GpuEntry *entry = calloc(1, sizeof *entry);
+    if (!entry) {
+        fail_out_of_memory(error);
+        return NULL;
+    }
+    Place host;
+    if (enter(gpu, &host, error)) {
+        int threads = 0, code = driver->load(&entry->module, binary.bytes);
+        if (code != 0)
+            entry->module = NULL;
+        if (code == 0)
+            code = driver->find_function(&entry->function, entry->module, source.name);
+        if (code == 0)
+            code = driver->ask_function(&threads, FUNCTION_MOST_THREADS, entry->function);
+        *most_threads = (uint32_t)threads;
+        if (leave(gpu, host, code, "load the compiled kernel", error))
+            return entry;
+    }
+    gpu_unload(state, entry);
+    return NULL;
+}
+
+static bool gpu_launch(void *state, void *handle, const Launch *launch, mslgen_error **error) {
+    const Gpu *gpu = state;
+    const GpuEntry *entry = handle;
+    size_t count = launch->tensor_count;
+    if (count + 2 > MOST_ARGUMENTS)
+        return fail(error, MSLGEN_UNSUPPORTED, "%zu tensors are too many for one launch", count);
+    void *arguments[MOST_ARGUMENTS];
+    for (size_t i = 0; i < count; i++)
+        arguments[i] = (void *)&launch->tensors[i];
+    arguments[count] = (void *)launch->block;
+    arguments[count + 1] = (void *)&launch->scratch; // read only by an entry that takes it
+    Place host;
+    if (!enter(gpu, &host, error))
+        return false;
+    int code =
+        gpu->driver.launch(entry->function, launch->groups[0], launch->groups[1], launch->groups[2],
+                           launch->threads, 1, 1, 0, gpu->stream, arguments, NULL);
+    return leave(gpu, host, code, "launch the kernel", error);
+}
+
+// ---- Waiting and timing -------------------------------------------------------------------------
+
+// A launch is in the stream as soon as it returns.
+static bool gpu_flush(void *state, mslgen_error **error) {
+    (void)state;
+    (void)error;
+    return true;
+}
+
+static bool gpu_wait(void *state, mslgen_error **error) {
+    const Gpu *gpu = state;
+    Place host;
+    return enter(gpu, &host, error) &&
+           leave(gpu, host, gpu->driver.wait_stream(gpu->stream), "finish the queued work", error);
+}
+
+static bool gpu_timer_start(void *state, mslgen_error **error) {
+    const Gpu *gpu = state;
+    Place host;
+    return enter(gpu, &host, error) &&
+           leave(gpu, host, gpu->driver.record_event(gpu->started, gpu->stream), "start the timer",
+                 error);
+}
+
+static bool gpu_timer_stop(void *state, double *seconds, mslgen_error **error) {
+    const Gpu *gpu = state;
+    const Driver *driver = &gpu->driver;
+    Place host;
+    if (!enter(gpu, &host, error))
+        return false;
+    float milliseconds = 0;
+    int code = driver->record_event(gpu->stopped, gpu->stream);
+    if (code == 0)
+        code = driver->wait_event(gpu->stopped);
+    if (code == 0)
+        code = driver->elapsed(&milliseconds, gpu->started, gpu->stopped);
+    *seconds = milliseconds / 1e3;
+    return leave(gpu, host, code, "stop the timer", error);
+}
+
+#define SHARED_HOOKS                                                                               \
+    .addressed = true, .close = gpu_close, .allocate = gpu_allocate, .adopt = gpu_adopt,           \
+    .release = gpu_release, .write = gpu_write, .read = gpu_read, .copy = gpu_copy,                \
+    .compile = compile_entry, .compiler_identity = identify_compiler, .load = gpu_load,            \
+    .unload = gpu_unload, .launch = gpu_launch, .flush = gpu_flush, .wait = gpu_wait,              \
+    .timer_start = gpu_timer_start, .timer_stop = gpu_timer_stop
+
+const Backend cuda_backend = {.name = "cuda", .open = cuda_open, SHARED_HOOKS};
+const Backend hip_backend = {.name = "hip", .open = hip_open, SHARED_HOOKS};

@@ -1,0 +1,431 @@
+// The metal device. A memory handle is an id<MTLBuffer> and an entry is a pipeline state. Every
+// hook runs in an autorelease pool of its own, and those that use the queue hold the lock;
+// compiling does not. macOS keeps compiled code itself, so there is no binary for our disk cache.
+#include "dialects/targets.h"
+#include "runtime/metal/queue.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FAMILY_APPLE7 = 1007,
+    FAMILY_MAC2 = 2002,
+    MATH_MODE_SAFE = 0,
+    MATH_FUNCTIONS_PRECISE = 1,
+    STORAGE_SHARED = 0,
+};
+
+typedef struct Metal {
+    Objc objc;
+    Id device;
+    int level; // the language version, times 100
+    bool shares_queue;
+    pthread_mutex_t lock;
+    Queue queue;
+    Id byte_copier; // a pipeline, made at first use
+} Metal;
+
+static void *enter(Metal *metal) {
+    pthread_mutex_lock(&metal->lock);
+    return metal->objc.push_pool();
+}
+
+static bool leave(Metal *metal, void *pool, bool result) {
+    metal->objc.pop_pool(pool);
+    pthread_mutex_unlock(&metal->lock);
+    return result;
+}
+
+// ---- Compiling ----------------------------------------------------------------------------------
+
+// Both math switches default to unsafe. Source that wants a fast function names it.
+static Id new_compile_options(const Objc *objc, int level) {
+    Id options = ASK(objc, Id, objc->get_class("MTLCompileOptions"), SEL_NEW);
+    uint64_t version = (uint64_t)(level / 100) << 16 | (uint64_t)(level % 100 / 10);
+    SEND(objc, void, (uint64_t), options, SEL_SET_LANGUAGE, version);
+    if (responds(objc, options, SEL_SET_MATH_MODE)) {
+        SEND(objc, void, (int64_t), options, SEL_SET_MATH_MODE, MATH_MODE_SAFE);
+        SEND(objc, void, (int64_t), options, SEL_SET_MATH_FUNCTIONS, MATH_FUNCTIONS_PRECISE);
+    } else {
+        SEND(objc, void, (signed char), options, SEL_SET_FAST_MATH, 0); // both, before macOS 15
+    }
+    return options;
+}
+
+// A compile with warnings gives a library and an error too, so only the library counts.
+static Id new_library(const Metal *metal, const char *text, int level, mslgen_error **error) {
+    const Objc *objc = &metal->objc;
+    Id source = objc_string(objc, text), options = new_compile_options(objc, level);
+    Id library = NULL, cause = NULL;
+    if (!source || !options)
+        fail_out_of_memory(error);
+    else
+        library =
+            SEND(objc, Id, (Id, Id, Id *), metal->device, SEL_NEW_LIBRARY, source, options, &cause);
+    if (!library)
+        fail(error, MSLGEN_COMPILE_FAILED, "Metal's compiler failed:\n%s",
+             objc_text(objc, cause, SEL_DESCRIPTION));
+    release(objc, options);
+    return library;
+}
+
+static Id new_pipeline(const Metal *metal, EntrySource source, int level, mslgen_error **error) {
+    const Objc *objc = &metal->objc;
+    Id library = new_library(metal, source.text, level, error);
+    if (!library)
+        return NULL;
+    Id name = objc_string(objc, source.name), pipeline = NULL, cause = NULL;
+    Id function = name ? SEND(objc, Id, (Id), library, SEL_NEW_FUNCTION, name) : NULL;
+    if (function)
+        pipeline = SEND(objc, Id, (Id, Id *), metal->device, SEL_NEW_PIPELINE, function, &cause);
+    if (!pipeline)
+        fail(error, MSLGEN_COMPILE_FAILED, "Metal cannot make a pipeline of %s: %s", source.name,
+             function ? objc_text(objc, cause, SEL_DESCRIPTION) : "no such function");
+    release(objc, function);
+    release(objc, library);
+    return pipeline;
+}
+
+static void *metal_load(void *state, EntrySource source, Binary binary, uint32_t *most_threads,
+                        mslgen_error **error) {
+    (void)binary;
+    const Metal *metal = state;
+    void *pool = metal->objc.push_pool();
+    Id pipeline = new_pipeline(metal, source, metal->level, error);
+    *most_threads = (uint32_t)ASK(&metal->objc, uint64_t, pipeline, SEL_MAX_THREADS);
+    metal->objc.pop_pool(pool);
+    return pipeline;
+}
+
+static void metal_unload(void *state, void *object) {
+    const Metal *metal = state;
+    void *pool = metal->objc.push_pool();
+    release(&metal->objc, object);
+    metal->objc.pop_pool(pool);
+}
+
+// ---- Opening and closing ------------------------------------------------------------------------
+
+// Under a debugger's layers, one GPU has several objects.
+static bool belongs_to(const Objc *objc, Id object, Id device) {
+    Id owner = ASK(objc, Id, object, SEL_DEVICE);
+    return ASK(objc, uint64_t, owner, SEL_REGISTRY_ID) ==
+           ASK(objc, uint64_t, device, SEL_REGISTRY_ID);
+}
+
+// Either way of asking can come back empty where the other works.
+static Id find_device(const Objc *objc) {
+    Id device = objc->default_device();
+    if (device)
+        return device;
+    Id all = objc->all_devices();
+    device = retain(objc, ASK(objc, Id, all, SEL_FIRST_OBJECT));
+    release(objc, all);
+    return device;
+}
+
+static bool attach(Metal *metal, const mslgen_device_options *options, mslgen_error **error) {
+    const Objc *objc = &metal->objc;
+    Id device = options->native_device, queue = options->native_queue;
+    if (device && !responds(objc, device, SEL_NEW_QUEUE))
+        return fail(error, MSLGEN_INVALID_ARGUMENT, "'native_device' is not an MTLDevice");
+    if (queue && !responds(objc, queue, SEL_COMMAND_BUFFER))
+        return fail(error, MSLGEN_INVALID_ARGUMENT, "'native_queue' is not an MTLCommandQueue");
+    if (device && queue && !belongs_to(objc, queue, device))
+        return fail(error, MSLGEN_INVALID_ARGUMENT,
+                    "'native_queue' belongs to another device than 'native_device'");
+    if (!device)
+        device = ASK(objc, Id, queue, SEL_DEVICE);
+    metal->device = device ? retain(objc, device) : find_device(objc);
+    if (!metal->device)
+        return fail(error, MSLGEN_UNAVAILABLE, "Metal finds no GPU");
+    metal->shares_queue = queue != NULL;
+    metal->queue.native = queue ? retain(objc, queue) : ASK(objc, Id, metal->device, SEL_NEW_QUEUE);
+    return metal->queue.native ||
+           fail(error, MSLGEN_DEVICE_FAILED, "metal: cannot make a command queue");
+}
+
+static bool os_at_least(const Objc *objc, uint64_t major) {
+    Id process = ASK(objc, Id, objc->get_class("NSProcessInfo"), SEL_PROCESS_INFO);
+    Triple version = {major, 0, 0};
+    return SEND(objc, signed char, (Triple), process, SEL_OS_AT_LEAST, version);
+}
+
+static bool supports(const Metal *metal, int64_t family) {
+    return SEND(&metal->objc, signed char, (int64_t), metal->device, SEL_SUPPORTS_FAMILY, family);
+}
+
+static bool compiles_bfloat(const Metal *metal, int level) {
+    static const EntrySource trial = {
+        .name = "mslgen_trial",
+        .text = "#include <metal_stdlib>\n"
+                "using namespace metal;\n"
+                "kernel void mslgen_trial(device bfloat *x [[buffer(0)]],\n"
+                "                         uint i [[thread_position_in_grid]]) {\n"
+                "    x[i] = bfloat(float(x[i]) + 1.0f);\n"
+                "}\n",
+    };
+    Id pipeline = new_pipeline(metal, trial, level, NULL);
+    release(&metal->objc, pipeline);
+    return pipeline != NULL;
+}
+
+static bool learn_facts(Metal *metal, DeviceFacts *facts, mslgen_error **error) {
+    const Objc *objc = &metal->objc;
+    snprintf(facts->name, sizeof facts->name, "metal");
+    snprintf(facts->description, sizeof facts->description, "%s",
+             objc_text(objc, metal->device, SEL_NAME));
+    if (!os_at_least(objc, 13))
+        return fail(error, MSLGEN_UNAVAILABLE, "macOS is too old: mslgen's Metal needs macOS 13");
+    bool apple7 = supports(metal, FAMILY_APPLE7);
+    if (!apple7 && !supports(metal, FAMILY_MAC2))
+        return fail(error, MSLGEN_UNAVAILABLE,
+                    "%s is too old: mslgen needs a GPU of the Mac2 or Apple7 family",
+                    facts->description);
+    if (!target_find("metal:apple7", &facts->target, error))
+        return false;
+    apple7 = apple7 && os_at_least(objc, 14) && compiles_bfloat(metal, facts->target.level);
+    if (!apple7 && !target_find("metal:mac2", &facts->target, error))
+        return false;
+    metal->level = facts->target.level;
+    return true;
+}
+
+static void free_metal(Metal *metal) {
+    objc_close(&metal->objc);
+    pthread_mutex_destroy(&metal->lock);
+    free(metal);
+}
+
+static void metal_close(void *state) {
+    Metal *metal = state;
+    void *pool = enter(metal);
+    queue_drain(&metal->queue);
+    queue_report(&metal->queue, NULL);
+    release(&metal->objc, metal->byte_copier);
+    release(&metal->objc, metal->queue.native);
+    release(&metal->objc, metal->device);
+    leave(metal, pool, true);
+    free_metal(metal);
+}
+
+static void *metal_open(const char *variant, const mslgen_device_options *options,
+                        DeviceFacts *facts, mslgen_error **error) {
+    if (variant) {
+        fail(error, MSLGEN_INVALID_ARGUMENT,
+             "'metal:%s' is no device; write metal, which asks the GPU for its target", variant);
+        return NULL;
+    }
+    Metal *metal = calloc(1, sizeof *metal);
+    if (!metal || pthread_mutex_init(&metal->lock, NULL) != 0) {
+        free(metal);
+        fail_out_of_memory(error);
+        return NULL;
+    }
+    if (!objc_open(&metal->objc, error)) {
+        free_metal(metal);
+        return NULL;
+    }
+    metal->queue.objc = &metal->objc;
+    void *pool = enter(metal);
+    if (leave(metal, pool, attach(metal, options, error) && learn_facts(metal, facts, error)))
+        return metal;
+    metal_close(metal);
+    return NULL;
+}
+
+// ---- Queueing, waiting and timing ---------------------------------------------------------------
+
+static bool metal_launch(void *state, void *entry, const Launch *launch, mslgen_error **error) {
+    Metal *metal = state;
+    void *pool = enter(metal);
+    return leave(metal, pool, queue_dispatch(&metal->queue, entry, launch, error));
+}
+
+static bool metal_flush(void *state, mslgen_error **error) {
+    (void)error;
+    Metal *metal = state;
+    void *pool = enter(metal);
+    queue_commit(&metal->queue);
+    return leave(metal, pool, true);
+}
+
+// In the host's queue, a batch of ours, even an empty one, follows what the host has committed.
+static bool finish(Metal *metal, mslgen_error **error) {
+    if (metal->shares_queue && !queue_begin(&metal->queue, error))
+        return false;
+    queue_drain(&metal->queue);
+    return queue_report(&metal->queue, error);
+}
+
+static bool metal_wait(void *state, mslgen_error **error) {
+    void *pool = enter(state);
+    return leave(state, pool, finish(state, error));
+}
+
+static bool metal_timer_start(void *state, mslgen_error **error) {
+    (void)error;
+    Metal *metal = state;
+    void *pool = enter(metal);
+    queue_drain(&metal->queue);
+    metal->queue.started = metal->queue.ended = 0;
+    return leave(metal, pool, true);
+}
+
+static bool metal_timer_stop(void *state, double *seconds, mslgen_error **error) {
+    Metal *metal = state;
+    void *pool = enter(metal);
+    queue_drain(&metal->queue);
+    *seconds = metal->queue.ended - metal->queue.started;
+    return leave(metal, pool, queue_report(&metal->queue, error));
+}
+
+// ---- Memory -------------------------------------------------------------------------------------
+
+static void *metal_allocate(void *state, size_t size, mslgen_error **error) {
+    const Metal *metal = state;
+    const Objc *objc = &metal->objc;
+    void *pool = objc->push_pool();
+    size_t most = ASK(objc, uint64_t, metal->device, SEL_MAX_BUFFER_LENGTH);
+    Id buffer = NULL;
+    if (size > most)
+        fail(error, MSLGEN_OUT_OF_MEMORY,
+             "metal: cannot allocate %zu bytes: a buffer of this GPU holds at most %zu", size,
+             most);
+    else
+        buffer = SEND(objc, Id, (uint64_t, uint64_t), metal->device, SEL_NEW_BUFFER, size,
+                      STORAGE_SHARED);
+    if (!buffer)
+        fail(error, MSLGEN_OUT_OF_MEMORY, "metal: cannot allocate %zu bytes: out of memory", size);
+    objc->pop_pool(pool);
+    return buffer;
+}
+
+static bool check_buffer(const Metal *metal, Id buffer, size_t size, mslgen_error **error) {
+    const Objc *objc = &metal->objc;
+    if (!responds(objc, buffer, SEL_CONTENTS) || !responds(objc, buffer, SEL_STORAGE_MODE))
+        return fail(error, MSLGEN_INVALID_ARGUMENT, "'native' is not an MTLBuffer");
+    if (!belongs_to(objc, buffer, metal->device))
+        return fail(error, MSLGEN_INVALID_ARGUMENT, "'native' is a buffer of another device");
+    size_t length = ASK(objc, uint64_t, buffer, SEL_LENGTH);
+    return size <= length || fail(error, MSLGEN_INVALID_ARGUMENT,
+                                  "'size' is %zu, but the MTLBuffer holds %zu bytes", size, length);
+}
+
+static bool metal_adopt(void *state, void *memory, size_t size, mslgen_error **error) {
+    const Metal *metal = state;
+    void *pool = metal->objc.push_pool();
+    bool adopted = check_buffer(metal, memory, size, error) && retain(&metal->objc, memory);
+    metal->objc.pop_pool(pool);
+    return adopted;
+}
+
+static void metal_release(void *state, void *memory, bool adopted) {
+    (void)adopted;
+    metal_unload(state, memory);
+}
+
+// A blit moves whole words only. Any other range takes this kernel.
+static const EntrySource byte_copier = {
+    .name = "mslgen_copy",
+    .text = "#include <metal_stdlib>\n"
+            "using namespace metal;\n"
+            "struct Range { ulong from, to, size, step; };\n"
+            "kernel void mslgen_copy(device const uchar *from [[buffer(0)]],\n"
+            "                        device uchar *to [[buffer(1)]],\n"
+            "                        constant Range &range [[buffer(2)]],\n"
+            "                        uint first [[thread_position_in_grid]]) {\n"
+            "    for (ulong i = first; i < range.size; i += range.step)\n"
+            "        to[range.to + i] = from[range.from + i];\n"
+            "}\n",
+};
+
+static bool queue_copy(Metal *metal, Id to, size_t to_offset, Id from, size_t from_offset,
+                       size_t size, mslgen_error **error) {
+    enum { THREADS = 64, MOST_GROUPS = 4096 };
+    if ((to_offset | from_offset | size) % 4 == 0)
+        return queue_blit(&metal->queue, to, to_offset, from, from_offset, size, error);
+    if (!metal->byte_copier)
+        metal->byte_copier = new_pipeline(metal, byte_copier, metal->level, error);
+    uint32_t groups = size / THREADS < MOST_GROUPS ? (uint32_t)(size / THREADS) + 1 : MOST_GROUPS;
+    uint64_t range[] = {from_offset, to_offset, size, (uint64_t)groups * THREADS};
+    Launch launch = {.groups = {groups, 1, 1},
+                     .threads = THREADS,
+                     .tensor_count = 2,
+                     .tensors = (Id[]){from, to},
+                     .offsets = (uint64_t[]){0, 0},
+                     .block = range,
+                     .block_size = sizeof range};
+    return metal->byte_copier && queue_dispatch(&metal->queue, metal->byte_copier, &launch, error);
+}
+
+static bool metal_copy(void *state, void *to, size_t to_offset, void *from, size_t from_offset,
+                       size_t size, mslgen_error **error) {
+    void *pool = enter(state);
+    return leave(state, pool, queue_copy(state, to, to_offset, from, from_offset, size, error));
+}
+
+static char *contents(const Metal *metal, Id buffer) {
+    return ASK(&metal->objc, char *, buffer, SEL_CONTENTS);
+}
+
+// The host's private and managed buffers are reached through a shared one.
+static bool is_shared(const Metal *metal, Id buffer) {
+    return ASK(&metal->objc, uint64_t, buffer, SEL_STORAGE_MODE) == STORAGE_SHARED;
+}
+
+static bool write_buffer(Metal *metal, Id buffer, size_t offset, const void *data, size_t size,
+                         mslgen_error **error) {
+    if (is_shared(metal, buffer))
+        return finish(metal, error) && memcpy(contents(metal, buffer) + offset, data, size);
+    Id staging = metal_allocate(metal, size, error);
+    bool written = staging && memcpy(contents(metal, staging), data, size) &&
+                   queue_copy(metal, buffer, offset, staging, 0, size, error) &&
+                   finish(metal, error);
+    release(&metal->objc, staging);
+    return written;
+}
+
+static bool read_buffer(Metal *metal, Id buffer, size_t offset, void *data, size_t size,
+                        mslgen_error **error) {
+    if (is_shared(metal, buffer))
+        return finish(metal, error) && memcpy(data, contents(metal, buffer) + offset, size);
+    Id staging = metal_allocate(metal, size, error);
+    bool read = staging && queue_copy(metal, staging, 0, buffer, offset, size, error) &&
+                finish(metal, error) && memcpy(data, contents(metal, staging), size);
+    release(&metal->objc, staging);
+    return read;
+}
+
+static bool metal_write(void *state, void *memory, size_t offset, const void *data, size_t size,
+                        mslgen_error **error) {
+    void *pool = enter(state);
+    return leave(state, pool, write_buffer(state, memory, offset, data, size, error));
+}
+
+static bool metal_read(void *state, void *memory, size_t offset, void *data, size_t size,
+                       mslgen_error **error) {
+    void *pool = enter(state);
+    return leave(state, pool, read_buffer(state, memory, offset, data, size, error));
+}
+
+const Backend metal_backend = {
+    .name = "metal",
+    .open = metal_open,
+    .close = metal_close,
+    .allocate = metal_allocate,
+    .adopt = metal_adopt,
+    .release = metal_release,
+    .write = metal_write,
+    .read = metal_read,
+    .copy = metal_copy,
+    .load = metal_load,
+    .unload = metal_unload,
+    .launch = metal_launch,
+    .flush = metal_flush,
+    .wait = metal_wait,
+    .timer_start = metal_timer_start,
+    .timer_stop = metal_timer_stop,
+};

@@ -1,0 +1,58 @@
+#include "runtime/metal/objc.h"
+#include "runtime/loader.h"
+
+#include <dlfcn.h>
+
+#define FRAMEWORK(name) "/System/Library/Frameworks/" name ".framework/" name
+#define OVERRIDE "MSLGEN_METAL_LIBRARY" // one file that stands for all four
+
+bool objc_open(Objc *objc, mslgen_error **error) {
+#ifndef __APPLE__
+    if (!environment(OVERRIDE))
+        return fail(error, MSLGEN_UNAVAILABLE, "Metal needs macOS; sim:metal runs its source here");
+#endif
+    // Without CoreGraphics, a command-line program may get no default device.
+    static const char *const files[][2] = {{"/usr/lib/libobjc.A.dylib"},
+                                           {FRAMEWORK("Foundation")},
+                                           {FRAMEWORK("CoreGraphics")},
+                                           {FRAMEWORK("Metal")}};
+    for (size_t i = 0; i < COUNT(files); i++) {
+        objc->libraries[i] = load_library("Metal", OVERRIDE, files[i], error);
+        if (!objc->libraries[i])
+            return false;
+    }
+    void *runtime = objc->libraries[0], *metal = objc->libraries[3];
+    void *(*register_name)(const char *);
+    if (!load_function(runtime, "macOS", "objc_msgSend", &objc->send, error) ||
+        !load_function(runtime, "macOS", "objc_getClass", &objc->get_class, error) ||
+        !load_function(runtime, "macOS", "sel_registerName", &register_name, error) ||
+        !load_function(runtime, "macOS", "objc_autoreleasePoolPush", &objc->push_pool, error) ||
+        !load_function(runtime, "macOS", "objc_autoreleasePoolPop", &objc->pop_pool, error) ||
+        !load_function(metal, "macOS", "MTLCreateSystemDefaultDevice", &objc->default_device,
+                       error) ||
+        !load_function(metal, "macOS", "MTLCopyAllDevices", &objc->all_devices, error))
+        return false;
+    static const char *const names[] = {
+#define X(name, text) text,
+        SELECTORS(X)
+#undef X
+    };
+    for (size_t i = 0; i < COUNT(names); i++)
+        objc->selectors[i] = register_name(names[i]);
+    return true;
+}
+
+void objc_close(Objc *objc) {
+    for (size_t i = 0; i < COUNT(objc->libraries); i++)
+        if (objc->libraries[i])
+            dlclose(objc->libraries[i]);
+}
+
+Id objc_string(const Objc *objc, const char *text) {
+    return SEND(objc, Id, (const char *), objc->get_class("NSString"), SEL_STRING, text);
+}
+
+const char *objc_text(const Objc *objc, Id object, Selector property) {
+    const char *text = ASK(objc, const char *, ASK(objc, Id, object, property), SEL_UTF8);
+    return text ? text : "unknown";
+}

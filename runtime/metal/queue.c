@@ -1,0 +1,123 @@
+// A command buffer retains the buffers and pipelines that it uses, and Metal's default hazard
+// tracking orders the commands, so neither needs any care here.
+#include "runtime/metal/queue.h"
+
+enum {
+    BATCH_COMMANDS = 64, // enough to hide a commit's cost, and few enough to keep the GPU fed
+    MOST_BINDINGS = 31,
+    MOST_INLINE_BYTES = 4096,
+    STATUS_COMPLETED = 4,
+    ERROR_OUT_OF_MEMORY = 8,
+};
+
+static void retire_oldest(Queue *queue) {
+    const Objc *objc = queue->objc;
+    Id batch = queue->in_flight[queue->retired++ % MOST_IN_FLIGHT];
+    ASK(objc, void, batch, SEL_WAIT);
+    if (ASK(objc, uint64_t, batch, SEL_STATUS) == STATUS_COMPLETED) {
+        double start = ASK(objc, double, batch, SEL_GPU_START);
+        double end = ASK(objc, double, batch, SEL_GPU_END);
+        if (start > 0 && (queue->started == 0 || start < queue->started))
+            queue->started = start;
+        if (start > 0 && end > queue->ended)
+            queue->ended = end;
+    } else {
+        Id cause = ASK(objc, Id, batch, SEL_ERROR);
+        bool no_memory = ASK(objc, int64_t, cause, SEL_CODE) == ERROR_OUT_OF_MEMORY;
+        fail(&queue->fault, no_memory ? MSLGEN_OUT_OF_MEMORY : MSLGEN_DEVICE_FAILED,
+             "metal: queued work failed: %s", objc_text(objc, cause, SEL_DESCRIPTION));
+    }
+    release(objc, batch);
+}
+
+static void end_encoder(Queue *queue) {
+    ASK(queue->objc, void, queue->encoder, SEL_END_ENCODING);
+    release(queue->objc, queue->encoder);
+    queue->encoder = NULL;
+}
+
+bool queue_begin(Queue *queue, mslgen_error **error) {
+    if (!queue->open)
+        queue->open = retain(queue->objc, ASK(queue->objc, Id, queue->native, SEL_COMMAND_BUFFER));
+    return queue->open || fail(error, MSLGEN_DEVICE_FAILED, "metal: cannot make a command buffer");
+}
+
+void queue_commit(Queue *queue) {
+    if (!queue->open)
+        return;
+    end_encoder(queue);
+    ASK(queue->objc, void, queue->open, SEL_COMMIT);
+    if (queue->committed - queue->retired == MOST_IN_FLIGHT)
+        retire_oldest(queue);
+    queue->in_flight[queue->committed++ % MOST_IN_FLIGHT] = queue->open;
+    queue->open = NULL;
+    queue->commands = 0;
+}
+
+void queue_drain(Queue *queue) {
+    queue_commit(queue);
+    while (queue->retired != queue->committed)
+        retire_oldest(queue);
+}
+
+bool queue_report(Queue *queue, mslgen_error **error) {
+    mslgen_error *fault = queue->fault;
+    queue->fault = NULL;
+    return !fault || fail_with(error, fault);
+}
+
+static bool count_command(Queue *queue) {
+    if (++queue->commands == BATCH_COMMANDS)
+        queue_commit(queue);
+    return true;
+}
+
+static void bind_buffer(const Queue *queue, Id buffer, uint64_t offset, uint64_t index) {
+    SEND(queue->objc, void, (Id, uint64_t, uint64_t), queue->encoder, SEL_SET_BUFFER, buffer,
+         offset, index);
+}
+
+bool queue_dispatch(Queue *queue, Id pipeline, const Launch *launch, mslgen_error **error) {
+    const Objc *objc = queue->objc;
+    size_t count = launch->tensor_count;
+    if (count + 1 + (launch->scratch != NULL) > MOST_BINDINGS ||
+        launch->block_size > MOST_INLINE_BYTES)
+        return fail(error, MSLGEN_UNSUPPORTED,
+                    "the kernel has too many parameters for Metal, which binds %d buffers and %d "
+                    "bytes; split it",
+                    MOST_BINDINGS, MOST_INLINE_BYTES);
+    if (!queue_begin(queue, error))
+        return false;
+    if (!queue->encoder)
+        queue->encoder = retain(objc, ASK(objc, Id, queue->open, SEL_COMPUTE_ENCODER));
+    if (!queue->encoder)
+        return fail(error, MSLGEN_DEVICE_FAILED, "metal: cannot make a compute encoder");
+
+    SEND(objc, void, (Id), queue->encoder, SEL_SET_PIPELINE, pipeline);
+    for (size_t i = 0; i < count; i++)
+        bind_buffer(queue, launch->tensors[i], launch->offsets[i], i);
+    if (launch->block_size)
+        SEND(objc, void, (const void *, uint64_t, uint64_t), queue->encoder, SEL_SET_BYTES,
+             launch->block, launch->block_size, count);
+    if (launch->scratch)
+        bind_buffer(queue, launch->scratch, 0, count + 1);
+    Triple groups = {launch->groups[0], launch->groups[1], launch->groups[2]};
+    Triple threads = {launch->threads, 1, 1};
+    SEND(objc, void, (Triple, Triple), queue->encoder, SEL_DISPATCH, groups, threads);
+    return count_command(queue);
+}
+
+bool queue_blit(Queue *queue, Id to, size_t to_offset, Id from, size_t from_offset, size_t size,
+                mslgen_error **error) {
+    const Objc *objc = queue->objc;
+    if (!queue_begin(queue, error))
+        return false;
+    end_encoder(queue);
+    Id encoder = ASK(objc, Id, queue->open, SEL_BLIT_ENCODER);
+    if (!encoder)
+        return fail(error, MSLGEN_DEVICE_FAILED, "metal: cannot make a blit encoder");
+    SEND(objc, void, (Id, uint64_t, Id, uint64_t, uint64_t), encoder, SEL_BLIT, from, from_offset,
+         to, to_offset, size);
+    ASK(objc, void, encoder, SEL_END_ENCODING);
+    return count_command(queue);
+}

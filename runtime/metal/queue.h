@@ -1,0 +1,30 @@
+// Batches work into Metal's command buffers. One is open at a time; it is committed when it is
+// full, or when someone flushes or waits. The caller provides the lock and the autorelease pool.
+#pragma once
+
+#include "runtime/backend.h"
+#include "runtime/metal/objc.h"
+
+enum { MOST_IN_FLIGHT = 8 };
+
+typedef struct Queue {
+    const Objc *objc;
+    Id native;
+    Id open, encoder; // the batch that is being filled, and its compute encoder
+    int commands;     // in the open batch
+    Id in_flight[MOST_IN_FLIGHT];
+    size_t committed, retired; // counts, which index `in_flight` as a ring
+    mslgen_error *fault;       // the first that nobody has been told of
+    double started, ended;     // by the GPU's clock, of what was retired since they were zeroed
+} Queue;
+
+bool queue_dispatch(Queue *queue, Id pipeline, const Launch *launch, mslgen_error **error);
+// The offsets and the size are multiples of 4, as macOS demands.
+bool queue_blit(Queue *queue, Id to, size_t to_offset, Id from, size_t from_offset, size_t size,
+                mslgen_error **error);
+// Opens a batch, if none is open.
+bool queue_begin(Queue *queue, mslgen_error **error);
+void queue_commit(Queue *queue);
+// Commits and waits. Faults are kept for queue_report.
+void queue_drain(Queue *queue);
+bool queue_report(Queue *queue, mslgen_error **error);
