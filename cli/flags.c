@@ -39,14 +39,14 @@ static _Noreturn void refuse(const char *command, const char *word, const Flag *
         *hint ? hint : text_of("; see 'mslgen %s --help'", command));
 }
 
-static void store(const Flag *flag, const char *value) {
+static void store(const Flag *flag, const char *value, bool again) {
     if (flag->on)
         *flag->on = true;
-    else if (flag->values)
+    if (flag->values)
         add_word(flag->values, value);
-    else if (*flag->value && strcmp(*flag->value, value) != 0)
+    if (flag->value && again && strcmp(*flag->value, value) != 0)
         die(STATUS_USAGE, "--%s is given twice, as '%s' and '%s'", flag->name, *flag->value, value);
-    else
+    if (flag->value)
         *flag->value = value;
 }
 
@@ -56,14 +56,11 @@ Words parse_flags(int argc, char **argv, const Flag *flags) {
         count++;
     struct option *options = allocate(count + 2, sizeof *options);
     const char *letters = "-:h";
-    Flag *parsed = allocate(count + 1, sizeof *parsed);
+    bool *seen = allocate(count, sizeof *seen);
     for (size_t i = 0; i < count; i++) {
         options[i] = (struct option){flags[i].name, !flags[i].on, NULL, FIRST_FLAG + (int)i};
         if (flags[i].letter)
             letters = text_of("%s%c%s", letters, flags[i].letter, flags[i].on ? "" : ":");
-        parsed[i] = flags[i];
-        if (flags[i].value) // a default that the caller stored is not a first use
-            parsed[i].value = allocate(1, sizeof(char *));
     }
     options[count] = (struct option){"help", no_argument, NULL, 'h'};
 
@@ -87,9 +84,8 @@ Words parse_flags(int argc, char **argv, const Flag *flags) {
         // An abbreviation would stop working on the day that another flag starts the same way.
         if (i == count || (found >= FIRST_FLAG && strcspn(word + 2, "=") != strlen(flags[i].name)))
             refuse(argv[0], word, flags);
-        store(&parsed[i], optarg);
-        if (flags[i].value)
-            *flags[i].value = optarg;
+        store(&flags[i], optarg, seen[i]);
+        seen[i] = true;
     }
     while (optind < argc)
         add_word(&operands, argv[optind++]);

@@ -3,8 +3,27 @@
 
 #include <string.h>
 
+#define SOURCE_HELP "SOURCE is a .kern file, - for standard input, or -e BODY."
+
 // clang-format off
 static const Command commands[] = {
+    {"emit", emit_command, "SOURCE --target TARGET [FLAG]...",
+     "Write a source's kernels as Metal, CUDA C or HIP",
+     SOURCE_HELP "\nWith no --type, it writes every instance that the target supports."},
+    {"run", run_command, "SOURCE [FLAG]... [INPUT]...",
+     "Run a kernel, and print or save its outputs",
+     SOURCE_HELP "\nAn INPUT is a=bf16:3,5 or a=f32[2,2]:1,2,3,4, or a scalar such as lr=0.01.\n"
+     "The others are the tensors of the same names in the --in files."},
+    {"check", check_command, "FILE... [--target TARGET]",
+     "Find the compile errors of Metal, CUDA or HIP source, with libclang"},
+    {"golden", golden_command, "SOURCE... --dir DIR [FLAG]...",
+     "Compare emitted source with golden files, or update them",
+     "DIR holds STEM.TARGET.EXT for each SOURCE and target, such as swiglu.metal-apple7.metal.\n"
+     "A file that differs, is missing or is orphaned gives status 1."},
+    {"bench", bench_command, "SOURCE [FLAG]... [INPUT]...",
+     "Time a kernel against a copy on the same device",
+     SOURCE_HELP "\nAn INPUT such as x=bf16[4096,4096] gets random values, and so does one that\n"
+     "is left out. The inputs of 'mslgen run' work too."},
     {"devices", devices_command, "", "List the devices, and why the others do not open"},
 };
 // clang-format on

@@ -1,0 +1,22 @@
+// Where a kernel's inputs come from: NAME=... operands, --bind, and the tensors of --in files.
+#pragma once
+
+#include "cli/safetensors.h"
+#include "cli/tensor.h"
+
+typedef struct Input {
+    Tensor tensor; // without data, and without a type if the command line left that open
+    bool given;
+    bool shaped;
+    const char *values; // an operand's; NULL if it has none
+    const char *path;   // of the file that holds `stored`
+    Safetensors *reader;
+    const StoredTensor *stored;
+} Input;
+
+// One for each parameter. No tensor's data is read yet. Unless `may_lack`, all but the outputs
+// have values.
+Input *find_inputs(const mslgen_signature *signature, Words operands, Words binds, Words files,
+                   bool may_lack);
+// Reads or makes the data of an input whose type and shape are settled.
+void load_input(Input *input, uint64_t seed);
