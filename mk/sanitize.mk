@@ -1,0 +1,16 @@
+# Each sanitizer has a build folder of its own.
+
+SANITIZE = -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitize=
+# What to run: `make asan ASAN_TESTS=test-cache` runs one program.
+ASAN_TESTS ?= test
+TSAN_TESTS ?= test-threads
+
+.PHONY: asan tsan
+
+asan: ## run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/asan CFLAGS="$(SANITIZE)address,undefined" \
+	    $(ASAN_TESTS)
+
+tsan: ## run the tests of threads under ThreadSanitizer
+	@$(MAKE) --no-print-directory -j$(TEST_JOBS) BUILD=$(BUILD)/tsan CFLAGS="$(SANITIZE)thread" \
+	    $(TSAN_TESTS)

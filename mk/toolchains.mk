@@ -1,0 +1,46 @@
+# Compilers for hardware that is not at hand, from conda-forge. The tests use those that are in
+# $(TOOLCHAINS), then the system's, and report a skip where there is none.
+
+TOOLCHAINS ?= .toolchains
+export TOOLCHAINS
+
+# Older builds of hiprtc abort when they compile.
+PACKAGE_hiprtc := hip-runtime-amd=6.3.3
+PACKAGE_nvrtc := cuda-nvrtc=13
+PACKAGE_zig := zig=0.15.2
+PACKAGE_actionlint := actionlint
+toolchain = $(TOOLCHAINS)/$(1)/conda-meta/history
+
+.PHONY: toolchains cross cross-objects lint-workflows
+
+toolchains: ## fetch hiprtc, NVRTC, zig and actionlint with micromamba (Linux)
+toolchains: $(foreach name,hiprtc nvrtc zig actionlint,$(call toolchain,$(name)))
+
+$(call toolchain,%):
+	@command -v micromamba > /dev/null || { \
+	    echo "error: fetching $* needs micromamba, conda-forge's installer, on the PATH" >&2; \
+	    exit 1; }
+	@echo "fetch $(PACKAGE_$*)"
+	@micromamba create -q -y -p "$(abspath $(TOOLCHAINS))/$*" --override-channels -c conda-forge \
+	    $(PACKAGE_$*)
+
+# Of the host's headers, only those of xxHash and Jansson may be seen.
+MACOS := $(BUILD)/macos
+cross: $(call toolchain,zig) ## compile everything, and link the library, for arm64 macOS
+	@mkdir -p $(MACOS)/include
+	@printf '#include <xxhash.h>\n#include <jansson.h>\n' | $(CC) $(CPPFLAGS) -M -x c - | \
+	    tr ' ' '\n' | grep -E '/(xxh|jansson)[^/]*$$' | xargs -I{} cp -p {} $(MACOS)/include
+	@$(MAKE) --no-print-directory -j$(TEST_JOBS) BUILD=$(MACOS) SYSTEM=Darwin \
+	    CC="$(TOOLCHAINS)/zig/bin/zig cc -target aarch64-macos.13.0" CFLAGS="-O1 -Werror" \
+	    CPPFLAGS="-isystem $(MACOS)/include" cross-objects
+
+cross-objects: $(CLI_OBJECTS) $(BUILD)/$(SHARED)
+
+lint-workflows: $(call toolchain,actionlint) ## check the GitHub workflows with actionlint
+	$(TOOLCHAINS)/actionlint/bin/actionlint .github/workflows/*.yml
+
+# tests/support/vendor.c runs this.
+$(BUILD)/tests/tools/compile: $(BUILD)/tests/tools/compile.o $(LIB_OBJECTS)
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+$(addprefix $(BUILD)/tests/test_,$(TEST_NAMES)): | $(BUILD)/tests/tools/compile
