@@ -16,7 +16,7 @@ typedef struct Input {
 
 // One for each parameter. No tensor's data is read yet. Unless `may_lack`, all but the outputs
 // have values.
-Input *find_inputs(const mslgen_signature *signature, Words operands, Words binds, Words files,
+Input *find_inputs(const mslgen_signature *signature, Words operands, Words binds, Words paths,
                    bool may_lack);
 // Reads or makes the data of an input whose type and shape are settled.
 void load_input(Input *input, uint64_t seed);

@@ -1,0 +1,87 @@
+# mslgen_add_kernels(<target> SOURCES <file.kern>... [TARGETS <gpu target>...] [TYPES <type>...]
+#                    [KERNEL <name>] [PREFIX <prefix>] [MATH precise|fast] [STEPWISE] [CHECK]
+#                    [METALLIB] [OUTPUT_DIRECTORY <folder>])
+#
+# For swiglu.kern and the GPU target metal:mac2, it writes the header swiglu_metal_mac2.h, and
+# beside it the source, the manifest and with METALLIB a .metallib. The folder joins the target's
+# include path.
+
+function(mslgen_add_kernels target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "STEPWISE;CHECK;METALLIB"
+    "KERNEL;PREFIX;MATH;OUTPUT_DIRECTORY" "SOURCES;TARGETS;TYPES")
+  if(arg_UNPARSED_ARGUMENTS OR NOT arg_SOURCES OR NOT TARGET ${target})
+    message(FATAL_ERROR "usage: mslgen_add_kernels(<existing target> SOURCES <file.kern>... "
+      "[TARGETS metal cuda ...]), not (${ARGV})")
+  endif()
+  if(NOT arg_TARGETS)
+    set(arg_TARGETS metal)
+  endif()
+  if(NOT arg_OUTPUT_DIRECTORY)
+    set(arg_OUTPUT_DIRECTORY "${target}_kernels")
+  endif()
+  get_filename_component(folder "${arg_OUTPUT_DIRECTORY}" ABSOLUTE
+    BASE_DIR "${CMAKE_CURRENT_BINARY_DIR}")
+
+  set(flags "")
+  foreach(type IN LISTS arg_TYPES)
+    list(APPEND flags --type "${type}")
+  endforeach()
+  foreach(flag kernel prefix math stepwise check)
+    string(TOUPPER "${flag}" keyword)
+    if(arg_${keyword} AND flag MATCHES "stepwise|check")
+      list(APPEND flags --${flag})
+    elseif(DEFINED arg_${keyword} AND flag MATCHES "kernel|prefix|math")
+      list(APPEND flags --${flag} "${arg_${keyword}}")
+    endif()
+  endforeach()
+
+  foreach(source IN LISTS arg_SOURCES)
+    get_filename_component(source "${source}" ABSOLUTE)
+    get_filename_component(stem "${source}" NAME_WLE)
+    foreach(gpu IN LISTS arg_TARGETS)
+      string(REPLACE ":" "_" name "${stem}_${gpu}")
+      string(REGEX REPLACE ":.*" "" extension "${gpu}")
+      string(REPLACE cuda cu extension "${extension}")
+      set(base "${folder}/${name}")
+      set(files "${base}.h" "${base}.${extension}" "${base}.json")
+      string(MAKE_C_IDENTIFIER "${target}_${name}" step)
+      if(TARGET ${step})
+        message(FATAL_ERROR "${target} has two kernel files that would be written to ${name}.h")
+      endif()
+      add_custom_command(OUTPUT ${files}
+        COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
+        COMMAND mslgen::command emit "${source}" --target "${gpu}" ${flags}
+          --header "${base}.h" -o "${base}.${extension}" --manifest "${base}.json"
+        DEPENDS "${source}" mslgen::command
+        COMMENT "Emitting ${name}.h"
+        VERBATIM)
+      if(arg_METALLIB AND extension STREQUAL "metal")
+        _mslgen_add_metallib("${base}")
+        list(APPEND files "${base}.metallib")
+      endif()
+      # A step of its own, so that it works for a target from another directory too.
+      add_custom_target(${step} DEPENDS ${files})
+      add_dependencies(${target} ${step})
+    endforeach()
+  endforeach()
+
+  get_target_property(kind ${target} TYPE)
+  if(kind STREQUAL "INTERFACE_LIBRARY")
+    target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${folder}>")
+  elseif(NOT kind STREQUAL "UTILITY")
+    target_include_directories(${target} PRIVATE "${folder}")
+  endif()
+endfunction()
+
+function(_mslgen_add_metallib base)
+  find_program(MSLGEN_XCRUN xcrun)
+  if(NOT MSLGEN_XCRUN)
+    message(FATAL_ERROR "METALLIB needs Xcode's xcrun. Without it, compile the header's source "
+      "at run time")
+  endif()
+  add_custom_command(OUTPUT "${base}.metallib"
+    COMMAND "${CMAKE_COMMAND}" "-DXCRUN=${MSLGEN_XCRUN}" "-DBASE=${base}"
+      -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/mslgenMetallib.cmake"
+    DEPENDS "${base}.metal" "${base}.json"
+    VERBATIM)
+endfunction()
