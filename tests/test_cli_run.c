@@ -1,0 +1,197 @@
+// mslgen run and bench, and the safetensors files that they read and write.
+#include "tests/support/command.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define RUN "mslgen run --device cpu "
+#define COPY RUN "-e 'y = x' "
+#define ENTRY(name, dtype, shape, offsets)                                                         \
+    "\"" name "\":{\"dtype\":\"" dtype "\",\"shape\":[" shape "],\"data_offsets\":[" offsets "]}"
+
+// `skipped` bytes, which take no room on the disk, go before `data`.
+static void write_tensors(const char *path, const char *header, off_t skipped, const void *data,
+                          size_t size) {
+    FILE *file = fopen(path, "wb");
+    assert_non_null(file);
+    uint64_t length = strlen(header);
+    fwrite(&length, 8, 1, file);
+    fputs(header, file);
+    fseeko(file, skipped, SEEK_CUR);
+    fwrite(data, 1, size, file);
+    assert_int_equal(fclose(file), 0);
+}
+
+static void test_inline_values(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {RUN "-e 'y = hypot(a, b)' a=bf16:3,5 b=bf16:4,12", "=y = bf16[2]: 5, 13\n"},
+        {COPY "'x=i32[2,2]:1, -2, 3, 4'", "=y = i32[2,2]:\n    1, -2,\n    3, 4\n"},
+        {COPY "'x=f32[]:-inf'", "=y = f32[]: -inf\n"},
+        {COPY "'x=u8[3,0]:'", "=y = u8[3,0]:\n"},
+        {COPY "x=u64:18446744073709551615", "=y = u64[1]: 18446744073709551615\n"},
+        {COPY "x=1,2 --type i8", "=y = i8[2]: 1, 2\n"},
+        {RUN "-e 'p = p - lr * g' p=f16:1,2 g=f16:2 lr=0.25", "=p = f16[2]: 0.5, 1.5\n"},
+        {RUN "-e 'y = min(x, top)' x=f32:3 top=inf", "=y = f32[1]: 3\n"},
+        {RUN "-e 'y = sum(x)' 'x=i32[2,2]:1,2,3,4' --axis 0", "=y = i32[1,2]:\n    4, 6\n"},
+        {RUN "-e 'y = sum(x)' 'x=i32[2,2]:1,2,3,4' --axis all", "=y = i32[1,1]:\n    10\n"},
+        {RUN "k.kern --kernel scale x=f16:1,2 by=1.5", "=y = f16[2]: 1.5, 3\n"},
+        {RUN "k.kern --kernel negate x=1,2", "=y = i8[2]: -1, -2\n"},
+        {COPY "x=f32:1 xx=f32:2", "warning: the kernel has no input 'xx'"},
+    };
+    write_string("k.kern", "kernel scale<T: float>(x: T, scalar by: T) -> (y: T) { y = x * by }\n"
+                           "kernel negate(x: i8) -> (y: i8) { y = -x }\n");
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        expect_script(0, cases[i][1], cases[i][0]);
+
+    expect_script(1, "'x' has no values", COPY);
+    expect_script(1, "'x' has no type", COPY "x=1,2");
+    expect_script(1, "value 2 of 'x'", COPY "x=u8:1,256");
+    expect_script(1, "value 2 of 'x'", COPY "x=f32:1,,3");
+    expect_script(1, "4 elements, but 3 values", COPY "'x=f32[2,2]:1,2,3'");
+    expect_script(1, "too large", COPY "'x=f32[4294967296,4294967296]:'");
+    expect_script(1, "rank 8", COPY "'x=f32[1,1,1,1,1,1,1,1,1]:1'");
+    expect_script(1, "scalar 'by' has no value", RUN "k.kern --kernel scale x=f16:1");
+    expect_script(1, "'by' is a scalar", RUN "k.kern --kernel scale x=f16:1 by=1,2");
+    expect_script(1, "f32", RUN "k.kern --kernel negate x=f32:1");
+    expect_script(2, "not a shape", COPY "'x=f32[-1]:1'");
+    expect_script(2, "cannot read 'x=f32[2:1'", COPY "'x=f32[2:1'");
+    expect_script(2, "given twice", COPY "x=f32:1 x=f32:2");
+}
+
+static void test_ordinary_files(void **state) {
+    (void)state;
+    // clang-format off
+    write_tensors("a b.safetensors",
+                  "{\"__metadata__\":{\"format\":\"pt\"},"
+                  ENTRY("größe", "U8", "2,2", "4,8") ","
+                  ENTRY("rank0", "F32", "", "0,4") ","
+                  ENTRY("empty", "F32", "3,0", "4,4") ","
+                  ENTRY("complex", "C64", "1", "8,16") ","
+                  ENTRY("deep", "I8", "1,1,1,1,1,1,1,1,1,1", "16,17") ","
+                  ENTRY("dense/kernel:0", "F4", "2", "17,18") "}   ",
+                  0, "\0\0\xc0\x3f" "\x21\x43\x05\x0f" "\0\0\0\x40\0\0\x40\x40" "\xff" "\x71", 18);
+    // clang-format on
+#define BIND COPY "--in 'a b.safetensors' --bind "
+    expect_script(0, "=y = f32[]: 1.5\n", BIND "x=rank0");
+    expect_script(0, "=y = f32[3,0]:\n", BIND "x=empty");
+    expect_script(0, "=y = u8[2,2]:\n    33, 67,\n    5, 15\n", BIND "x=größe");
+    expect_script(0, "=y = f4e2m1[2,4]:\n    0.5, 1, 1.5, 2,\n    3, 0, -6, 0\n",
+                  BIND "x=größe:f4e2m1");
+    expect_script(0, "=y = u16[2]: 17185, 3845\n", BIND "x=größe:u16:2");
+    expect_script(0, "=y = f32[2]: 2, 3\n", BIND "x=complex:f32");
+    expect_script(0, "=y = i8[1]: -1\n", BIND "x=deep:i8:1");
+    expect_script(0, "=y = f4e2m1[2]: 0.5, 6\n", BIND "x=dense/kernel:0");
+    expect_script(0, "=y = u8[1]: 113\n", BIND "x=dense/kernel:0:u8");
+    expect_script(0, "=y = f32[]: 3\n", "cat a*s | " RUN "-e 'y = 2 * rank0' --in -");
+    expect_script(1, "dtype C64", BIND "x=complex");
+    expect_script(1, "rank 10", BIND "x=deep");
+    expect_script(1, "has 4 bytes, but u16[3] needs 6", BIND "x=größe:u16:3");
+    expect_script(1, "did you mean 'empty'?", BIND "x=emtpy");
+    expect_script(1, "no input 'z'", BIND "z=empty");
+    expect_script(1, "--bind rank=rank0", RUN "-e 'y = rank' --in a*s");
+    expect_script(1, "both", RUN "-e 'y = rank0' --in a*s --in a*s");
+}
+
+static void test_only_named_tensors_are_read(void **state) {
+    (void)state;
+    write_tensors("big",
+                  "{" ENTRY("huge", "U8", "1099511627776", "0,1099511627776") "," ENTRY(
+                      "x", "U8", "2", "1099511627776,1099511627778") "}",
+                  (off_t)1 << 40, "\7\11", 2);
+    expect_script(0, "=y = u8[2]: 7, 9\n", COPY "--in big");
+}
+
+static void test_damaged_files(void **state) {
+    (void)state;
+    static const char *const headers[][2] = {
+        {"{\"x\":", "not a valid JSON object"},
+        {"[]", "not a valid JSON object"},
+        {"{\"x\":1}", "no dtype"},
+        {"{\"x\":{\"dtype\":\"U8\"}}", "no shape"},
+        {"{" ENTRY("x", "U8", "4", "0") "}", "data_offsets"},
+        {"{" ENTRY("x", "U8", "4", "4,0") "}", "data_offsets"},
+        {"{" ENTRY("x", "U8", "4", "-4,0") "}", "data_offsets"},
+        {"{" ENTRY("x", "U8", "-4", "0,4") "}", "not a list of sizes"},
+        {"{" ENTRY("x", "U8", "4.5", "0,4") "}", "not a list of sizes"},
+        {"{" ENTRY("x", "U8", "4611686018427387905,4", "0,4") "}", "too large"},
+        {"{" ENTRY("x", "F32", "2", "0,4") "}", "has 4 bytes, but its dtype and shape need 8"},
+        {"{" ENTRY("x", "F4", "9", "0,4") "}", "need 4.5"},
+        {"{" ENTRY("x", "U8", "5", "0,5") "}", "truncated"},
+        {"{" ENTRY("x", "U8", "4", "9223372036854775803,9223372036854775807") "}", "truncated"},
+        {"{" ENTRY("x", "U8", "3", "0,3") "}", "1 bytes follow"},
+        {"{" ENTRY("x", "U8", "3", "1,4") "}", "gap"},
+        {"{" ENTRY("x", "U8", "3", "0,3") "," ENTRY("z", "U8", "2", "2,4") "}", "overlap"},
+        {"{" ENTRY("x", "U8", "2", "0,2") "," ENTRY("x", "U8", "2", "2,4") "}", "duplicate"},
+    };
+    for (size_t i = 0; i < sizeof headers / sizeof *headers; i++) {
+        write_tensors("file", headers[i][0], 0, "1234", 4);
+        expect_script(1, headers[i][1], COPY "--in file");
+    }
+    static const char *const starts[][2] = {
+        {"", "empty"},
+        {"abc", "too short"},
+        {"\\1\\0\\0\\1\\0\\0\\0\\0{}", "limit of 16 MiB"},
+        {"\\3\\0\\0\\0\\0\\0\\0\\0{}", "truncated"},
+        {"\\223NUMPY\\1\\0v\\0{descr", ".npy"},
+        {"PK\\3\\4\\0\\0\\10\\10\\0\\0\\0\\0", ".pt"},
+        {"\\200\\2\\212\\nl\\374\\234F\\371 j", ".pt"},
+        {"version https://git-lfs.github.com/spec/v1\\n", "Git LFS pointer"},
+    };
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++) {
+        assert_int_equal(shell(NULL, "printf '%s' > file", starts[i][0]), 0);
+        expect_script(1, starts[i][1], COPY "--in file");
+    }
+    // This header's length, 0x280, starts as a pickle does.
+    char padded[0x281];
+    snprintf(padded, sizeof padded, "%-640s", "{" ENTRY("x", "U8", "1", "0,1") "}");
+    write_tensors("file", padded, 0, "\5", 1);
+    expect_script(0, "=y = u8[1]: 5\n", COPY "--in file");
+}
+
+static void test_what_is_written(void **state) {
+    (void)state;
+    expect_script(0, "=", RUN "-e 'a = f8e4m3(x); bb = x; c = x > 1' x=f32:1,2 --out got");
+    // clang-format off
+    write_tensors("want",
+                  "{" ENTRY("bb", "F32", "2", "0,8") "," ENTRY("a", "F8_E4M3", "2", "8,10") ","
+                  ENTRY("c", "BOOL", "2", "10,12") "}       ",
+                  0, "\0\0\x80\x3f\0\0\0\x40" "\x38\x40" "\0\1", 12);
+    // clang-format on
+    expect_success("cmp got want");
+    expect_script(0, "y = u8[1]: 4\n",
+                  RUN "-e 'x = z + 1' z=u8:3 --verify --out - | " COPY "--in -");
+}
+
+static void test_verify(void **state) {
+    (void)state;
+    expect_script(0, "=p = f32[2]: 2, nan\np: largest error 0 ulp against cpu\n",
+                  RUN "-e 'p = p + 1' p=f32:1,nan --verify");
+    // In f32, 3 * 0.1 - 0.3 is 0 if each op rounds. Only a fused one, in fast math, could differ.
+    mslgen_device_close(open_or_skip("sim:metal:apple7"));
+#define SIM "mslgen run --device sim:metal:apple7 "
+    expect_script(0, "y: largest error 0 ulp",
+                  SIM "-e 'y = x * 0.1 - 0.3' x=f32:3 --max-ulp 0");
+}
+
+static void test_bench(void **state) {
+    (void)state;
+#define BENCH "mslgen bench --device cpu "
+    expect_script(0, "tensors x=bf16[8,4] up=bf16[4] y=bf16[8,4]\nmoves   136 bytes\n",
+                  BENCH "\"$ROOT/examples/swiglu.kern\" 'x=bf16[8,4]' --shape 4");
+    expect_script(0, "moves   280 bytes\np: largest error 0 ulp",
+                  BENCH "\"$ROOT/examples/adamw.kern\" --shape 10 lr=0.1 --verify");
+    expect_script(0, "% of the copy's rate\n", BENCH "-e 'y = sum(x)' --shape 4x4");
+    expect_script(1, "nothing to time", BENCH "-e 'y = x' --shape 0");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        command_test(test_inline_values), command_test(test_ordinary_files),
+        command_test(test_only_named_tensors_are_read), command_test(test_damaged_files),
+        command_test(test_what_is_written), command_test(test_verify), command_test(test_bench),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
