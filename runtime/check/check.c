@@ -1,0 +1,224 @@
+// mslgen_check: libclang parses the source against the model, and its errors are moved back to
+// where they belong in the user's text.
+#include "runtime/check/check.h"
+
+#include "dialects/targets.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Neither is on disk.
+#define MODEL_FOLDER "/mslgen-model"
+#define MAIN_FILE "/mslgen-source/source"
+
+enum { SHOWN_BEFORE = 100, SHOWN_AFTER = 100 };
+
+const char *check_place(const Check *check, CXSourceLocation location) {
+    void *file;
+    unsigned offset;
+    check->clang.getFileLocation(location, &file, NULL, NULL, &offset);
+    return file && file == check->main_file ? original_place(&check->source, offset) : NULL;
+}
+
+void check_report(Check *check, const char *place, const char *format, ...) {
+    Finding finding = {place};
+    va_list args;
+    va_start(args, format);
+    vsnprintf(finding.message.text, sizeof finding.message.text, format, args);
+    va_end(args);
+    for (size_t i = 0; i < check->finding_count && i < MOST_FINDINGS; i++)
+        if (check->findings[i].place == place &&
+            !strcmp(check->findings[i].message.text, finding.message.text))
+            return;
+    if (check->finding_count < MOST_FINDINGS)
+        check->findings[check->finding_count] = finding;
+    check->finding_count += check->finding_count <= MOST_FINDINGS;
+}
+
+static void parse(Check *check, Arena *arena) {
+    // The check's verdict does not depend on the architecture, so clang is given one that every
+    // version knows.
+    static const char *const language_flags[][10] = {
+        [LANGUAGE_METAL] = {"-xc++", "--target=spir64", "-Xclang", "-fsycl-is-device"},
+        [LANGUAGE_CUDA] = {"-xcuda", "--cuda-gpu-arch=sm_75", "--cuda-path=" MODEL_FOLDER,
+                           "--cuda-device-only", "-nogpuinc", "-nogpulib",
+                           "--target=x86_64-linux-gnu"},
+        [LANGUAGE_HIP] = {"-xhip", "--offload-arch=gfx900", "--cuda-device-only", "-nogpuinc",
+                          "-nogpulib", "--target=x86_64-linux-gnu"},
+    };
+    Modelled *source = &check->source;
+    for (const char *const *flag = language_flags[check->target.language]; *flag; flag++)
+        PUSH(arena, source->flags, *flag);
+    const char *slash = strrchr(check->path, '/');
+    const char *rest[] = {
+        "-isystem",
+        MODEL_FOLDER,
+        "-include",
+        source->first_header,
+        "-ferror-limit=30",
+        "-fno-spell-checking",
+        "-fno-elide-type",
+        "-iquote",
+        slash ? arena_string(arena, check->path, (size_t)(slash + 1 - check->path)) : "."};
+    for (size_t i = 0; i < COUNT(rest); i++)
+        PUSH(arena, source->flags, rest[i]);
+
+    size_t count = source->headers.count;
+    CXUnsavedFile *files = NEW(arena, CXUnsavedFile, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        Header header = source->headers.items[i];
+        files[i] = (CXUnsavedFile){arena_format(arena, MODEL_FOLDER "/%s", header.names),
+                                   header.text, strlen(header.text)};
+    }
+    files[count] = (CXUnsavedFile){MAIN_FILE, text_string(&source->text), source->text.length};
+
+    Libclang *clang = &check->clang;
+    check->index = clang->createIndex(0, 0);
+    int status =
+        clang->parseTranslationUnit2(check->index, MAIN_FILE, source->flags.items,
+                                     (int)source->flags.count, files, count + 1, 0, &check->unit);
+    clang->toggleCrashRecovery(false); // gives the host back its signal handlers
+    if (status)
+        arena_fail(arena, MSLGEN_COMPILE_FAILED, "libclang failed on %s, with code %d", check->path,
+                   status);
+    check->main_file = clang->getFile(check->unit, MAIN_FILE);
+}
+
+// Puts Metal's words in the place of the model's.
+static void translate(char *message) {
+    static const char *const words[][2] = {
+        {"__global_device", "device"},
+        {"const __global_host", "constant"},
+        {"__global_host", "constant"},
+        {"__local ", "threadgroup "},
+        {"__msl::", ""},
+        {" (aka '_Float16')", ""},
+        {"_Float16", "half"},
+    };
+    Spelling result;
+    size_t length = 0;
+    for (const char *at = message; *at && length + 16 < sizeof result.text;) {
+        size_t i = 0;
+        while (i < COUNT(words) && strncmp(at, words[i][0], strlen(words[i][0])) != 0)
+            i++;
+        Span piece = i < COUNT(words) && at > message + 1 ? span_of(words[i][1]) : (Span){at, 1};
+        memcpy(result.text + length, piece.start, piece.length);
+        length += piece.length;
+        at += piece.start == at ? 1 : strlen(words[i][0]);
+    }
+    memcpy(message, result.text, length);
+    message[length] = 0;
+}
+
+static void report_diagnostic(Check *check, void *diagnostic) {
+    Libclang *clang = &check->clang;
+    Spelling message = libclang_take(clang, clang->getDiagnosticSpelling(diagnostic));
+    if (check->target.language == LANGUAGE_METAL)
+        translate(message.text);
+    CXSourceLocation location = clang->getDiagnosticLocation(diagnostic);
+    const char *place = check_place(check, location);
+
+    void *file;
+    unsigned line, column;
+    clang->getFileLocation(location, &file, &line, &column, NULL);
+    Spelling name = libclang_take(clang, clang->getFileName(file));
+    if (file && !place && strncmp(name.text, MODEL_FOLDER, strlen(MODEL_FOLDER)) != 0) {
+        check_report(check, NULL, "%s:%u:%u: error: %s", name.text, line, column, message.text);
+        return;
+    }
+    // An error in a template of the model belongs to the line that used it, which a note names.
+    void *notes = clang->getChildDiagnostics(diagnostic);
+    for (unsigned i = 0; !place && i < clang->getNumDiagnosticsInSet(notes); i++) {
+        void *note = clang->getDiagnosticInSet(notes, i);
+        if (!strstr(libclang_take(clang, clang->getDiagnosticSpelling(note)).text, "included from"))
+            place = check_place(check, clang->getDiagnosticLocation(note));
+    }
+    const char *reason = strstr(message.text, "': ");
+    bool asserted = reason && !strncmp(message.text, "static assertion", 16);
+    if (file || !check->finding_count) // the others only say that there were too many
+        check_report(check, place ? place : check->source.original.start, "%s",
+                     asserted ? reason + 3 : message.text);
+}
+
+static bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }
+
+static void print_finding(const Check *check, const Finding *finding, Text *out) {
+    const char *place = finding->place, *text = check->source.original.start, *start = text;
+    if (!place) {
+        text_add(out, finding->message.text);
+        return;
+    }
+    place -= place > text && place[-1] == '\r' && *place == '\n';
+    size_t line = 1;
+    for (const char *at = text; at < place; at++)
+        if (*at == '\n' || (*at == '\r' && at[1] != '\n'))
+            line++, start = at + 1;
+    text_format(out, "%s:%zu:%zu: error: %s\n", check->path, line, (size_t)(place - start) + 1,
+                finding->message.text);
+
+    size_t after = strcspn(place, "\r\n");
+    const char *end = place + (after < SHOWN_AFTER ? after : SHOWN_AFTER);
+    start = place - start < SHOWN_BEFORE ? start : place - SHOWN_BEFORE;
+    while (start < place && continues_character(*start))
+        start++;
+    while (end > place && continues_character(*end))
+        end--;
+    for (const char *at = start; at < end; at++)
+        text_bytes(out, (unsigned char)*at < ' ' && *at != '\t' ? " " : at, 1);
+    text_add(out, "\n");
+    for (const char *at = start; at < place; at++)
+        text_add(out, *at == '\t' ? "\t" : continues_character(*at) ? "" : " ");
+    text_add(out, "^");
+}
+
+static void run(Arena *arena, void *data) {
+    Check *check = data;
+    Libclang *clang = &check->clang;
+    model_source(arena, &check->target, check->text, &check->source);
+    Span text = check->source.original;
+    const char *nul = memchr(text.start, 0, text.length);
+    if (nul) {
+        check_report(check, nul, "the text holds a NUL byte; save it as UTF-8");
+    } else {
+        parse(check, arena);
+        for (unsigned i = 0, count = clang->getNumDiagnostics(check->unit); i < count; i++) {
+            void *diagnostic = clang->getDiagnostic(check->unit, i);
+            if (clang->getDiagnosticSeverity(diagnostic) >= SEVERITY_ERROR)
+                report_diagnostic(check, diagnostic);
+            clang->disposeDiagnostic(diagnostic);
+        }
+    }
+    if (!check->finding_count && check->target.language == LANGUAGE_METAL)
+        apply_metal_rules(check, arena);
+
+    Text out = {arena};
+    for (size_t i = 0; i < check->finding_count; i++) {
+        text_add(&out, i ? "\n" : "");
+        if (i < MOST_FINDINGS)
+            print_finding(check, &check->findings[i], &out);
+        else
+            text_format(&out, "%s: more errors follow these %d", check->path, MOST_FINDINGS);
+    }
+    if (check->finding_count)
+        arena_fail(arena, MSLGEN_INVALID_SOURCE, "%s", out.data);
+}
+
+bool mslgen_check(const char *text, const mslgen_check_options *options, mslgen_error **error) {
+    mslgen_check_options given = options ? *options : (mslgen_check_options){0};
+    if (!present(text, "text", error))
+        return false;
+    Check check = {.path = given.path ? given.path : "<source>",
+                   .text = {text, given.length ? given.length : strlen(text)}};
+    if (!target_find(given.target, &check.target, error) || !libclang_open(&check.clang, error))
+        return false;
+    Arena arena = {0};
+    bool ok = arena_try(&arena, run, &check, error);
+    if (check.unit)
+        check.clang.disposeTranslationUnit(check.unit);
+    if (check.index)
+        check.clang.disposeIndex(check.index);
+    arena_free(&arena);
+    libclang_close(&check.clang);
+    return ok;
+}

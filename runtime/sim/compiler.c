@@ -1,0 +1,272 @@
+// clang's sanitizers do the watching. They are switched on behind the driver's back, so no runtime
+// is linked: each load, store and undefined operation calls a hook in kernel.hpp instead.
+#include "runtime/sim/compiler.h"
+
+#include "runtime/loader.h"
+#include "runtime/sim/entry.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+extern char **environ;
+
+static const char abi_header[] = {
+#include "runtime/sim/abi.hpp.inc"
+};
+static const char kernel_header[] = {
+#include "runtime/sim/kernel.hpp.inc"
+};
+
+// clang-format off
+static const char *const flags[] = {
+    "-x", "c++", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-rtti", "-fsigned-char",
+    "-fno-strict-aliasing", "-fno-math-errno", "-fno-threadsafe-statics", "-fno-stack-protector",
+    "-fno-asynchronous-unwind-tables", "-fno-color-diagnostics", "-ferror-limit=5",
+    "-fmacro-backtrace-limit=1", "-ftemplate-backtrace-limit=2",
+    "-Xclang", "-ffloat16-excess-precision=none",
+    "-Xclang", "-fsanitize=kernel-address,alignment,array-bounds,integer-divide-by-zero,"
+               "signed-integer-overflow,return",
+    "-Xclang", "-fsanitize-recover=kernel-address",
+    "-Xclang", "-fsanitize-minimal-runtime",
+    "-mllvm", "-asan-instrumentation-with-call-threshold=0",
+    "-mllvm", "-asan-memory-access-callback-prefix=__sim_",
+    "-mllvm", "-asan-kernel-mem-intrinsic-prefix",
+    "-mllvm", "-asan-mapping-scale=4", // so a hook with a size in its name is for aligned accesses
+    "-mllvm", "-asan-globals=0", "-mllvm", "-asan-stack=0", "-mllvm", "-asan-opt-stack",
+};
+// clang-format on
+
+static bool has_half_and_fma(void) {
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); // F16C is older
+#else
+    return false;
+#endif
+}
+
+// Work that is done in a folder of its own.
+typedef struct Job {
+    Arena arena;
+    const char *folder;
+    const Compiler *compiler;
+    const Target *target;
+    EntrySource source;
+    Binary binary;
+    Compiler found;
+    void *library;
+} Job;
+
+static _Noreturn void fail_on(Job *job, const char *verb, const char *path) {
+    arena_fail(&job->arena, MSLGEN_DEVICE_FAILED, "the simulator cannot %s %s: %s", verb, path,
+               strerror(errno));
+}
+
+static const char *job_path(Job *job, const char *name) {
+    if (!job->folder) {
+        const char *temporary = getenv("TMPDIR");
+        char *folder = arena_format(&job->arena, "%s/mslgen-XXXXXX",
+                                    temporary && *temporary == '/' ? temporary : "/tmp");
+        if (!mkdtemp(folder))
+            fail_on(job, "make", folder);
+        job->folder = folder;
+    }
+    return arena_format(&job->arena, "%s/%s", job->folder, name);
+}
+
+static int remove_one(const char *path, const struct stat *status, int kind, struct FTW *walk) {
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
+static bool do_job(Job *job, void (*work)(Arena *, void *), mslgen_error **error) {
+    bool ok = arena_try(&job->arena, work, job, error);
+    if (job->folder)
+        nftw(job->folder, remove_one, 4, FTW_DEPTH | FTW_PHYS);
+    arena_free(&job->arena);
+    return ok;
+}
+
+static const char *put_file(Job *job, const char *name, Span bytes) {
+    const char *path = job_path(job, name), *slash = strchr(name, '/');
+    if (slash)
+        mkdir(job_path(job, arena_string(&job->arena, name, (size_t)(slash - name))), 0700);
+    FILE *file = fopen(path, "wbe");
+    bool written = file && fwrite(bytes.start, 1, bytes.length, file) == bytes.length;
+    if (!file || fclose(file) || !written)
+        fail_on(job, "write", path);
+    return path;
+}
+
+static Span get_file(Job *job, const char *path) {
+    struct stat status;
+    if (stat(path, &status))
+        fail_on(job, "find", path);
+    size_t size = (size_t)status.st_size;
+    char *bytes = NEW(&job->arena, char, size + 1);
+    FILE *file = fopen(path, "rbe");
+    bool whole = file && fread(bytes, 1, size, file) == size;
+    if (!file || fclose(file) || !whole)
+        fail_on(job, "read", path);
+    return (Span){bytes, size};
+}
+
+// Returns whether the program ran and succeeded, and in *log what it printed.
+static bool run_program(Job *job, const char *const *argv, const char **log) {
+    const char *path = job_path(job, "log");
+    posix_spawn_file_actions_t actions;
+    if (posix_spawn_file_actions_init(&actions))
+        fail_on(job, "start", argv[0]);
+    pid_t child = 0;
+    int fault =
+        posix_spawn_file_actions_addopen(&actions, 1, path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    fault = fault ? fault : posix_spawn_file_actions_adddup2(&actions, 1, 2);
+    fault = fault ? fault : posix_spawnp(&child, argv[0], &actions, NULL, (char **)argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (fault) {
+        *log = strerror(fault);
+        return false;
+    }
+    int status = 0; // stays so in a host that reaps its children itself
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    *log = get_file(job, path).start;
+    return status == 0;
+}
+
+static bool try_compiler(Job *job, const char *path) {
+    const char *log;
+    if (!run_program(job, (const char *[]){path, "--version", NULL}, &log) || !is_recent_clang(log))
+        return false;
+    Text recipe = {&job->arena};
+    text_format(&recipe, "%s%s%d", abi_header, kernel_header, has_half_and_fma());
+    for (size_t i = 0; i < COUNT(flags); i++)
+        text_add(&recipe, flags[i]);
+    job->found.identity =
+        strdup(arena_format(&job->arena, "%s mslgen " MSLGEN_VERSION " model %llx simulator %llx",
+                            log, (unsigned long long)model_hash(),
+                            (unsigned long long)hash_bytes(recipe.data, recipe.length)));
+    job->found.path = strdup(path);
+    if (!job->found.identity || !job->found.path)
+        arena_fail(&job->arena, MSLGEN_OUT_OF_MEMORY, "out of memory");
+    return true;
+}
+
+static void find(Arena *arena, void *data) {
+    Job *job = data;
+    const char *chosen = environment("MSLGEN_CLANG");
+    if (chosen) {
+        if (!try_compiler(job, chosen))
+            arena_fail(arena, MSLGEN_UNAVAILABLE,
+                       "MSLGEN_CLANG is '%s', which is not clang %d or later", chosen,
+                       OLDEST_CLANG);
+        return;
+    }
+    for (int version = NEWEST_CLANG; version >= OLDEST_CLANG; version--)
+        if (try_compiler(job, arena_format(arena, "clang-%d", version)))
+            return;
+    if (!try_compiler(job, "clang"))
+        arena_fail(arena, MSLGEN_UNAVAILABLE,
+                   "the simulator needs clang %d or later; put it on the PATH or name it in "
+                   "MSLGEN_CLANG",
+                   OLDEST_CLANG);
+}
+
+bool compiler_find(Compiler *compiler, mslgen_error **error) {
+    Job job = {0};
+    bool ok = do_job(&job, find, error);
+    *compiler = job.found;
+    return ok;
+}
+
+void compiler_free(Compiler *compiler) {
+    free(compiler->path);
+    free(compiler->identity);
+}
+
+static void compile(Arena *arena, void *data) {
+    Job *job = data;
+    Modelled source;
+    model_source(arena, job->target, span_of(job->source.text), &source);
+    add_entry_point(&source, job->source.name);
+    put_file(job, "mslgen/abi.hpp", span_of(abi_header));
+    put_file(job, "mslgen/kernel.hpp", span_of(kernel_header));
+    for (size_t i = 0; i < source.headers.count; i++) {
+        Header header = source.headers.items[i];
+        if (!strncmp(header.names, "mslgen/", 7) || !strcmp(header.names, "metal_stdlib") ||
+            strstr(job->source.text, header.names))
+            put_file(job, header.names, span_of(header.text));
+    }
+    const char *text = arena_format(arena, "#line 1 \"program_source\"\n%s", source.text.data);
+    const char *input = put_file(job, "source", span_of(text)), *output = job_path(job, "kernel");
+
+    LIST(const char *) argv = {0};
+    PUSH(arena, argv, job->compiler->path);
+    for (size_t i = 0; i < COUNT(flags); i++)
+        PUSH(arena, argv, flags[i]);
+    for (size_t i = 0; i < source.flags.count; i++)
+        PUSH(arena, argv, source.flags.items[i]);
+    if (has_half_and_fma()) {
+        PUSH(arena, argv, "-mf16c");
+        PUSH(arena, argv, "-mfma");
+    }
+    const char *rest[] = {"-isystem", job->folder,
+                          "-include", "mslgen/kernel.hpp",
+                          "-include", source.first_header,
+                          input,      "-o",
+                          output,     "-lm",
+                          NULL};
+    for (size_t i = 0; i < COUNT(rest); i++)
+        PUSH(arena, argv, rest[i]);
+
+    const char *log;
+    if (!run_program(job, argv.items, &log))
+        arena_fail(arena, MSLGEN_COMPILE_FAILED, "the simulator cannot compile '%s':\n%.*s",
+                   job->source.name, (int)strlen(log) - (*log && log[strlen(log) - 1] == '\n'),
+                   log);
+    Span bytes = get_file(job, output);
+    job->binary = (Binary){malloc(bytes.length), bytes.length};
+    if (!job->binary.bytes)
+        arena_fail(arena, MSLGEN_OUT_OF_MEMORY, "out of memory");
+    memcpy(job->binary.bytes, bytes.start, bytes.length);
+}
+
+bool compiler_run(const Compiler *compiler, const Target *target, EntrySource source,
+                  Binary *binary, mslgen_error **error) {
+    Job job = {.compiler = compiler, .target = target, .source = source};
+    bool ok = do_job(&job, compile, error);
+    *binary = job.binary;
+    return ok;
+}
+
+static void load(Arena *arena, void *data) {
+    Job *job = data;
+    const char *path = put_file(job, "kernel", (Span){job->binary.bytes, job->binary.size});
+    job->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!job->library)
+        arena_fail(arena, MSLGEN_DEVICE_FAILED, "the simulator cannot load a kernel: %s",
+                   dlerror());
+}
+
+void *compiled_load(Binary binary, SimKernel *kernel, mslgen_error **error) {
+    Job job = {.binary = binary};
+    if (!do_job(&job, load, error))
+        return NULL;
+    void (*describe)(SimKernel *);
+    *(void **)&describe = dlsym(job.library, SIM_DESCRIBE);
+    if (!describe) {
+        dlclose(job.library);
+        fail(error, MSLGEN_DEVICE_FAILED, "the binary is not one of the simulator's kernels");
+        return NULL;
+    }
+    describe(kernel);
+    return job.library;
+}
