@@ -10,6 +10,11 @@ double number_decode(Type type, uint64_t bits);
 uint64_t number_encode(Type type, double value);
 // An integer, with its sign extended if it has one.
 int64_t number_extend(Type type, uint64_t bits);
+// Any element as a double. An integer that does not fit is rounded to odd, so that a second
+// rounding, to any narrower float, gives what a single one would.
+double number_widen(Type type, uint64_t bits);
+// The bits of a caller's value, whatever its unused bytes hold.
+uint64_t number_of(Type type, mslgen_value value);
 // A cast of the kernel language, between any two types.
 uint64_t number_cast(Type to, Type from, uint64_t bits);
 
