@@ -24,7 +24,7 @@ need() {
 clang_versions="19 18 20 21 22 17 16"
 
 has_clang() {
-    [ "$system" != Darwin ] || { [ -x "$brew_prefix/opt/llvm/bin/clang" ]; return; }
+    [ "$system" != Darwin ] || return 0 # Apple's developer tools, which Homebrew needs, have both
     for version in $clang_versions; do
         if has "clang-$version" && /sbin/ldconfig -p | grep -q "libclang-$version\.so"; then
             return 0
@@ -67,7 +67,7 @@ need libmpfr-dev mpfr has_header mpfr.h
 need pkg-config pkgconf has pkg-config
 need cmake cmake has cmake
 need git git has git
-need CLANG llvm has_clang
+need CLANG "" has_clang
 
 [ -n "$missing" ] || exit 0
 

@@ -1,0 +1,99 @@
+// The Metal double's objects. objc.c is the runtime and Foundation, metal.c the device and its
+// compiler, and commands.c the queue.
+#pragma once
+
+#include "tests/doubles/common.h"
+
+typedef enum Kind {
+    STRING_CLASS = 1 << 0,
+    OPTIONS_CLASS = 1 << 1,
+    PROCESS_CLASS = 1 << 2,
+    STRING = 1 << 3,
+    FAULT = 1 << 4,
+    ARRAY = 1 << 5,
+    PROCESS = 1 << 6,
+    OPTIONS = 1 << 7,
+    DEVICE = 1 << 8,
+    QUEUE = 1 << 9,
+    BUFFER = 1 << 10,
+    LIBRARY = 1 << 11,
+    FUNCTION = 1 << 12,
+    PIPELINE = 1 << 13,
+    BATCH = 1 << 14, // a command buffer
+    COMPUTE_ENCODER = 1 << 15,
+    BLIT_ENCODER = 1 << 16,
+    ANY_KIND = (1 << 17) - 1,
+} Kind;
+
+enum { SHARED_STORAGE = 0, PRIVATE_STORAGE = 2 };
+
+typedef struct Object Object;
+struct Object {
+    Kind kind;
+    long references;
+    Object *parent; // retained: what made it, or an array's item
+    char *text;     // of a string, a fault or a library; a function's name
+    void (*finalize)(Object *);
+    union {
+        int64_t code;       // of a fault
+        uint64_t registry;  // of a device
+        const char *target; // of a library
+        Kernel kernel;      // of a pipeline
+        struct {
+            uint64_t language;
+            bool safe, precise;
+        } options;
+        struct {
+            char *memory;
+            size_t length;
+            uint64_t storage;
+        } buffer;
+        struct {
+            Object *oldest; // of the batches that are committed and not yet run
+            int unfinished;
+        } queue;
+        struct {
+            uint64_t status;
+            bool encoding;
+            struct Command *commands, **last;
+            Object *next, *fault;
+            double start, end;
+        } batch;
+        struct Command *state; // of an encoder; NULL once it has ended
+    };
+};
+
+typedef struct Triple {
+    uint64_t x, y, z;
+} Triple;
+
+// A selector is the address of its row. objc_msgSend jumps straight to the function, which has the
+// method's true prototype, so a caller with a wrong one goes wrong as it would on a Mac.
+typedef struct Method {
+    void (*function)(void);
+    const char *name;
+    unsigned receivers; // kinds
+    int since;          // the first macOS that has it
+} Method;
+#define ROW(name, receivers, function)                                                             \
+    { (void (*)(void))(function), name, receivers }
+extern const Method device_methods[], command_methods[]; // a NULL name ends each
+
+// Every method takes SELF first and starts with RECEIVE, which returns `zero` for a message to nil.
+#define SELF Object *self, const Method *method
+#define RECEIVE(zero)                                                                              \
+    LOCK();                                                                                        \
+    if (!receives(self, method))                                                                   \
+    return zero // NOLINT(bugprone-macro-parentheses): it may be empty
+bool receives(SELF);
+// Demands that an argument is a live object of one of these kinds.
+bool is_a(const Object *object, unsigned kinds, const Method *method);
+
+int macos_version(void);
+Object *object_new(Kind kind, Object *parent);
+Object *object_retain(Object *object);
+void object_release(Object *object);
+Object *autorelease(Object *object);
+Object *string_new(const char *text); // autoreleased
+Object *fault_new(int64_t code, const char *text);
+uint64_t pipeline_threads(const Object *pipeline);
