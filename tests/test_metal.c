@@ -1,0 +1,345 @@
+// The metal device over its double, and the double's own power to catch a fault.
+#include "runtime/metal/objc.h"
+#include "runtime/metal/queue.h"
+#include "tests/support/doubles.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { PRIVATE_STORAGE = 0x20 };
+
+static Stage *stage;
+static mslgen_error *error;
+
+static mslgen_device *open_as(const char *roles, const mslgen_device_options *options) {
+    stage = use_double("metal", roles);
+    return mslgen_device_open("metal", options, &error);
+}
+
+static void close_clean(mslgen_device *device) {
+    assert_ok(error);
+    mslgen_device_close(device);
+    assert_int_equal(stage->live, 0);
+}
+
+static void every_mac_gets_its_target_and_the_right_answer(void **state) {
+    (void)state;
+    static const struct {
+        const char *roles, *target, *options;
+    } macs[] = {
+        {"", "metal:apple7", "3.1 safe precise"},
+        {"macos14", "metal:apple7", "3.1 safe precise"},
+        {"warnings", "metal:apple7", "3.1 safe precise"},
+        {"no-default-device", "metal:apple7", "3.1 safe precise"},
+        {"macos13", "metal:mac2", "3.0 safe precise"},
+        {"no-bfloat", "metal:mac2", "3.0 safe precise"},
+        {"intel", "metal:mac2", "3.0 safe precise"},
+        {"intel,macos13", "metal:mac2", "3.0 safe precise"},
+        {"paravirtual", "metal:mac2", "3.0 safe precise"},
+    };
+    for (size_t i = 0; i < COUNT(macs); i++) {
+        mslgen_device *device = open_as(macs[i].roles, NULL);
+        job_run(device, 1, &error);
+        assert_ok(error);
+        assert_string_equal(mslgen_describe_device(device)->target, macs[i].target);
+        assert_contains(mslgen_describe_device(device)->description, "test double");
+        assert_string_equal(stage->options, macs[i].options);
+        close_clean(device);
+    }
+}
+
+static void a_mac_that_cannot_serve_says_why(void **state) {
+    (void)state;
+    static const char *const macs[][2] = {
+        {"no-device", "no GPU"}, {"macos12", "macOS 13"}, {"old-gpu", "HD 4000"}};
+    for (size_t i = 0; i < COUNT(macs); i++) {
+        assert_null(open_as(macs[i][0], NULL));
+        assert_error(&error, MSLGEN_UNAVAILABLE, macs[i][1]);
+        assert_int_equal(stage->live, 0);
+    }
+    setenv("MSLGEN_METAL_LIBRARY", GPU_DOUBLE, 1);
+    mslgen_device_open("metal", NULL, &error);
+    assert_error(&error, MSLGEN_UNAVAILABLE, "lacks objc_msgSend");
+    setenv("MSLGEN_METAL_LIBRARY", "/no/such/library", 1);
+    mslgen_device_open("metal", NULL, &error);
+    assert_error(&error, MSLGEN_UNAVAILABLE, "MSLGEN_METAL_LIBRARY");
+    mslgen_device_open("metal:1", NULL, &error);
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "'metal:1'");
+}
+
+static void launches_are_batched_and_timed(void **state) {
+    (void)state;
+    mslgen_device *device = open_as("", NULL);
+    Job job = {.addend = 1};
+    job_prepare(&job, device, &error);
+    mslgen_timer_start(device, &error);
+    for (int i = 0; i < 1000; i++)
+        job_launch(&job, i ? 8 : JOB_ELEMENTS, &error);
+    double seconds = 0;
+    mslgen_timer_stop(device, &seconds, &error);
+    job_check(&job, &error);
+    assert_ok(error);
+    assert_int_equal(stage->dispatches, 1000);
+    assert_in_range(stage->commits, 2, 50);
+    assert_float_equal(seconds, 1.0, 1e-6); // the double's commands take a millisecond each
+
+    long commits = stage->commits;
+    job_launch(&job, 8, &error);
+    assert_int_equal(stage->commits, commits);
+    mslgen_device_flush(device, &error);
+    assert_int_equal(stage->commits, commits + 1);
+    job_free(&job);
+    close_clean(device);
+}
+
+static void queued_work_outlives_its_handles(void **state) {
+    (void)state;
+    mslgen_device *device = open_as("", NULL);
+    Job job = {.addend = 1};
+    job_prepare(&job, device, &error);
+    job_launch(&job, JOB_ELEMENTS, &error);
+    job_free(&(Job){.program = job.program, .x = job.x});
+    job_check(&job, &error);
+    mslgen_buffer_free(job.y);
+    close_clean(device);
+}
+
+static void a_failed_command_buffer_is_reported_once(void **state) {
+    (void)state;
+    mslgen_device *device = open_as("failing-commands", NULL);
+    Job job = {.addend = 1};
+    job_prepare(&job, device, &error);
+    for (int i = 0; i < 1000; i++)
+        job_launch(&job, 8, &error);
+    assert_ok(error);
+    mslgen_device_wait(device, &error);
+    assert_error(&error, MSLGEN_DEVICE_FAILED, "Internal Error");
+    unsetenv("MSLGEN_DOUBLE_ROLE");
+    job_launch(&job, JOB_ELEMENTS, &error);
+    job_check(&job, &error);
+    job_free(&job);
+    close_clean(device);
+}
+
+static void the_compilers_log_is_passed_on(void **state) {
+    (void)state;
+    stage = use_double("metal", "macos13");
+    DeviceFacts facts = {0};
+    void *metal = metal_backend.open(NULL, &(mslgen_device_options){0}, &facts, &error);
+    assert_ok(error);
+    uint32_t threads;
+    const char *bfloat = "\nkernel void k(device bfloat *x [[buffer(0)]]) { x[0] = x[1]; }\n";
+    metal_backend.load(metal, (EntrySource){bfloat, "k"}, (Binary){0}, &threads, &error);
+    assert_error(&error, MSLGEN_COMPILE_FAILED, "program_source:2:");
+    metal_backend.load(metal, (EntrySource){"\n", "k"}, (Binary){0}, &threads, &error);
+    assert_error(&error, MSLGEN_COMPILE_FAILED, "no such function");
+    metal_backend.close(metal);
+    assert_int_equal(stage->live, 0);
+}
+
+static void limits_are_errors(void **state) {
+    (void)state;
+    mslgen_device *device = open_as("small-groups", NULL);
+    job_run(device, 1, &error);
+    assert_error(&error, MSLGEN_UNSUPPORTED, "32");
+    unsetenv("MSLGEN_DOUBLE_ROLE");
+    mslgen_buffer_free(mslgen_buffer_new(device, 0, NULL, &error));
+    assert_ok(error);
+    mslgen_buffer_new(device, (size_t)1 << 40, NULL, &error);
+    assert_error(&error, MSLGEN_OUT_OF_MEMORY, "at most");
+    stage->most_bytes = 3000;
+    job_run(device, 2, &error);
+    assert_error(&error, MSLGEN_OUT_OF_MEMORY, "2006 bytes");
+    stage->most_bytes = 0;
+    job_run(device, 2, &error);
+    close_clean(device);
+}
+
+static void each_failed_call_is_survived(void **state) {
+    (void)state;
+    fail_each_call("metal", use_double("metal", ""), true);
+}
+
+// ---- As a host that has its own Metal objects ---------------------------------------------------
+
+static Objc host;
+static Id host_device, host_queue;
+
+static void start_host(void) {
+    stage = use_double("metal", "");
+    objc_open(&host, &error);
+    assert_ok(error);
+    host_device = host.default_device();
+    host_queue = ASK(&host, Id, host_device, SEL_NEW_QUEUE);
+}
+
+static void stop_host(void) {
+    release(&host, host_queue);
+    release(&host, host_device);
+    objc_close(&host);
+}
+
+static Id host_buffer(Id device, uint64_t size, uint64_t options) {
+    return SEND(&host, Id, (uint64_t, uint64_t), device, SEL_NEW_BUFFER, size, options);
+}
+
+static void the_hosts_queue_and_buffers_are_used_in_place(void **state) {
+    (void)state;
+    start_host();
+    mslgen_device *device = open_as("", &(mslgen_device_options){.native_queue = host_queue});
+    size_t size = JOB_ELEMENTS * sizeof(uint16_t);
+    Id x = host_buffer(host_device, size, PRIVATE_STORAGE), y = host_buffer(host_device, size, 0);
+    Job job = {.addend = 1,
+               .x = mslgen_buffer_adopt(device, x, size, &error),
+               .y = mslgen_buffer_adopt(device, y, size, &error)};
+    release(&host, x);
+    job_prepare(&job, device, &error);
+    job_launch(&job, JOB_ELEMENTS, &error);
+    mslgen_device_flush(device, &error);
+    assert_ok(error);
+    assert_ptr_equal(mslgen_buffer_native(job.y), y);
+
+    // The host's later work follows ours, and our later read follows the host's.
+    void *pool = host.push_pool();
+    Queue queue = {.objc = &host, .native = host_queue};
+    queue_blit(&queue, y, 8, y, 0, 4, &error);
+    queue_commit(&queue);
+    uint16_t pair[2] = {0};
+    mslgen_buffer_read(job.y, 8, pair, sizeof pair, &error);
+    assert_int_equal(pair[0], 0x4344); // (-50 + 1) * -4 = 196
+    assert_memory_equal(pair, ASK(&host, void *, y, SEL_CONTENTS), sizeof pair);
+    queue_drain(&queue);
+    host.pop_pool(pool);
+
+    char bytes[4] = "";
+    mslgen_buffer_write(job.x, size - 3, "abc", 3, &error);
+    mslgen_buffer_copy(job.x, 1, job.x, size - 3, 3, &error);
+    mslgen_buffer_read(job.x, 1, bytes, 3, &error);
+    assert_ok(error);
+    assert_string_equal(bytes, "abc");
+    job_free(&job);
+    release(&host, y);
+    stop_host();
+    close_clean(device);
+}
+
+static void the_hosts_wrong_objects_are_refused(void **state) {
+    (void)state;
+    start_host();
+    Id all = host.all_devices(), other = ASK(&host, Id, all, SEL_FIRST_OBJECT);
+    open_as("", &(mslgen_device_options){.native_device = other, .native_queue = host_queue});
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "another device");
+    open_as("", &(mslgen_device_options){.native_device = host_queue});
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "'native_device'");
+    open_as("", &(mslgen_device_options){.native_queue = host_device});
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "'native_queue'");
+
+    mslgen_device *device = open_as("", &(mslgen_device_options){.native_device = other});
+    Id near = host_buffer(other, 16, 0), far = host_buffer(host_device, 16, 0);
+    mslgen_buffer_adopt(device, far, 16, &error);
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "another device");
+    mslgen_buffer_adopt(device, near, 17, &error);
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "holds 16 bytes");
+    mslgen_buffer_adopt(device, host_queue, 16, &error);
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "not an MTLBuffer");
+    release(&host, near);
+    release(&host, far);
+    release(&host, all);
+    stop_host();
+    close_clean(device);
+}
+
+// ---- Planted faults -----------------------------------------------------------------------------
+
+static void caught(const char *violation) {
+    assert_contains(stage->violation, violation);
+    stage->violation[0] = '\0';
+}
+
+static void the_double_catches_planted_faults(void **state) {
+    (void)state;
+    start_host();
+    stage->tolerant = true;
+    ASK(&host, void, host_device, SEL_COMMIT);
+    caught("unknown selector commit sent to MTLDevice");
+    host_buffer(host_device, 0, 0);
+    caught("zero-length");
+    Id buffer = host_buffer(host_device, 8, PRIVATE_STORAGE);
+    ASK(&host, void *, buffer, SEL_CONTENTS);
+    caught("private");
+    release(&host, objc_string(&host, "stray"));
+    caught("no pool");
+
+    void *pool = host.push_pool();
+    Id batch = ASK(&host, Id, host_queue, SEL_COMMAND_BUFFER);
+    Id encoder = ASK(&host, Id, batch, SEL_COMPUTE_ENCODER);
+    static const char bytes[4097];
+    SEND(&host, void, (const void *, uint64_t, uint64_t), encoder, SEL_SET_BYTES, bytes, 4097, 0);
+    caught("broken limit");
+    SEND(&host, void, (Id, uint64_t, uint64_t), encoder, SEL_SET_BUFFER, buffer, 0, 31);
+    caught("broken limit");
+    ASK(&host, void, batch, SEL_COMMIT);
+    caught("before endEncoding");
+    ASK(&host, void, encoder, SEL_END_ENCODING);
+    ASK(&host, void, batch, SEL_WAIT);
+    caught("no commit");
+    release(&host, objc_string(&host, "not ours to release"));
+    host.pop_pool(pool);
+    caught("over-release of NSString");
+
+    long live = stage->live;
+    release(&host, buffer);
+    assert_int_equal(stage->live, live - 1);
+    release(&host, buffer);
+    caught("over-release");
+    stop_host();
+    assert_string_equal(stage->violation, "");
+    assert_int_equal(stage->live, 0);
+}
+
+static const char *program_path;
+
+static int leak_a_device(void) { return !objc_open(&host, NULL) || !host.default_device(); }
+
+static void a_leak_ends_the_process(void **state) {
+    (void)state;
+    use_double("metal", "");
+    char *output;
+    assert_int_equal(shell(&output, "ASAN_OPTIONS=detect_leaks=0 '%s' leak", program_path),
+                     VIOLATION_STATUS);
+    assert_contains(output, "a leak");
+    free(output);
+}
+
+static void the_command_runs_over_the_double(void **state) {
+    (void)state;
+    use_double("metal", "");
+    char *output;
+    int status =
+        shell(&output, MSLGEN " run -e 'y = hypot(a, b)' --device metal a=bf16:3,33 b=bf16:4,56");
+    assert_contains(output, "65");
+    assert_int_equal(status, 0);
+    free(output);
+}
+
+int main(int argc, char **argv) {
+    if (argc > 1)
+        return leak_a_device();
+    program_path = argv[0];
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_mac_gets_its_target_and_the_right_answer),
+        cmocka_unit_test(a_mac_that_cannot_serve_says_why),
+        cmocka_unit_test(launches_are_batched_and_timed),
+        cmocka_unit_test(queued_work_outlives_its_handles),
+        cmocka_unit_test(a_failed_command_buffer_is_reported_once),
+        cmocka_unit_test(the_compilers_log_is_passed_on),
+        cmocka_unit_test(limits_are_errors),
+        cmocka_unit_test(each_failed_call_is_survived),
+        cmocka_unit_test(the_hosts_queue_and_buffers_are_used_in_place),
+        cmocka_unit_test(the_hosts_wrong_objects_are_refused),
+        cmocka_unit_test(the_double_catches_planted_faults),
+        cmocka_unit_test(a_leak_ends_the_process),
+        cmocka_unit_test(the_command_runs_over_the_double),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

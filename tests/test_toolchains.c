@@ -1,0 +1,95 @@
+// Every example's source under the vendors' own compilers.
+#include "ir/error.h"
+#include "tests/support/vendor.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ELF_MACHINE_OFFSET = 18, ELF_CUDA = 190, ELF_AMD_GPU = 224 };
+
+static const char empty_kernel[] = "extern \"C\" __global__ void nothing() {}\n";
+
+static bool holds(const char *bytes, size_t size, const char *name) {
+    for (size_t at = 0, length = strlen(name) + 1; at + length <= size; at++)
+        if (memcmp(bytes + at, name, length) == 0)
+            return true;
+    return false;
+}
+
+static void compile_example(const char *path, const char *target) {
+    mslgen_error *error = NULL;
+    char *text = read_whole(path, NULL), *binary;
+    mslgen_module *module = mslgen_parse(text, &(mslgen_parse_options){.path = path}, &error);
+    mslgen_source *source = mslgen_emit(module, &(mslgen_emit_options){.target = target}, &error);
+    assert_ok(error);
+    const mslgen_source_info *info = mslgen_describe_source(source);
+    size_t size;
+    if (vendor_compile(target, info->text, &binary, &size) != MSLGEN_OK)
+        fail_msg("%s for %s: %.4000s", path, target, binary);
+    assert_memory_equal(binary, "\177ELF", 4);
+    assert_int_equal((uint8_t)binary[ELF_MACHINE_OFFSET], *target == 'h' ? ELF_AMD_GPU : ELF_CUDA);
+    assert_true(info->instance_count > 0);
+    for (size_t i = 0; i < info->instance_count; i++)
+        for (size_t k = 0; k < info->instances[i]->entry_count; k++)
+            assert_true(holds(binary, size, info->instances[i]->entries[k]->name));
+    free(binary);
+    free(text);
+    mslgen_source_free(source);
+    mslgen_module_free(module);
+}
+
+static void the_examples_compile(void **state) {
+    require_compiler(*state);
+    glob_t examples;
+    assert_int_equal(glob("examples/*.kern", 0, NULL, &examples), 0);
+    for (size_t i = 0; i < examples.gl_pathc; i++)
+        compile_example(examples.gl_pathv[i], *state);
+    globfree(&examples);
+}
+
+static void the_log_of_a_refusal_is_passed_on(void **state) {
+    char *log;
+    assert_int_equal(vendor_compile(*state, "__global__ void k() { nonsense(); }", &log, NULL),
+                     MSLGEN_COMPILE_FAILED);
+    assert_contains(log, "nonsense");
+    free(log);
+}
+
+// hiprtc 6.3.3 would crash on it. A newer one compiles it.
+static void an_architecture_newer_than_hiprtc_is_an_error(void **state) {
+    char *output;
+    mslgen_status status = vendor_compile(*state, empty_kernel, &output, NULL);
+    if (status != MSLGEN_OK) {
+        assert_int_equal(status, MSLGEN_UNAVAILABLE);
+        assert_contains(output, "does not know gfx950");
+    }
+    free(output);
+}
+
+static void an_architecture_newer_than_nvrtc_gets_ptx(void **state) {
+    char *output;
+    assert_int_equal(vendor_compile(*state, empty_kernel, &output, NULL), MSLGEN_OK);
+    assert_contains(output, ".entry nothing");
+    free(output);
+}
+
+#define ON(target, test)                                                                           \
+    { #test " (" target ")", test, NULL, NULL, target }
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ON("hip:gfx90a", the_examples_compile),
+        ON("hip:gfx942", the_examples_compile),
+        ON("hip:gfx1100", the_examples_compile),
+        ON("cuda:sm_75", the_examples_compile),
+        ON("cuda:sm_80", the_examples_compile),
+        ON("cuda:sm_90", the_examples_compile),
+        ON("cuda:sm_120", the_examples_compile),
+        ON("hip", the_log_of_a_refusal_is_passed_on),
+        ON("cuda", the_log_of_a_refusal_is_passed_on),
+        ON("hip:gfx950", an_architecture_newer_than_hiprtc_is_an_error),
+        ON("cuda:sm_190", an_architecture_newer_than_nvrtc_gets_ptx),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
