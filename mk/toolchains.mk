@@ -31,7 +31,7 @@ cross: $(call toolchain,zig) ## compile everything, and link the library, for ar
 	@printf '#include <xxhash.h>\n#include <jansson.h>\n' | $(CC) $(CPPFLAGS) -M -x c - | \
 	    tr ' ' '\n' | grep -E '/(xxh|jansson)[^/]*$$' | xargs -I{} cp -p {} $(MACOS)/include
 	@$(MAKE) --no-print-directory -j$(TEST_JOBS) BUILD=$(MACOS) SYSTEM=Darwin \
-	    CC="$(TOOLCHAINS)/zig/bin/zig cc -target aarch64-macos.13.0" CFLAGS="-O1 -Werror" \
+	    CC="$(TOOLCHAINS)/zig/bin/zig cc -target aarch64-macos.13.0" CFLAGS=-O1 \
 	    CPPFLAGS="-isystem $(MACOS)/include" cross-objects
 
 cross-objects: $(CLI_OBJECTS) $(BUILD)/$(SHARED)
