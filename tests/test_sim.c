@@ -162,27 +162,29 @@ static void faults_are_errors(void **state) {
         {7, "indexes outside an array"},
         {8, "divides an integer by zero"},
         {9, "overflows a signed integer"},
+        {11, "not aligned"},
         {10, "runs out of stack"},
     };
-    Bench b = load("metal:apple7", METAL
-                   "struct alignas(16) Wide { int lane[16]; };\n"
-                   "int deep(device int *x) { return x[0] ? deep(x) / x[1] + 1 : 0; }\n"
-                   "kernel void k(device int *x, constant int &mode) {\n"
-                   "    threadgroup int tile[4];\n"
-                   "    switch (mode) {\n"
-                   "    case 1: x[1024] = 0; break;\n"
-                   "    case 2: x[-1] = 0; break;\n"
-                   "    case 3: x[1l << 44] = 0; break;\n"
-                   "    case 4: x[0] = x[-(1l << 44)]; break;\n"
-                   "    case 5: *(device Wide *)(x + 1012) = *(device Wide *)x; break;\n"
-                   "    case 6: { Wide w = *(device Wide *)(x + 1); x[0] = w.lane[3]; } break;\n"
-                   "    case 7: tile[mode] = 1; x[0] = tile[1]; break;\n"
-                   "    case 8: x[0] = x[1] / (mode - 8); break;\n"
-                   "    case 9: x[0] = INT_MAX - 8 + mode; break;\n"
-                   "    case 10: x[0] = deep(x); break;\n"
-                   "    default: x[1023] = 5;\n"
-                   "    }\n"
-                   "}\n");
+    Bench b = load("metal:apple7",
+                   METAL "struct alignas(16) Wide { int lane[16]; };\n"
+                         "int deep(device int *x) { return x[0] ? deep(x) / x[1] + 1 : 0; }\n"
+                         "kernel void k(device int *x, constant int &mode) {\n"
+                         "    threadgroup int tile[4];\n"
+                         "    switch (mode) {\n"
+                         "    case 1: x[1024] = 0; break;\n"
+                         "    case 2: x[-1] = 0; break;\n"
+                         "    case 3: x[1l << 44] = 0; break;\n"
+                         "    case 4: x[0] = x[-(1l << 44)]; break;\n"
+                         "    case 5: *(device Wide *)(x + 1012) = *(device Wide *)x; break;\n"
+                         "    case 6: *(device Wide *)(x + 1) = Wide{}; break;\n"
+                         "    case 7: tile[mode] = 1; x[0] = tile[1]; break;\n"
+                         "    case 8: x[0] = x[1] / (mode - 8); break;\n"
+                         "    case 9: x[0] = INT_MAX - 8 + mode; break;\n"
+                         "    case 10: x[0] = deep(x); break;\n"
+                         "    case 11: *reinterpret_cast<device Wide *>(x + 2) = Wide{}; break;\n"
+                         "    default: x[1023] = 5;\n"
+                         "    }\n"
+                         "}\n");
     for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
         if (launch(&b, 2, 3, faults[i].mode))
             fail_msg("no fault that says '%s'", faults[i].message);

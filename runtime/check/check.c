@@ -40,7 +40,8 @@ static void parse(Check *check, Arena *arena) {
     // The check's verdict does not depend on the architecture, so clang is given one that every
     // version knows.
     static const char *const language_flags[][10] = {
-        [LANGUAGE_METAL] = {"-xc++", "--target=spir64", "-Xclang", "-fsycl-is-device"},
+        [LANGUAGE_METAL] = {"-xc++", "--target=spir64", "-Xclang", "-fsycl-is-device",
+                            "-Werror=vla"},
         [LANGUAGE_CUDA] = {"-xcuda", "--cuda-gpu-arch=sm_75", "--cuda-path=" MODEL_FOLDER,
                            "--cuda-device-only", "-nogpuinc", "-nogpulib",
                            "--target=x86_64-linux-gnu"},
@@ -93,7 +94,9 @@ static void translate(char *message) {
         {"__global_host", "constant"},
         {"__local ", "threadgroup "},
         {"__msl::", ""},
+        {"to 'const bfloat", "to 'bfloat"},
         {" (aka '_Float16')", ""},
+        {" (aka '__global_device _Float16')", ""},
         {"_Float16", "half"},
     };
     Spelling result;
@@ -111,34 +114,60 @@ static void translate(char *message) {
     message[length] = 0;
 }
 
-static void report_diagnostic(Check *check, void *diagnostic) {
-    Libclang *clang = &check->clang;
+// The first of a diagnostic's notes that holds `part` and, if it must, is in the source.
+static void *find_note(const Check *check, void *diagnostic, const char *part, bool in_source) {
+    const Libclang *clang = &check->clang;
+    void *notes = clang->getChildDiagnostics(diagnostic);
+    for (unsigned i = 0; i < clang->getNumDiagnosticsInSet(notes); i++) {
+        void *note = clang->getDiagnosticInSet(notes, i);
+        if (strstr(libclang_take(clang, clang->getDiagnosticSpelling(note)).text, part) &&
+            (!in_source || check_place(check, clang->getDiagnosticLocation(note))))
+            return note;
+    }
+    return NULL;
+}
+
+static Spelling message_of(const Check *check, void *diagnostic) {
+    const Libclang *clang = &check->clang;
     Spelling message = libclang_take(clang, clang->getDiagnosticSpelling(diagnostic));
+    // The model's classes are built-in types to the user, who should hear which ones clash.
+    void *note = find_note(check, diagnostic, "no known conversion from", false);
+    if (note && !strcmp(message.text, "no viable overloaded '='")) {
+        Spelling clash = libclang_take(clang, clang->getDiagnosticSpelling(note));
+        const char *types = strstr(clash.text, "from"), *end = strstr(types, " for 1st");
+        snprintf(message.text, sizeof message.text, "assigning needs a cast %.*s",
+                 end ? (int)(end - types) : 200, types);
+    }
     if (check->target.language == LANGUAGE_METAL)
         translate(message.text);
-    CXSourceLocation location = clang->getDiagnosticLocation(diagnostic);
-    const char *place = check_place(check, location);
+    return message;
+}
 
+static void report_diagnostic(Check *check, void *diagnostic) {
+    Libclang *clang = &check->clang;
+    Spelling message = message_of(check, diagnostic);
+    CXSourceLocation location = clang->getDiagnosticLocation(diagnostic);
+    const char *place = check_place(check, location), *start = check->source.original.start;
     void *file;
     unsigned line, column;
     clang->getFileLocation(location, &file, &line, &column, NULL);
     Spelling name = libclang_take(clang, clang->getFileName(file));
-    if (file && !place && strncmp(name.text, MODEL_FOLDER, strlen(MODEL_FOLDER)) != 0) {
+
+    if (place) {
+        check_report(check, place, "%s", message.text);
+    } else if (!file) {
+        if (!check->finding_count) // otherwise it only says that there were too many
+            check_report(check, start, "%s", message.text);
+    } else if (strncmp(name.text, MODEL_FOLDER, strlen(MODEL_FOLDER)) != 0) {
         check_report(check, NULL, "%s:%u:%u: error: %s", name.text, line, column, message.text);
-        return;
+    } else {
+        // An error in a template of the model belongs to the line that used the template.
+        void *use = find_note(check, diagnostic, "here", true);
+        const char *reason = strstr(message.text, "': ");
+        bool asserted = reason && strstr(message.text, "static assertion");
+        check_report(check, use ? check_place(check, clang->getDiagnosticLocation(use)) : start,
+                     "%s", asserted ? reason + 3 : message.text);
     }
-    // An error in a template of the model belongs to the line that used it, which a note names.
-    void *notes = clang->getChildDiagnostics(diagnostic);
-    for (unsigned i = 0; !place && i < clang->getNumDiagnosticsInSet(notes); i++) {
-        void *note = clang->getDiagnosticInSet(notes, i);
-        if (!strstr(libclang_take(clang, clang->getDiagnosticSpelling(note)).text, "included from"))
-            place = check_place(check, clang->getDiagnosticLocation(note));
-    }
-    const char *reason = strstr(message.text, "': ");
-    bool asserted = reason && !strncmp(message.text, "static assertion", 16);
-    if (file || !check->finding_count) // the others only say that there were too many
-        check_report(check, place ? place : check->source.original.start, "%s",
-                     asserted ? reason + 3 : message.text);
 }
 
 static bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }

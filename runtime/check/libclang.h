@@ -61,8 +61,10 @@ enum {
 enum {
     CXTYPE_DEPENDENT = 1, // and any other type that libclang does not name
     CXTYPE_VOID = 2,
+    CXTYPE_BOOL = 3,
     CXTYPE_USHORT = 8,
     CXTYPE_UINT = 9,
+    CXTYPE_HALF = 32, // the last of the plain numbers
     CXTYPE_POINTER = 101,
     CXTYPE_REFERENCE = 103,
     CXTYPE_RVALUE_REFERENCE = 104,
@@ -105,6 +107,8 @@ enum {
     F(CXCursor, getCanonicalCursor, (CXCursor))                                                    \
     F(unsigned, equalCursors, (CXCursor, CXCursor))                                                \
     F(CXCursor, Cursor_getVarDeclInitializer, (CXCursor))                                          \
+    F(void *, Cursor_Evaluate, (CXCursor))                                                         \
+    F(void, EvalResult_dispose, (void *))                                                          \
     F(int, Cursor_getStorageClass, (CXCursor))                                                     \
     F(int, Cursor_getNumTemplateArguments, (CXCursor))                                             \
     F(int, Cursor_getNumArguments, (CXCursor))                                                     \

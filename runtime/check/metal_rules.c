@@ -206,6 +206,18 @@ static void check_shared(Rules *r, CXCursor variable, CXCursor owner) {
                r->shared_bytes, METAL_SHARED_BYTES);
 }
 
+// Only plain numbers are judged, since the model's vector arithmetic is not constexpr.
+static void check_constant(Rules *r, CXCursor variable) {
+    int kind = type_of(r, variable).kind;
+    if (kind < CXTYPE_BOOL || kind > CXTYPE_HALF)
+        return;
+    void *value = r->clang->Cursor_Evaluate(variable);
+    if (value)
+        r->clang->EvalResult_dispose(value);
+    else
+        REPORT(r, variable, "a program scope variable needs a constant initializer");
+}
+
 static void check_variable(Rules *r, CXCursor variable) {
     CXCursor owner = r->clang->getCursorSemanticParent(variable);
     CXCursor value = r->clang->Cursor_getVarDeclInitializer(variable);
@@ -219,6 +231,8 @@ static void check_variable(Rules *r, CXCursor variable) {
         REPORT(r, variable, "variables in function scope cannot be declared static");
     else if (!local && space_of(r, type) != CONSTANT && !is_reference(type))
         REPORT(r, variable, "a program scope variable must be in the constant address space");
+    else if (value.kind >= CURSOR_IMPLICIT_CAST && owner.kind == CURSOR_UNIT)
+        check_constant(r, variable);
     if (value.kind >= CURSOR_IMPLICIT_CAST)
         check_binding(r, type, value);
 }

@@ -127,7 +127,6 @@ void model_source(Arena *arena, const Target *target, Span source, Modelled *mod
 
     PUSH(arena, modelled->shifts, (Shift){0, 0});
     PUSH(arena, modelled->flags, "-nostdinc");
-    PUSH(arena, modelled->flags, "-w");
     PUSH(arena, modelled->flags, "-fno-exceptions");
     PUSH(arena, modelled->flags,
          arena_format(arena, "-D__SIMD_WIDTH=%d", modelled_simd_width(target)));

@@ -89,6 +89,29 @@ static bool starts_variable(const CppToken *token) {
     return false;
 }
 
+// Whether this is the name of a parameter such as `device float x[4]`. clang gives the address
+// space to the parameter itself, and refuses that.
+static bool is_array_parameter(const CppToken *name) {
+    if (!token_is(name + 1, "[") || token_is(name + 2, "[") || name[-1].kind != TOKEN_WORD)
+        return false;
+    bool has_space = false;
+    const CppToken *token = name - 1;
+    for (; token > name - REACH && token->kind == TOKEN_WORD; token--)
+        has_space |= token_among(token, "device constant threadgroup");
+    return has_space && token_among(token, "( ,");
+}
+
+// Writes it as the pointer that it is. Returns the last token that was dealt with.
+static const CppToken *rewrite_array_parameter(Rewriter *r, const CppToken *name) {
+    const CppToken *close = name;
+    while (close[1].kind && !token_is(close, "]"))
+        close++;
+    replace(r, name->text.start, 0, token_is(close + 1, "[") ? "(*" : "*");
+    for (const CppToken *token = name + 1; token <= close; token++)
+        replace_token(r, token, token == close && token_is(close + 1, "[") ? ")" : "");
+    return close;
+}
+
 static bool names_something(const CppToken *token) {
     const CppToken *before = token - 1;
     if (token->directive || before->directive || !token_among(token + 1, "= ; , ) [ {"))
@@ -199,6 +222,8 @@ void rewrite_metal(Modelled *modelled) {
             continue;
         else if (token->kind == TOKEN_NUMBER)
             rewrite_number(&r, token);
+        else if (token->kind == TOKEN_WORD && is_array_parameter(token))
+            token = rewrite_array_parameter(&r, token);
         else if (token->kind == TOKEN_WORD)
             rewrite_word(&r, token);
         else if (token_is(token, "[") && token_is(token + 1, "["))

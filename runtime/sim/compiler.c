@@ -30,7 +30,7 @@ static const char kernel_header[] = {
 static const char *const flags[] = {
     "-x", "c++", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-rtti", "-fsigned-char",
     "-fno-strict-aliasing", "-fno-math-errno", "-fno-threadsafe-statics", "-fno-stack-protector",
-    "-fno-asynchronous-unwind-tables", "-fno-color-diagnostics", "-ferror-limit=5",
+    "-fno-asynchronous-unwind-tables", "-fno-color-diagnostics", "-ferror-limit=5", "-w",
     "-fmacro-backtrace-limit=1", "-ftemplate-backtrace-limit=2",
     "-Xclang", "-ffloat16-excess-precision=none",
     "-Xclang", "-fsanitize=kernel-address,alignment,array-bounds,integer-divide-by-zero,"
@@ -195,7 +195,7 @@ void compiler_free(Compiler *compiler) {
 static void compile(Arena *arena, void *data) {
     Job *job = data;
     Modelled source;
-    model_source(arena, job->target, span_of(job->source.text), &source);
+    model_source(arena, job->target, with_aligned_casts(arena, span_of(job->source.text)), &source);
     add_entry_point(&source, job->source.name);
     put_file(job, "mslgen/abi.hpp", span_of(abi_header));
     put_file(job, "mslgen/kernel.hpp", span_of(kernel_header));

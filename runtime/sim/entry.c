@@ -99,3 +99,37 @@ void add_entry_point(Modelled *source, const char *name) {
     add_thread_limit(text, entry);
     text_add(text, ");\n}\n");
 }
+
+// The `)` or `>` after a pointer type that starts at `token`, or NULL.
+static const CppToken *pointer_type_end(const CppToken *token) {
+    enum { REACH = 32 };
+    for (int i = 1; token->kind == TOKEN_WORD && i < REACH && token[i].kind; i++) {
+        if (token_is(token + i, "*") && token_among(token + i + 1, ") >"))
+            return token + i + 1;
+        if (token[i].kind == TOKEN_MARK && !token_among(token + i, "< > , :"))
+            break;
+    }
+    return NULL;
+}
+
+Span with_aligned_casts(Arena *arena, Span text) {
+    Text out = {arena};
+    const char *copied = text.start;
+    for (const CppToken *token = cpp_tokens(arena, text).first; token->kind; token++) {
+        bool named = token_is(token + 1, "reinterpret_cast");
+        if (!token_is(token, "*") || !(named || token_is(token + 1, "(")))
+            continue;
+        const CppToken *type = token + 2 + named, *end = pointer_type_end(type);
+        if (!end)
+            continue;
+        text_bytes(&out, copied, (size_t)(token[1].text.start - copied));
+        text_add(&out, named ? "static_cast<__sim::Aligned<" : "(__sim::Aligned<");
+        text_bytes(&out, type[-1].text.start + 1,
+                   (size_t)(end->text.start - type[-1].text.start - 1));
+        text_add(&out, ">");
+        copied = end->text.start;
+        token = end;
+    }
+    text_add(&out, copied);
+    return (Span){out.data, out.length};
+}

@@ -1,4 +1,4 @@
-// The code that calls an entry, worked out from its declaration.
+// What the simulator adds to a source.
 #pragma once
 
 #include "runtime/check/model.h"
@@ -7,3 +7,7 @@
 
 // Adds to the text `void SIM_DESCRIBE(SimKernel *)`, the one name that a compiled kernel exports.
 void add_entry_point(Modelled *source, const char *name);
+
+// clang does not check the alignment of a struct that is copied whole, which is how kernels load
+// and store several elements at once. So this returns the text with `*(T *)p` made to check it.
+Span with_aligned_casts(Arena *arena, Span text);

@@ -100,6 +100,15 @@ __HOOK(__sim_memset)(void *to, int byte, Word size) {
     __builtin_memset(to, byte, size);
 }
 
+template <class P> struct Aligned {
+    P pointer;
+    template <class From> explicit Aligned(From from) : pointer((P)from) {
+        if (Word(pointer) % alignof(decltype(*pointer)))
+            fault(SIM_MISALIGNED);
+    }
+    decltype(*pointer) operator*() const { return *pointer; }
+};
+
 // ---- Threads together ----
 
 inline int lane() { return now.position.x % __SIMD_WIDTH; }
