@@ -42,7 +42,7 @@ static void parse(Check *check, Arena *arena) {
     static const char *const language_flags[][10] = {
         [LANGUAGE_METAL] = {"-xc++", "--target=spir64", "-Xclang", "-fsycl-is-device",
                             "-Werror=vla"},
-        [LANGUAGE_CUDA] = {"-xcuda", "--cuda-gpu-arch=sm_75", "--cuda-path=" MODEL_FOLDER,
+        [LANGUAGE_CUDA] = {"-xcuda", "--cuda-gpu-arch=sm_75", "--cuda-path=/nonexistent",
                            "--cuda-device-only", "-nogpuinc", "-nogpulib",
                            "--target=x86_64-linux-gnu"},
         [LANGUAGE_HIP] = {"-xhip", "--offload-arch=gfx900", "--cuda-device-only", "-nogpuinc",

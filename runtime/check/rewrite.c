@@ -114,7 +114,8 @@ static const CppToken *rewrite_array_parameter(Rewriter *r, const CppToken *name
 
 static bool names_something(const CppToken *token) {
     const CppToken *before = token - 1;
-    if (token->directive || before->directive || !token_among(token + 1, "= ; , ) [ {"))
+    const char *after = token_among(token, "half bfloat") ? "= ; , ) [ {" : "= ; , ) [ { (";
+    if (token->directive || before->directive || !token_among(token + 1, after))
         return false;
     return token_among(before, "* &") ||
            (before->kind == TOKEN_WORD &&
@@ -150,7 +151,8 @@ static void rewrite_word(Rewriter *r, const CppToken *token) {
         return;
     if (token_among(token, banned) || (token_is(token, "delete") && !token_is(token - 1, "=")))
         refuse(r, token, arena_format(r->arena, "'%.*s' is not supported in Metal", SHOW(word)));
-    else if (token_is(token, "long") && token_is(token + 1, "long"))
+    else if (token_is(token, "long") &&
+             token_is(token + 1 + token_among(token + 1, "int unsigned"), "long"))
         refuse(r, token, "'long long' is not supported in Metal; long has 64 bits");
     else if (token_among(token, keywords) && names_something(token))
         refuse(r, token, arena_format(r->arena, "'%.*s' is a keyword in Metal", SHOW(word)));

@@ -30,11 +30,11 @@ static const char kernel_header[] = {
 static const char *const flags[] = {
     "-x", "c++", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-rtti", "-fsigned-char",
     "-fno-strict-aliasing", "-fno-math-errno", "-fno-threadsafe-statics", "-fno-stack-protector",
-    "-fno-asynchronous-unwind-tables", "-fno-color-diagnostics", "-ferror-limit=5", "-w",
+    "-fno-asynchronous-unwind-tables", "-fno-color-diagnostics", "-ferror-limit=5", "-w", "-fdelayed-template-parsing",
     "-fmacro-backtrace-limit=1", "-ftemplate-backtrace-limit=2",
     "-Xclang", "-ffloat16-excess-precision=none",
-    "-Xclang", "-fsanitize=kernel-address,alignment,array-bounds,integer-divide-by-zero,"
-               "signed-integer-overflow,return",
+    "-Xclang", "-fsanitize=kernel-address,alignment,array-bounds",
+    "-Xclang", "-fsanitize=integer-divide-by-zero,signed-integer-overflow,return",
     "-Xclang", "-fsanitize-recover=kernel-address",
     "-Xclang", "-fsanitize-minimal-runtime",
     "-mllvm", "-asan-instrumentation-with-call-threshold=0",

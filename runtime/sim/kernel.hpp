@@ -7,6 +7,7 @@
 // clang-format off
 #define __SIMULATED 1
 #define __BODY(...) { __VA_ARGS__ }
+#define __FN template <int = 0> inline // so that a body is parsed only if it is used
 #define __SITE_ALONE unsigned site = __builtin_LINE() * 1024u + __builtin_COLUMN() % 1024u
 #define __SITE , __SITE_ALONE
 #define __TRUSTED __attribute__((noinline, no_sanitize("kernel-address", "undefined")))
@@ -151,8 +152,8 @@ inline Word ballot(bool vote, unsigned site) {
 }
 
 // Combines the active lanes below `end`, neighbours first, which is the order seen on Apple GPUs.
-template <class T, class Both> T fold(T value, int end, T empty, unsigned site, Both both) {
-    Word active = share(value, site) & (end < 64 ? (1ul << end) - 1 : ~0ul);
+template <class T, class Both> T fold_shared(Word active, int end, T empty, Both both) {
+    active &= end < 64 ? (1ul << end) - 1 : ~0ul;
     T parts[__SIMD_WIDTH];
     for (int i = 0; i < end; i++)
         parts[i] = shared<T>(i);
@@ -163,6 +164,19 @@ template <class T, class Both> T fold(T value, int end, T empty, unsigned site, 
                 active |= 1ul << i;
             }
     return active ? parts[0] : empty;
+}
+
+template <class T, class Both> T prefix(T value, int end, T empty, unsigned site, Both both) {
+    return fold_shared(share(value, site), end, empty, both);
+}
+
+// The lanes go on in order, so the first can do the work for all.
+template <class T, class Both> __TRUSTED T fold(T value, unsigned site, Both both) {
+    static T total;
+    Word active = share(value, site);
+    if (lane() == __builtin_ctzl(active))
+        total = fold_shared(active, __SIMD_WIDTH, value, both);
+    return total;
 }
 
 template <class T> bool compare_exchange(T *object, T *expected, T wanted) {

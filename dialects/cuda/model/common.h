@@ -13,6 +13,7 @@
 #define __launch_bounds__(...)
 #else
 #define __BODY(...) ;
+#define __FN __device__ inline
 #define __SITE
 #define __global__ __attribute__((global))
 #define __device__ __attribute__((device))
@@ -23,7 +24,6 @@
 #endif
 #define __forceinline__ inline __attribute__((always_inline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
-#define __FN __device__ inline
 
 typedef __SIZE_TYPE__ size_t;
 typedef __PTRDIFF_TYPE__ ptrdiff_t;
@@ -71,11 +71,12 @@ extern "C" __device__ int printf(const char *, ...);
     __FN Result(float) name##f(Params(float)) __BODY(return __VA_ARGS__;)
 #define __ONE(name)                                                                                \
     __MATH(__AS, name, __X, __builtin_##name(x))                                                   \
-    template <class T, class = decltype(T() % 1)> __FN double name(T x) { return name(double(x)); }
+    template <class T, class = decltype(T() % 1)>                                                  \
+    __device__ double name(T x) { return name(double(x)); }
 #define __TWO(name)                                                                                \
     __MATH(__AS, name, __XY, __builtin_##name(x, y))                                               \
     template <class A, class B, class = decltype(A() * B() * 1.0)>                                 \
-    __FN double name(A x, B y) { return name(double(x), double(y)); }
+    __device__ double name(A x, B y) { return name(double(x), double(y)); }
 #define __SCALED(T) T x, int n
 #define __SPLIT(T) T x, int *n
 #define __WHOLE(T) T x, T *y
@@ -90,7 +91,8 @@ __ONE(tgamma) __ONE(trunc)
 __TWO(atan2) __TWO(copysign) __TWO(fdim) __TWO(fmod) __TWO(hypot) __TWO(pow) __TWO(remainder)
 __MATH(__AS, fmax, __XY, x != x || x < y || (x == y && __builtin_signbit(x)) ? y : x)
 __MATH(__AS, fmin, __XY, x != x || y < x || (x == y && __builtin_signbit(y)) ? y : x)
-__MATH(__AS, nextafter, __XY, sizeof x == 4 ? __builtin_nextafterf(x, y) : __builtin_nextafter(x, y))
+__MATH(__AS, nextafter, __XY,
+       sizeof x == 4 ? __builtin_nextafterf(x, y) : __builtin_nextafter(x, y))
 __MATH(__AS, fma, __XYZ, sizeof x == 4 ? __builtin_fmaf(x, y, z) : __builtin_fma(x, y, z))
 __MATH(__AS, rsqrt, __X, 1 / __builtin_sqrtl(x))
 __MATH(__AS, rcbrt, __X, 1 / __builtin_cbrtl(x))
@@ -212,7 +214,7 @@ __FN unsigned __byte_perm(unsigned x, unsigned y, unsigned choice)
            for (int i = 0; i < 4; i++)
                result |= ((__u64(y) << 32 | x) >> 8 * (choice >> 4 * i & 7) & 255) << 8 * i;
            return result;)
-template <class T> __FN T __ldg(const T *address) { return *address; }
+template <class T> __device__ T __ldg(const T *address) { return *address; }
 
 // ---- Threads together. The simulator runs one at a time, so atomics are plain arithmetic ----
 

@@ -19,8 +19,8 @@
         unsigned short __bits;                                                                     \
         T() = default;                                                                             \
         template <class U, bool B = __is_arithmetic(U), class = char[B ? 1 : -1]>                  \
-        __FN T(U x) __BODY(__bits = __builtin_bit_cast(unsigned short, __sim::to_half(x));)        \
-        __FN operator float() const __BODY(return __builtin_bit_cast(_Float16, __bits);)           \
+        __device__ T(U x) __BODY(__bits = __builtin_bit_cast(unsigned short, __sim::to_half(x));)  \
+        __device__ operator float() const __BODY(return __builtin_bit_cast(_Float16, __bits);)     \
     };                                                                                             \
     struct alignas(4) Pair { T x, y; };                                                            \
     __IS(float, __##word##2float, (T x), x)                                                        \
