@@ -321,6 +321,10 @@ static void odd_input_gets_a_clear_answer(void **state) {
     mslgen_error *error = check("hip", many);
     assert_error(&error, MSLGEN_INVALID_SOURCE, "more errors follow");
 
+    memset(many, '!', sizeof many - 1);
+    error = check("metal", many);
+    assert_error(&error, MSLGEN_INVALID_SOURCE, "1:257: error: nesting");
+
     mslgen_check("k\0e\0", &(mslgen_check_options){.length = 4}, &error);
     assert_error(&error, MSLGEN_INVALID_SOURCE, "1:2: error: the text holds a NUL");
     mslgen_check("void f(); junk", &(mslgen_check_options){.length = 9}, &error);

@@ -12,7 +12,7 @@
 #define MODEL_FOLDER "/mslgen-model"
 #define MAIN_FILE "/mslgen-source/source"
 
-enum { SHOWN_BEFORE = 100, SHOWN_AFTER = 100 };
+enum { SHOWN_BEFORE = 100, SHOWN_AFTER = 100, DEEPEST = 256 };
 
 const char *check_place(const Check *check, CXSourceLocation location) {
     void *file;
@@ -201,13 +201,29 @@ static void print_finding(const Check *check, const Finding *finding, Text *out)
     text_add(out, "^");
 }
 
+// clang's parser would overflow the stack on a deep pile of brackets or prefix operators.
+static const CppToken *too_deep(CppTokens tokens) {
+    size_t brackets = 0, prefixes = 0;
+    for (const CppToken *token = tokens.first; token->kind; token++) {
+        brackets += token_among(token, "( [ {");
+        brackets -= brackets && token_among(token, ") ] }");
+        prefixes = token_among(token, "+ - ! ~ * &") ? prefixes + 1 : 0;
+        if (brackets > DEEPEST || prefixes > DEEPEST)
+            return token;
+    }
+    return NULL;
+}
+
 static void run(Arena *arena, void *data) {
     Check *check = data;
     Libclang *clang = &check->clang;
     model_source(arena, &check->target, check->text, &check->source);
     Span text = check->source.original;
     const char *nul = memchr(text.start, 0, text.length);
-    if (nul) {
+    const CppToken *deep = too_deep(check->source.tokens);
+    if (deep && !nul) {
+        check_report(check, deep->text.start, "nesting is deeper than %d", DEEPEST);
+    } else if (nul) {
         check_report(check, nul, "the text holds a NUL byte; save it as UTF-8");
     } else {
         parse(check, arena);
