@@ -1,0 +1,78 @@
+// mslgen ops: how targets compute each op. Types that are treated alike share a row.
+#include "cli/table.h"
+
+#include <string.h>
+
+static const char *support_text(const char *target, const char *op, mslgen_type type,
+                                const mslgen_kernel_options *options) {
+    static const char *const lowerings[] = {
+        [MSLGEN_NATIVE] = "native",
+        [MSLGEN_THROUGH_F32] = "through f32",
+        [MSLGEN_EXPANDED] = "expanded",
+    };
+    mslgen_error *error = NULL;
+    mslgen_op_support support = {0};
+    mslgen_query_op(target, op, type, options, &support, &error);
+    require_usage(error);
+    if (support.lowering == MSLGEN_REFUSED)
+        return "refused";
+    if (options->math == MSLGEN_FAST) // which has no bounds
+        return lowerings[support.lowering];
+    return text_of("%s, %s", lowerings[support.lowering],
+                   support.ulp ? text_of("%g ulp", support.ulp) : "exact");
+}
+
+static bool same_cells(const char *const *a, const char *const *b, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(a[i], b[i]) != 0)
+            return false;
+    return true;
+}
+
+// A row holds the op, a cell for each target, and the types.
+static void add_rows(Words *cells, const mslgen_op_info *op, Words targets,
+                     const mslgen_kernel_options *options) {
+    size_t first = cells->count, width = targets.count + 2;
+    const mslgen_type_info *info;
+    for (mslgen_type type = MSLGEN_BOOL; (info = mslgen_describe_type(type)); type++) {
+        if (!(op->types >> type & 1))
+            continue;
+        size_t added = cells->count, row = first;
+        add_word(cells, op->name);
+        for (size_t i = 0; i < targets.count; i++)
+            add_word(cells, support_text(targets.items[i], op->name, type, options));
+        add_word(cells, info->name);
+        while (!same_cells(cells->items + row, cells->items + added, width - 1))
+            row += width;
+        if (row < added) {
+            const char **types = &cells->items[row + width - 1];
+            *types = text_of("%s %s", *types, info->name);
+            cells->count = added;
+        }
+    }
+}
+
+int ops_command(int argc, char **argv) {
+    Words targets = {0}, cells = {0};
+    const char *math = NULL;
+    bool markdown = false;
+    const Flag flags[] = {
+        {"target", "TARGET", "default: metal; repeat it for more columns", .values = &targets},
+        {"math", "MODE", "precise (default) or fast", .value = &math},
+        {"markdown", NULL, "print a Markdown table", .on = &markdown},
+        {0},
+    };
+    allow_operands(parse_flags(argc, argv, flags), 0);
+    mslgen_kernel_options options = {.math = math_named(math)};
+    if (!targets.count)
+        add_word(&targets, "metal");
+
+    add_word(&cells, "op");
+    for (size_t i = 0; i < targets.count; i++)
+        add_word(&cells, targets.items[i]);
+    add_word(&cells, "types");
+    for (size_t i = 0; mslgen_describe_op(i); i++)
+        add_rows(&cells, mslgen_describe_op(i), targets, &options);
+    print_table(cells, targets.count + 2, markdown);
+    return 0;
+}
