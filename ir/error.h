@@ -8,6 +8,9 @@
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
+// A copy of the caller's options, for which NULL means all zero.
+#define OR_DEFAULTS(options) ((options) ? *(options) : (__typeof__(*(options))){0})
+
 // Whether an earlier call has failed, in which case a public function does nothing.
 static inline bool failed(mslgen_error *const *error) { return error && *error; }
 

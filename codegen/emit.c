@@ -1,0 +1,168 @@
+#include "codegen/emit.h"
+
+#include "ir/lex.h"
+#include "ir/limits.h"
+#include "ir/passes.h"
+#include "ir/suggest.h"
+
+typedef enum Stage { STAGE_CHECK, STAGE_WIDEN, STAGE_LOWER, STAGE_SCHEDULE, STAGE_PRINT } Stage;
+
+// Checking and specialising are one pass, which is the first to have IR to show.
+static const struct {
+    const char *name;
+    Stage stage;
+} stage_names[] = {
+    {"check", STAGE_CHECK}, {"specialise", STAGE_CHECK},  {"widen", STAGE_WIDEN},
+    {"lower", STAGE_LOWER}, {"schedule", STAGE_SCHEDULE}, {"print", STAGE_PRINT},
+};
+
+typedef struct Job {
+    Unit unit;
+    const mslgen_module *module;
+    const mslgen_emit_options *options;
+    Stage last_stage;
+    Text dump;
+    size_t ops;
+    Choice choice;
+    Kernel checked;
+} Job;
+
+static Stage find_stage(Arena *arena, const char *name) {
+    Suggestion suggestion = {.word = span_of(name)};
+    for (size_t i = 0; i < COUNT(stage_names); i++) {
+        if (strcmp(name, stage_names[i].name) == 0)
+            return stage_names[i].stage;
+        suggest(&suggestion, span_of(stage_names[i].name));
+    }
+    char hint[96];
+    arena_fail(arena, MSLGEN_INVALID_ARGUMENT,
+               "'%s' is not a stage with IR (check, specialise, widen, lower, schedule, print)%s",
+               name, suggestion_text(&suggestion, hint));
+}
+
+static void dump_entries(Text *out, const Emitted *emitted) {
+    text_format(out, "%s: %s\n", emitted->info.name, emitted->schedule->name);
+    for (size_t i = 0; i < emitted->entries.count; i++) {
+        const mslgen_entry *entry = emitted->entries.items[i];
+        text_format(out, "    %s: %u threads of %u lanes, a block of %zu bytes\n", entry->name,
+                    entry->threads, entry->lanes, entry->block_size);
+    }
+}
+
+static void apply_schedule(Unit *unit, const Kernel *kernel, Emitted *emitted) {
+    bool packed = false;
+    for (int t = 0; t < emitted->plan.tensor_count; t++)
+        packed |= emitted->plan.tensors[t].bits < 8;
+    const Word words[] = {
+        {"kernel", emitted->info.name},
+        {"tensors", number_text(unit->arena, (size_t)emitted->plan.tensor_count)},
+        {"packed", packed ? "yes" : ""},
+        {0},
+    };
+    emitted->plan.addressed = unit->target->dialect->addressed;
+    emitted->schedule->emit(&(Scope){unit, kernel, "", words}, emitted);
+
+    Names names = {unit};
+    reserve_words(&names, emitted->common);
+    for (size_t i = 0; i < emitted->entry_texts.count; i++)
+        reserve_words(&names, emitted->entry_texts.items[i]);
+    emitted->common = resolve_names(&names, emitted->common);
+    for (size_t i = 0; i < emitted->entry_texts.count; i++)
+        emitted->entry_texts.items[i] = resolve_names(&names, emitted->entry_texts.items[i]);
+}
+
+// The pipeline, after the check.
+static Emitted *emit_instance(Job *job) {
+    Unit *unit = &job->unit;
+    const mslgen_emit_options *options = job->options;
+    Kernel widened = widen(unit->arena, &job->checked, options->kernel.stepwise);
+    Kernel lowered = lower(unit, &widened, unit->math);
+    Emitted *emitted = describe_instance(unit->arena, &widened, job->choice.kernel->name,
+                                         options->prefix ? options->prefix : "");
+    apply_schedule(unit, &lowered, emitted);
+
+    const Kernel *after[] = {&job->checked, &widened, &lowered};
+    if (job->last_stage < STAGE_SCHEDULE)
+        dump_kernel(&job->dump, after[job->last_stage]);
+    else if (job->last_stage == STAGE_SCHEDULE)
+        dump_entries(&job->dump, emitted);
+    return emitted;
+}
+
+static void check_choice(Arena *arena, void *data) {
+    Job *job = data;
+    const Target *target = job->unit.target;
+    Restrictions restrictions = {target->name, refused_types(target), target->dialect->most_tensors};
+    job->checked = specialise(arena, job->module, job->choice, restrictions, &job->ops);
+}
+
+// False for an instance that the target lacks and nobody asked for by its types.
+static bool check_or_skip(Job *job, bool may_skip) {
+    mslgen_error *error = NULL;
+    if (arena_try(job->unit.arena, check_choice, job, &error))
+        return true;
+    if (!may_skip || mslgen_error_status(error) != MSLGEN_UNSUPPORTED)
+        arena_throw(job->unit.arena, error);
+    mslgen_error_free(error);
+    return false;
+}
+
+void emit_choices(Arena *arena, Emission *emission, const mslgen_module *module, Choices choices,
+                  const mslgen_emit_options *options) {
+    const Target *target = &emission->target;
+    Job job = {{arena, target, options->kernel.math, options->kernel.force_library, {.arena = arena}},
+               module,
+               options,
+               options->dump ? find_stage(arena, options->dump) : STAGE_PRINT,
+               {.arena = arena}};
+    if (options->prefix && options->prefix[0] && !is_name(options->prefix))
+        arena_fail(arena, MSLGEN_INVALID_ARGUMENT,
+                   "the prefix '%.80s' cannot start a name: use letters, digits and _", options->prefix);
+    Table names = {0};
+    const Definition *last_emitted = NULL;
+    for (size_t i = 0; i < choices.count; i++) {
+        job.choice = choices.items[i];
+        const Definition *kernel = job.choice.kernel;
+        bool has_more = i + 1 < choices.count && choices.items[i + 1].kernel == kernel;
+        if (!check_or_skip(&job, job.choice.optional && (has_more || last_emitted == kernel)))
+            continue;
+        if (job.ops > MOST_EMITTED_OPS)
+            source_fail(arena, kernel->source, kernel->at, MSLGEN_INVALID_SOURCE,
+                        "the file's instances have more than the limit of %d ops in all; choose "
+                        "types or a kernel",
+                        MOST_EMITTED_OPS);
+        Emitted *emitted = emit_instance(&job);
+        if ((*table_slot(arena, &names, span_of(emitted->info.name)))++)
+            source_fail(arena, kernel->source, kernel->at, MSLGEN_INVALID_SOURCE,
+                        "two instances would be named %s; rename one kernel", emitted->info.name);
+        PUSH(arena, emission->instances, emitted);
+        last_emitted = kernel;
+    }
+
+    Text head = {.arena = arena};
+    const Word words[] = {{"fast", options->kernel.math == MSLGEN_FAST ? "yes" : ""}, {0}};
+    text_format(&head, "// Generated by mslgen for %s. Do not edit.\n", target->name);
+    expand(&(Scope){&job.unit, NULL, "", words}, &head, target->dialect->prelude);
+    text_add(&head, text_string(&job.unit.helpers));
+    emission->head = job.last_stage == STAGE_PRINT ? head.data : job.dump.data;
+    if (job.last_stage != STAGE_PRINT)
+        emission->instances.count = 0;
+}
+
+const char *whole_source(Arena *arena, const Emission *emission) {
+    Text out = {.arena = arena};
+    text_add(&out, emission->head);
+    for (size_t i = 0; i < emission->instances.count; i++) {
+        const Emitted *instance = emission->instances.items[i];
+        text_add(&out, instance->common);
+        for (size_t entry = 0; entry < instance->entry_texts.count; entry++)
+            text_add(&out, instance->entry_texts.items[entry]);
+    }
+    return out.data;
+}
+
+const char *entry_source(Arena *arena, const Emission *emission, const Emitted *instance,
+                         size_t entry) {
+    return arena_format(arena, "%s%s%s", emission->head, instance->common,
+                        instance->entry_texts.items[entry]);
+}

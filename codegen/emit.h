@@ -1,0 +1,23 @@
+// From a module to a target's source.
+#pragma once
+
+#include "codegen/schedule.h"
+#include "ir/instances.h"
+
+typedef struct Emission {
+    Target target;
+    const char *head; // the prelude and the helpers; or the dump of a stage
+    LIST(Emitted *) instances;
+} Emission;
+
+// Emits those of the choices that the target supports, and fails if a kernel has none.
+void emit_choices(Arena *arena, Emission *emission, const mslgen_module *module, Choices choices,
+                  const mslgen_emit_options *options);
+
+// All the source, or only what one entry of one instance needs.
+const char *whole_source(Arena *arena, const Emission *emission);
+const char *entry_source(Arena *arena, const Emission *emission, const Emitted *instance,
+                         size_t entry);
+
+// The header that mslgen_source_header describes.
+const char *header_text(Arena *arena, const Emission *emission, const char *source, const char *name);

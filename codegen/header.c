@@ -1,0 +1,156 @@
+// The self-contained header: the source as a string, the very planner that the runtime uses, and
+// for each instance its bindings and a function that calls that planner.
+#include "codegen/emit.h"
+#include "ir/lex.h"
+
+#include <inttypes.h>
+
+static const char dispatch_file[] = {
+#include "codegen/plan/dispatch.h.inc"
+};
+
+static const char tensors_file[] = {
+#include "codegen/plan/tensors.h.inc"
+};
+
+static const char planner_prefix[] = "plan_";
+
+typedef struct Writer {
+    Text out;
+    const char *tag; // takes the place of planner_prefix
+    Table copied;
+} Writer;
+
+// Headers from several releases may meet in one program, each with the planner that suits its own
+// entries. So a planner's names carry a hash of its text.
+static const char *planner_tag(Arena *arena, const Emission *emission) {
+    uint64_t hash = hash_bytes(tensors_file, sizeof tensors_file);
+    Table seen = {0};
+    for (size_t i = 0; i < emission->instances.count; i++) {
+        Span planner = span_of(emission->instances.items[i]->schedule->planner);
+        if (!(*table_slot(arena, &seen, planner))++)
+            hash += hash_bytes(planner.start, planner.length);
+    }
+    return arena_format(arena, "mslgen_%08" PRIx32 "_", (uint32_t)hash);
+}
+
+static void copy_planner(Writer *w, const char *file) {
+    if ((*table_slot(w->out.arena, &w->copied, span_of(file)))++)
+        return;
+    text_add(&w->out, "\n");
+    for (const char *line = file, *end; (end = strchr(line, '\n')); line = end + 1) {
+        if (!strncmp(line, "#pragma once", 12) || !strncmp(line, "#include \"", 10))
+            continue;
+        for (const char *at = line; at <= end; at++) {
+            bool renames = !strncmp(at, planner_prefix, strlen(planner_prefix)) &&
+                           (at == line || !is_name_byte(at[-1]));
+            text_bytes(&w->out, renames ? w->tag : at, renames ? strlen(w->tag) : 1);
+            at += renames ? strlen(planner_prefix) - 1 : 0;
+        }
+    }
+}
+
+static void write_source(Text *out, const char *source, const char *name) {
+    text_format(out,
+                "\n#ifdef __GNUC__\n#pragma GCC diagnostic push\n"
+                "#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n#endif\n"
+                "static const char %s_source[] =",
+                name);
+    for (const char *at = source; *at; at++) {
+        if (at == source || at[-1] == '\n')
+            text_add(out, "\n    \"");
+        if (*at == '"' || *at == '\\')
+            text_add(out, "\\");
+        text_bytes(out, *at == '\n' ? "\\n\"" : at, *at == '\n' ? 3 : 1);
+    }
+    text_add(out, ";\n#ifdef __GNUC__\n#pragma GCC diagnostic pop\n#endif\n");
+}
+
+// A float that C lacks is passed as its bits.
+static const char *c_type(Arena *arena, Type type) {
+    if (type_in(type, WIDE_FLOATS | BOOL))
+        return type == MSLGEN_BOOL ? "bool" : type == MSLGEN_F32 ? "float" : "double";
+    return arena_format(arena, "%sint%d_t", type_in(type, SIGNED_INTS) ? "" : "u",
+                        8 * type_bytes(type));
+}
+
+static void write_constants(Text *out, const Emitted *instance) {
+    const char *name = instance->info.name;
+    const mslgen_signature *signature = instance->info.signature;
+    int binding = 0;
+    text_add(out, "\nenum {\n");
+    for (size_t i = 0; i < signature->param_count; i++)
+        if (signature->params[i]->role != MSLGEN_SCALAR)
+            text_format(out, "    %s_binding_%s = %d, // %s\n", name, signature->params[i]->name,
+                        binding++, type_name(signature->params[i]->type));
+    text_format(out, "    %s_block_binding = %d,\n    %s_scratch_binding = %d,\n", name, binding, name,
+                binding + 1);
+    text_format(out, "    %s_entry_count = %zu\n};\n\n", name, instance->entries.count);
+    text_format(out, "static const char *const %s_entries[] = {\n", name);
+    for (size_t i = 0; i < instance->entries.count; i++)
+        text_format(out, "    \"%s\",\n", instance->entries.items[i]->name);
+    text_add(out, "};\n");
+}
+
+static void write_plan_function(Writer *w, const Emitted *instance) {
+    Text *out = &w->out;
+    const plan_kernel *plan = &instance->plan;
+    const mslgen_signature *signature = instance->info.signature;
+    Text views = {.arena = out->arena}, scalars = {.arena = out->arena};
+    text_format(out, "\nstatic inline bool %s_plan(mslgen_dispatch *dispatch", instance->info.name);
+    for (size_t i = 0; i < signature->param_count; i++) {
+        const mslgen_param *param = signature->params[i];
+        // No keyword, macro or word of ours starts so.
+        const char *name = arena_format(out->arena, "arg_%s", param->name);
+        bool is_scalar = param->role == MSLGEN_SCALAR;
+        text_format(out, ",\n    %s %s", is_scalar ? c_type(out->arena, param->type) : "mslgen_view",
+                    name);
+        if (is_scalar && type_in(param->type, PACKED))
+            text_format(&scalars, "    %s &= %d;\n", name, (int)type_mask(param->type));
+        if (is_scalar)
+            text_format(&scalars, "    memcpy((char *)dispatch->block + %zu, &%s, sizeof %s);\n",
+                        instance->scalar_offsets[i], name, name);
+        else
+            text_format(&views, "%s%s", views.length ? ", " : "", name);
+    }
+    text_format(out, ") {\n    static const %stensor tensors[] = {", w->tag);
+    for (int t = 0; t < plan->tensor_count; t++)
+        text_format(out, "%s{%d, %d, %d}", t ? ", " : "", plan->tensors[t].bits,
+                    plan->tensors[t].reads, plan->tensors[t].writes);
+    text_format(out, "};\n    static const %skernel kernel = {%d, tensors, %s, %u, {", w->tag,
+                plan->tensor_count, plan->addressed ? "true" : "false", plan->scalar_bytes);
+    for (size_t i = 0; i < COUNT(plan->tuning); i++)
+        text_format(out, "%s%u", i ? ", " : "", plan->tuning[i]);
+    text_format(out,
+                "}};\n    const mslgen_view views[] = {%s};\n"
+                "    if (!%s%s(&kernel, views, dispatch))\n        return false;\n%s"
+                "    dispatch->entry_name = %s_entries[dispatch->entry];\n    return true;\n}\n",
+                text_string(&views), w->tag, instance->schedule->name, text_string(&scalars),
+                instance->info.name);
+}
+
+const char *header_text(Arena *arena, const Emission *emission, const char *source,
+                        const char *name) {
+    if (!is_name(name))
+        arena_fail(arena, MSLGEN_INVALID_ARGUMENT,
+                   "'%.80s' cannot name a header's source: use letters, digits and _", name);
+    if (!emission->instances.count)
+        arena_fail(arena, MSLGEN_INVALID_ARGUMENT, "a dump of the IR has no header");
+    Writer w = {{.arena = arena}, planner_tag(arena, emission)};
+    text_format(&w.out,
+                "// Generated by mslgen for %s. Do not edit.\n"
+                "#ifndef MSLGEN_HEADER_%s\n#define MSLGEN_HEADER_%s\n\n%s\n"
+                "#ifndef %splanner\n#define %splanner\n",
+                emission->target.name, name, name, dispatch_file, w.tag, w.tag);
+    copy_planner(&w, tensors_file);
+    for (size_t i = 0; i < emission->instances.count; i++)
+        copy_planner(&w, emission->instances.items[i]->schedule->planner);
+    text_add(&w.out, "\n#endif\n");
+    write_source(&w.out, source, name);
+    for (size_t i = 0; i < emission->instances.count; i++) {
+        write_constants(&w.out, emission->instances.items[i]);
+        write_plan_function(&w, emission->instances.items[i]);
+    }
+    text_add(&w.out, "\n#endif\n");
+    return w.out.data;
+}

@@ -1,0 +1,117 @@
+// Settles, with the dialect, how each value is computed, so that the printer decides nothing.
+#include "codegen/unit.h"
+#include "ir/library.h"
+#include "ir/number.h"
+
+#include <string.h>
+
+static const Definition *find_fn(const Unit *unit, Op op, const char *suffix, Type type) {
+    return library_find(unit->arena, span_of(arena_format(unit->arena, "%s%s", op_name(op), suffix)),
+                        type);
+}
+
+Method find_method(Unit *unit, Op op, Type type, Type other, Grade grade) {
+    const Spelling *spelling = find_spelling(unit->target, op, type, other, grade);
+    bool may_be_cheaper = type == MSLGEN_F32 && op_table[op].ulp > 0.5;
+    const Definition *fn = NULL;
+    if (may_be_cheaper && grade == GRADE_FAST)
+        fn = find_fn(unit, op, "_fast", type);
+    if (may_be_cheaper && grade != GRADE_PRECISE && !fn && !(spelling && spelling->grade))
+        fn = find_fn(unit, op, "_coarse", type);
+    if (!fn && (!spelling || unit->force_library))
+        fn = find_fn(unit, op, "", type);
+    return (Method){fn ? NULL : spelling, fn};
+}
+
+const Spelling *narrow_spelling(const Unit *unit, Op op, Type type, mslgen_math math) {
+    if (op == OP_WHERE || op_table[op].rule == RULE_CONVERT || unit->force_library)
+        return NULL;
+    return find_spelling(unit->target, op, type, type,
+                         math == MSLGEN_FAST ? GRADE_FAST : GRADE_PRECISE);
+}
+
+// Marks the values whose whole accuracy counts: all but those that go, through ops that keep a
+// relative error as it is, only into a rounding to 16 bits or fewer.
+static bool *find_delicate(Arena *arena, const Kernel *kernel, const uint32_t *uses) {
+    bool *delicate = NEW(arena, bool, kernel->graph.nodes.count);
+    for (size_t i = 0; i < kernel->param_count; i++)
+        delicate[kernel->params[i].result] = true;
+    for (NodeId id = (NodeId)kernel->graph.nodes.count - 1; id > 0; id--) {
+        Node node = node_at(&kernel->graph, id);
+        bool forgives = node.op == OP_CAST ? type_in(node.type, NARROW_FLOATS)
+                                           : op_has(node.op, KEEPS_ERROR) && !delicate[id];
+        for (int i = 0; i < 3 && uses[id] && !forgives; i++)
+            delicate[node.args[i]] = true;
+    }
+    return delicate;
+}
+
+static Grade grade_of(const Unit *unit, Op op, mslgen_math math, bool delicate) {
+    if ((op_has(op, ESTIMATE) ? unit->math : math) == MSLGEN_FAST)
+        return GRADE_FAST;
+    bool coarse = !delicate && unit->target->dialect->has_measured_estimates && !unit->force_library;
+    return coarse ? GRADE_COARSE : GRADE_PRECISE;
+}
+
+// The value of `type` that an f32 holds exactly, or 0.
+static NodeId narrowed(Graph *graph, NodeId id, Type type) {
+    Node node = node_at(graph, id);
+    if (node.op == OP_DECODE && node_type(graph, node.args[0]) == type)
+        return node.args[0];
+    uint64_t bits = node.op == OP_CONST ? number_cast(type, MSLGEN_F32, node.detail) : 0;
+    if (node.op == OP_CONST && number_cast(MSLGEN_F32, type, bits) == node.detail)
+        return graph_const(graph, type, bits);
+    return 0;
+}
+
+// Rounds an f32 to a narrow type. One op between values of that type may be the target's own.
+static NodeId encode(const Unit *unit, Graph *graph, NodeId value, Type type, mslgen_math math) {
+    Node node = node_at(graph, value);
+    bool native = op_arity(node.op) && narrow_spelling(unit, node.op, type, math);
+    for (int i = 0; i < op_arity(node.op) && native; i++)
+        native = (node.args[i] = narrowed(graph, node.args[i], type));
+    node.type = type;
+    return native ? graph_add(graph, node) : graph_unary(graph, OP_ENCODE, type, value);
+}
+
+static NodeId lower_cast(const Unit *unit, Graph *graph, NodeId value, Type to, mslgen_math math) {
+    if (type_in(node_type(graph, value), NARROW_FLOATS))
+        value = graph_unary(graph, OP_DECODE, MSLGEN_F32, value);
+    Type from = node_type(graph, value);
+    if (from == to)
+        return value;
+    if (to == MSLGEN_BOOL)
+        return graph_add(graph, (Node){OP_NE, to, {value, graph_const(graph, from, 0)}});
+    if (type_in(to, INTS) && type_in(from, FLOATS))
+        return graph_unary(graph, OP_SATURATE, to, value);
+    if (!type_in(to, NARROW_FLOATS))
+        return graph_unary(graph, OP_CONVERT, to, value);
+    // Two roundings make one if the first goes to an odd last bit.
+    if (from != MSLGEN_F32)
+        value = graph_unary(graph, type_bits(from) >= 32 ? OP_ROUND_ODD : OP_CONVERT, MSLGEN_F32,
+                            value);
+    return encode(unit, graph, value, to, math);
+}
+
+Kernel lower(Unit *unit, const Kernel *kernel, mslgen_math math) {
+    Kernel result = kernel_shell(unit->arena, kernel);
+    const uint32_t *uses = count_uses(unit->arena, kernel);
+    const bool *delicate = find_delicate(unit->arena, kernel, uses);
+    NodeId *lowered = NEW(unit->arena, NodeId, kernel->graph.nodes.count);
+    for (NodeId id = 1; id < kernel->graph.nodes.count; id++) {
+        Node node = node_at(&kernel->graph, id);
+        if (!uses[id])
+            continue;
+        for (int i = 0; i < 3; i++)
+            node.args[i] = lowered[node.args[i]];
+        if (op_arity(node.op))
+            node.detail = grade_of(unit, node.op, math, delicate[id]);
+        lowered[id] = node.op == OP_CAST
+                          ? lower_cast(unit, &result.graph, node.args[0], node.type, math)
+                          : graph_add(&result.graph, node);
+        graph_name(&result.graph, lowered[id], node.name);
+    }
+    for (size_t i = 0; i < kernel->param_count; i++)
+        result.params[i].result = lowered[kernel->params[i].result];
+    return result;
+}

@@ -1,0 +1,136 @@
+// Plans an elementwise kernel: sorts and merges the axes, then picks an entry.
+#pragma once
+
+#include "codegen/plan/tensors.h"
+
+enum { plan_map_flat, plan_map_strided, plan_map_wide, plan_map_tiled };
+
+// Places in plan_kernel.tuning. With no tiled entry, its lanes are 0.
+enum { plan_map_lanes, plan_map_threads, plan_map_tile_lanes };
+
+// The broadcast shape of the inputs, and of the outputs too if asked, last axis first.
+static inline bool plan_map_shape(const plan_kernel *kernel, const mslgen_view *views,
+                                  bool with_outputs, plan_shape *shape, mslgen_dispatch *dispatch) {
+    int owners[plan_most_rank];
+    shape->rank = 0;
+    for (int t = 0; t < kernel->tensor_count; t++)
+        if ((with_outputs || kernel->tensors[t].reads) &&
+            !(plan_check_shape(views, t, dispatch) &&
+              plan_broadcast(shape, owners, views[t].shape, views[t].rank, t, dispatch)))
+            return false;
+    for (int t = 0; t < kernel->tensor_count; t++) {
+        if (!kernel->tensors[t].writes || !(with_outputs || kernel->tensors[t].reads))
+            continue;
+        for (int axis = 0; axis < shape->rank; axis++)
+            if (shape->sizes[axis] !=
+                (axis < views[t].rank ? views[t].shape[views[t].rank - 1 - axis] : 1))
+                return plan_fail(dispatch, t, owners[axis],
+                                 "a tensor that is written must have the broadcast shape");
+    }
+    return true;
+}
+
+// Returns whether every index fits 32 bits.
+static inline bool plan_map_layout(const plan_kernel *kernel, const mslgen_view *views,
+                                   const plan_extent *extents, const plan_shape *shape,
+                                   plan_layout *layout, mslgen_dispatch *dispatch) {
+    layout->rank = 0;
+    layout->count = 1;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (shape->sizes[axis] == 1)
+            continue;
+        for (int t = 0; t < kernel->tensor_count; t++)
+            layout->strides[layout->rank][t] =
+                axis < views[t].rank ? extents[t].strides[views[t].rank - 1 - axis] : 0;
+        layout->sizes[layout->rank++] = shape->sizes[axis];
+        layout->count *= (uint64_t)shape->sizes[axis];
+    }
+    // Threads must own whole bytes of a packed output, so such a one sets the order.
+    int leader = -1;
+    bool fits = layout->count < (uint64_t)1 << 31;
+    for (int t = 0; t < kernel->tensor_count; t++) {
+        if (kernel->tensors[t].writes && (leader < 0 || kernel->tensors[t].bits < 8))
+            leader = t;
+        layout->offsets[t] = plan_bind(kernel, views, t, &extents[t], dispatch);
+        fits &= (layout->offsets[t] + (uint64_t)(extents[t].highest - views[t].offset)) >> 32 == 0;
+    }
+    plan_simplify(layout, kernel->tensor_count, leader);
+    return fits;
+}
+
+// An axis along which an input lies in memory while the outputs lie along the first, or 0.
+static inline int plan_map_turned_axis(const plan_kernel *kernel, const plan_layout *layout) {
+    int64_t shortest = 2 * (int64_t)kernel->tuning[plan_map_tile_lanes];
+    for (int t = 0; t < kernel->tensor_count && layout->sizes[0] >= shortest; t++)
+        for (int axis = 1; axis < layout->rank; axis++)
+            if (layout->strides[axis][t] == 1 && layout->sizes[axis] >= shortest &&
+                plan_magnitude(layout->strides[0][t]) > 1)
+                return axis;
+    return 0;
+}
+
+static inline bool plan_map_tiles(const plan_kernel *kernel, plan_layout *layout,
+                                  mslgen_dispatch *dispatch) {
+    uint32_t side = 8 * kernel->tuning[plan_map_tile_lanes], threads = 8 * side;
+    bool allowed = side && (!dispatch->most_threads || threads <= dispatch->most_threads);
+    int turned = allowed ? plan_map_turned_axis(kernel, layout) : 0;
+    if (!turned)
+        return false;
+    for (; turned > 1; turned--)
+        plan_swap_axes(layout, kernel->tensor_count, turned, turned - 1);
+    int64_t tiles[plan_most_rank];
+    uint64_t groups = 1;
+    for (int axis = 0; axis < layout->rank; axis++) {
+        tiles[axis] = (int64_t)plan_groups_of((uint64_t)layout->sizes[axis], axis < 2 ? side : 1);
+        groups *= (uint64_t)tiles[axis];
+    }
+    // No device takes 2^32 threads along one axis.
+    if (groups * threads >> 32)
+        return false;
+    plan_begin(kernel, plan_map_tiled, threads, groups, dispatch);
+    plan_put_layout(layout, tiles, kernel->tensor_count, 4, dispatch);
+    return plan_end(dispatch);
+}
+
+static inline bool plan_map_check(const plan_kernel *kernel, const mslgen_view *views,
+                                  plan_shape *shape, plan_extent *extents, mslgen_dispatch *dispatch) {
+    return plan_map_shape(kernel, views, true, shape, dispatch) &&
+           plan_check_tensors(kernel, views, extents, dispatch);
+}
+
+static inline bool plan_map(const plan_kernel *kernel, const mslgen_view *views,
+                            mslgen_dispatch *dispatch) {
+    plan_shape shape;
+    plan_extent extents[plan_most_tensors];
+    plan_layout layout;
+    if (dispatch->step || !plan_map_check(kernel, views, &shape, extents, dispatch))
+        return false;
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (!shape.sizes[axis])
+            return false;
+    bool fits = plan_map_layout(kernel, views, extents, &shape, &layout, dispatch);
+    if (fits && layout.rank > 1 && plan_map_tiles(kernel, &layout, dispatch))
+        return true;
+
+    uint32_t threads = kernel->tuning[plan_map_threads];
+    if (dispatch->most_threads && dispatch->most_threads < threads)
+        threads = dispatch->most_threads;
+    uint64_t groups = plan_groups_of(layout.count, (uint64_t)threads * kernel->tuning[plan_map_lanes]);
+    bool flat = fits && layout.rank == 1;
+    for (int t = 0; t < kernel->tensor_count; t++)
+        flat &= layout.strides[0][t] == 1 && layout.offsets[t] == 0;
+    plan_begin(kernel, flat ? plan_map_flat : fits ? plan_map_strided : plan_map_wide, threads, groups,
+               dispatch);
+    if (flat)
+        plan_put(dispatch, 4, layout.count);
+    else
+        plan_put_layout(&layout, layout.sizes, kernel->tensor_count, fits ? 4 : 8, dispatch);
+    if (!fits) {
+        uint64_t rows = plan_groups_of(groups, 1 << 21);
+        if (rows > 65535)
+            return plan_fail(dispatch, -1, -1, "the launch has more elements than a grid can hold");
+        dispatch->groups[0] = (uint32_t)plan_groups_of(groups, rows);
+        dispatch->groups[1] = (uint32_t)rows;
+    }
+    return plan_end(dispatch);
+}

@@ -1,0 +1,119 @@
+#include "codegen/schedule.h"
+
+#include "ir/limits.h"
+
+#include <assert.h>
+
+static_assert((int)MOST_TENSORS == plan_most_tensors && MSLGEN_MAX_RANK == plan_most_rank,
+              "the planner stands alone, so it repeats these limits");
+
+// Places a field after `*size` bytes, as a C struct would.
+static size_t place_field(size_t *size, Type type, size_t count) {
+    size_t width = (size_t)type_bytes(type), offset = (*size + width - 1) / width * width;
+    *size = offset + width * count;
+    return offset;
+}
+
+Emitted *describe_instance(Arena *arena, const Kernel *kernel, const char *kernel_name,
+                           const char *prefix) {
+    plan_tensor *tensors = NEW(arena, plan_tensor, kernel->param_count);
+    size_t *offsets = NEW(arena, size_t, kernel->param_count);
+    size_t scalar_bytes = 0;
+    int tensor_count = 0;
+    for (size_t i = 0; i < kernel->param_count; i++) {
+        const Param *param = &kernel->params[i];
+        if (is_tensor(param))
+            tensors[tensor_count++] = (plan_tensor){(uint8_t)type_bits(param->info.type),
+                                                    is_read(param), is_written(param)};
+        else
+            offsets[i] = place_field(&scalar_bytes, param->info.type, 1);
+    }
+    const Schedule *schedule = &map_schedule;
+    Emitted *emitted = NEW(arena, Emitted, 1);
+    *emitted = (Emitted){
+        .info = {arena_format(arena, "%s%s", prefix, kernel->name),
+                 kernel_signature(arena, kernel, kernel_name), schedule->name},
+        .schedule = schedule,
+        .plan = {tensor_count, tensors, .scalar_bytes = (uint32_t)scalar_bytes},
+        .scalar_offsets = offsets,
+    };
+    return emitted;
+}
+
+const mslgen_field *layout_fields(Arena *arena, Type index, size_t tensor_count) {
+    const mslgen_field fields[] = {
+        {"count", index, 0, 1, "elements in all"},
+        {"rank", index, 0, 1, "axes in use, at least 1, innermost first"},
+        {"sizes", index, 0, MSLGEN_MAX_RANK, "of each axis"},
+        {"magics", index, 0, MSLGEN_MAX_RANK, "floor(2^bits * (2^shift - size) / size) + 1"},
+        {"shifts", index, 0, MSLGEN_MAX_RANK, "ceil(log2(size))"},
+        {"offsets", index, 0, tensor_count, "of each tensor's first element, from its binding"},
+        {"strides", index, 0, MSLGEN_MAX_RANK * tensor_count,
+         "in elements, for each axis and then each tensor, in two's complement"},
+        {0},
+    };
+    return memcpy(arena_alloc(arena, 1, sizeof fields), fields, sizeof fields);
+}
+
+static void print_block(const Scope *scope, Text *out, const Emitted *emitted,
+                        const mslgen_field *geometry, mslgen_entry *entry) {
+    Unit *unit = scope->unit;
+    LIST(const mslgen_field *) fields = {0};
+    text_format(out, "\nstruct %s_block {\n", entry->name);
+    for (size_t i = 0; i < scope->kernel->param_count; i++) {
+        mslgen_param param = scope->kernel->params[i].info;
+        if (param.role != MSLGEN_SCALAR)
+            continue;
+        mslgen_field *field = NEW(unit->arena, mslgen_field, 1);
+        *field = (mslgen_field){param.name, param.type, emitted->scalar_offsets[i], 1};
+        PUSH(unit->arena, fields, field);
+        text_format(out, "    %s %s;\n", stored_type_text(unit, param.type),
+                    mark_name(unit->arena, param.name, span_of(""), 0));
+    }
+    size_t size = emitted->plan.scalar_bytes;
+    for (; geometry->name; geometry++) {
+        mslgen_field *field = NEW(unit->arena, mslgen_field, 1);
+        *field = *geometry;
+        field->offset = place_field(&size, field->type, field->count);
+        PUSH(unit->arena, fields, field);
+        // A field with a plural name is an array even if it has one element.
+        bool is_array = field->count > 1 || field->name[strlen(field->name) - 1] == 's';
+        text_format(out, "    %s %s", type_text(unit, field->type), field->name);
+        text_add(out, is_array ? arena_format(unit->arena, "[%zu];\n", field->count) : ";\n");
+    }
+    text_add(out, "};\n\n");
+    entry->fields = fields.items;
+    entry->field_count = fields.count;
+    entry->block_size = place_field(&size, MSLGEN_U64, 0);
+}
+
+void add_entry(const Scope *scope, Emitted *emitted, EntrySpec spec) {
+    Unit *unit = scope->unit;
+    Arena *arena = unit->arena;
+    mslgen_entry *entry = NEW(arena, mslgen_entry, 1);
+    *entry = (mslgen_entry){arena_format(arena, "%s_%s", emitted->info.name, spec.variant),
+                            spec.variant,
+                            spec.purpose,
+                            spec.threads,
+                            spec.lanes,
+                            spec.scratch};
+    const Word words[] = {
+        {"entry", entry->name},
+        {"threads", number_text(arena, spec.threads)},
+        {"lanes", number_text(arena, spec.lanes)},
+        {"scratch", spec.scratch ? number_text(arena, (size_t)emitted->plan.tensor_count + 1) : ""},
+        {"index", type_text(unit, spec.index)},
+        {"mulhi", op_text(unit, OP_MULHI, spec.index, (const char *[]){"number", "magic"})},
+        {0},
+    };
+    Scope inner = scope_with(scope, words);
+    Text text = {.arena = arena};
+    print_block(scope, &text, emitted, spec.fields, entry);
+    expand(&inner, &text, unit->target->dialect->signature);
+    expand_section(&inner, &text, spec.section);
+    text_add(&text, "}\n");
+    PUSH(arena, emitted->entry_texts, text.data);
+    PUSH(arena, emitted->entries, entry);
+    emitted->info.entries = emitted->entries.items;
+    emitted->info.entry_count = emitted->entries.count;
+}

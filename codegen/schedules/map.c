@@ -1,0 +1,102 @@
+// The elementwise schedule. Each thread takes as many neighbouring elements as fill one access of
+// the widest tensor, which is what reaches the memory's rate. Sizes and strides are never compiled
+// in, so four entries serve every layout.
+#include "codegen/plan/map.h"
+#include "codegen/schedule.h"
+
+static const char file[] = {
+#include "codegen/schedules/map.tmpl.inc"
+};
+
+static const char planner[] = {
+#include "codegen/plan/map.h.inc"
+};
+
+// A tile is 8 threads wide. More lanes would need more threads than a group can count on.
+enum { MOST_TILE_LANES = 8 };
+
+static void tune(const Dialect *dialect, plan_kernel *plan, Type *widest) {
+    uint32_t widest_bytes = 1, fewest_lanes = 1;
+    bool can_tile = plan->tensors[0].reads && plan->tensor_count > 1;
+    for (int t = 0; t < plan->tensor_count; t++) {
+        uint32_t bits = plan->tensors[t].bits;
+        widest_bytes = bits / 8 > widest_bytes ? bits / 8 : widest_bytes;
+        // Four packed elements fill whole bytes, which a tile's edge would cut.
+        fewest_lanes = bits < 8 ? 4 : fewest_lanes;
+        can_tile &= bits >= 8 || !plan->tensors[t].writes;
+    }
+    uint32_t lanes = dialect->access_bytes / widest_bytes;
+    lanes = lanes < fewest_lanes ? fewest_lanes : lanes;
+    plan->tuning[plan_map_lanes] = lanes;
+    plan->tuning[plan_map_threads] = dialect->group_threads;
+    plan->tuning[plan_map_tile_lanes] = !can_tile ? 0 : lanes < MOST_TILE_LANES ? lanes : MOST_TILE_LANES;
+    *widest = (Type)(MSLGEN_U8 + __builtin_ctz(widest_bytes));
+}
+
+static void emit(const Scope *outer, Emitted *emitted) {
+    static const mslgen_field flat_fields[] = {{"count", MSLGEN_U32, 0, 1, "elements in all"}, {0}};
+    Unit *unit = outer->unit;
+    Arena *arena = unit->arena;
+    Type widest;
+    tune(unit->target->dialect, &emitted->plan, &widest);
+    uint32_t lanes = emitted->plan.tuning[plan_map_lanes];
+    uint32_t threads = emitted->plan.tuning[plan_map_threads];
+    uint32_t tile_lanes = emitted->plan.tuning[plan_map_tile_lanes];
+    size_t tensors = (size_t)emitted->plan.tensor_count;
+
+    Text common = {.arena = arena};
+    text_add(&common, "\n");
+    print_element_function(unit, &common, outer->kernel,
+                           arena_format(arena, "%s_element", emitted->info.name));
+    emitted->common = common.data;
+
+    Word words[] = {{"group", "$groupx"},
+                    {"side", number_text(arena, 8 * tile_lanes)},
+                    {"widest", type_text(unit, widest)},
+                    {0}};
+    Scope scope = scope_with(outer, words);
+    scope.file = file;
+    add_entry(&scope, emitted,
+              (EntrySpec){"flat", "flat",
+                          "Contiguous tensors of one shape, with under 2^31 elements, each bound at "
+                          "a multiple of 16 bytes. Groups: ceil(count / (threads * lanes)).",
+                          threads, lanes, false, MSLGEN_U32, flat_fields});
+    add_entry(&scope, emitted,
+              (EntrySpec){"strided", "strided",
+                          "Any layout with under 2^31 elements and indices from 0 to 2^32 - 1, each "
+                          "tensor bound at a multiple of 16 bytes. Groups: as for flat.",
+                          threads, lanes, false, MSLGEN_U32, layout_fields(arena, MSLGEN_U32, tensors)});
+    words[0].text = "(($u64)$groupy * $groupsx + $groupx)";
+    add_entry(&scope, emitted,
+              (EntrySpec){"wide", "strided",
+                          "As strided, at any size. Groups: as for flat, spread over x and y.",
+                          threads, lanes, false, MSLGEN_U64, layout_fields(arena, MSLGEN_U64, tensors)});
+    if (tile_lanes)
+        add_entry(&scope, emitted,
+                  (EntrySpec){"tiled", "tiled",
+                              "As strided, and faster where an input has stride 1 along the second "
+                              "axis. Groups: one for each square, 8 * lanes on a side, of the first "
+                              "two axes, whose magics and shifts are for their counts of squares.",
+                              64 * tile_lanes, tile_lanes, false, MSLGEN_U32,
+                              layout_fields(arena, MSLGEN_U32, tensors)});
+}
+
+static bool check(const plan_kernel *kernel, const mslgen_view *views, mslgen_dispatch *dispatch) {
+    plan_shape shape;
+    plan_extent extents[plan_most_tensors];
+    return plan_map_check(kernel, views, &shape, extents, dispatch);
+}
+
+static bool output_shape(const plan_kernel *kernel, const mslgen_view *views, int tensor,
+                         mslgen_shape *shape, mslgen_dispatch *dispatch) {
+    (void)tensor;
+    plan_shape reversed;
+    if (!plan_map_shape(kernel, views, false, &reversed, dispatch))
+        return false;
+    *shape = (mslgen_shape){reversed.rank};
+    for (int axis = 0; axis < shape->rank; axis++)
+        shape->sizes[axis] = reversed.sizes[shape->rank - 1 - axis];
+    return true;
+}
+
+const Schedule map_schedule = {"map", planner, emit, plan_map, check, output_shape};

@@ -1,0 +1,182 @@
+#include "codegen/template.h"
+
+#include "ir/lex.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const char tensors_file[] = {
+#include "codegen/schedules/tensors.tmpl.inc"
+};
+
+static void expand_lines(const Scope *scope, Text *out, Span lines, Span indent);
+
+static Span span_from(Span text, size_t skipped) {
+    return (Span){text.start + skipped, text.length - skipped};
+}
+
+// Cuts the first word, and the space after it, off *text.
+static Span take_word(Span *text) {
+    const char *space = memchr(text->start, ' ', text->length);
+    Span word = {text->start, space ? (size_t)(space - text->start) : text->length};
+    *text = span_from(*text, word.length + (space != NULL));
+    return word;
+}
+
+static const char *find_word(const Word *words, Span name) {
+    for (; words && words->name; words++)
+        if (words->name[0] == name.start[0] && span_is(name, words->name))
+            return words->text;
+    return NULL;
+}
+
+const char *dialect_word(const Unit *unit, const char *name) {
+    return find_word(unit->target->dialect->words, span_of(name));
+}
+
+const char *number_text(Arena *arena, uint64_t number) {
+    return arena_format(arena, "%" PRIu64, number);
+}
+
+static const char *param_word(const Scope *scope, Span name) {
+    const Param *param = scope->param;
+    Type type = param->info.type;
+    if (span_is(name, "stored") && type_in(type, PACKED))
+        return arena_format(scope->unit->arena, "mslgen_packed<%d>", type_bits(type));
+    if (span_is(name, "type") || span_is(name, "stored"))
+        return stored_type_text(scope->unit, type);
+    if (span_is(name, "const"))
+        return is_written(param) ? "" : "const";
+    if (!span_is(name, "n"))
+        return NULL;
+    size_t number = 0;
+    for (const Param *earlier = scope->kernel->params; earlier < param; earlier++)
+        number += is_tensor(earlier);
+    return number_text(scope->unit->arena, number);
+}
+
+static const char *word_text(const Scope *scope, Span name) {
+    const char *text = scope->param ? param_word(scope, name) : NULL;
+    for (const Scope *outer = scope; outer && !text; outer = outer->outer)
+        text = find_word(outer->words, name);
+    if (!text)
+        text = find_word(scope->unit->target->dialect->words, name);
+    if (!text && !type_named(name))
+        arena_fail(scope->unit->arena, MSLGEN_UNSUPPORTED, "%s has no spelling for $%.*s",
+                   scope->unit->target->name, SHOW(name));
+    return text ? text : type_text(scope->unit, type_named(name));
+}
+
+static void expand_words(const Scope *scope, Text *out, Span text);
+
+static void expand_arguments(const Scope *scope, Text *out, Span pattern) {
+    const Kernel *kernel = scope->kernel;
+    Scope inner = *scope;
+    const char *separator = "";
+    for (int written = 0; written < 2; written++) {
+        for (size_t i = 0; i < kernel->param_count; i++) {
+            inner.param = &kernel->params[i];
+            if (!(written ? is_written : is_read)(inner.param))
+                continue;
+            text_add(out, separator);
+            expand_words(&inner, out, is_tensor(inner.param) ? pattern : span_of("block.$x"));
+            separator = ", ";
+        }
+    }
+}
+
+static void expand_words(const Scope *scope, Text *out, Span text) {
+    const char *rest = text.start, *end = text.start + text.length;
+    for (const char *dollar; (dollar = memchr(rest, '$', (size_t)(end - rest)));) {
+        text_bytes(out, rest, (size_t)(dollar - rest));
+        rest = dollar + 1;
+        while ((*rest >= 'a' && *rest <= 'z') || (*rest >= '0' && *rest <= '9'))
+            rest++;
+        Span name = {dollar + 1, (size_t)(rest - dollar - 1)};
+        if (scope->param && span_is(name, "x")) {
+            Span suffix = {rest, 0};
+            for (; is_name_byte(*rest); rest++)
+                suffix.length++;
+            text_add(out, mark_name(out->arena, scope->param->info.name, suffix, 0));
+        } else if (span_is(name, "arguments")) {
+            Span pattern = {rest + 1, strcspn(rest + 1, ")")};
+            expand_arguments(scope, out, pattern);
+            rest += pattern.length + 2;
+        } else {
+            const char *word = word_text(scope, name);
+            expand_words(scope, out, span_of(word));
+            rest += !word[0] && rest < end && *rest == ' ';
+        }
+    }
+    text_bytes(out, rest, (size_t)(end - rest));
+}
+
+static Span find_section(const Scope *scope, Span name) {
+    const char *heading = arena_format(scope->unit->arena, "\n== %.*s\n", SHOW(name));
+    const char *start = strstr(scope->file, heading);
+    if (!start)
+        start = strstr(tensors_file, heading);
+    if (!start)
+        arena_fail(scope->unit->arena, MSLGEN_UNSUPPORTED, "no template '%.*s'", SHOW(name));
+    start += strlen(heading);
+    const char *end = strstr(start, "\n== ");
+    return (Span){start, end ? (size_t)(end - start) : strlen(start)};
+}
+
+// One section may give several helpers, such as one for each type of index.
+static void use_section(const Scope *scope, Span name) {
+    Unit *unit = scope->unit;
+    Text helper = {.arena = unit->arena};
+    text_add(&helper, "\n");
+    expand_lines(scope, &helper, find_section(scope, name), span_of(""));
+    if (helper.length > 1 && !(*table_slot(unit->arena, &unit->defined, span_of(helper.data)))++)
+        text_add(&unit->helpers, helper.data);
+}
+
+static void expand_line(const Scope *scope, Text *out, Span line, Span indent) {
+    if (line.start[0] != '@') {
+        text_bytes(out, indent.start, line.length ? indent.length : 0);
+        expand_words(scope, out, line);
+        text_add(out, "\n");
+        return;
+    }
+    Span directive = take_word(&line);
+    if (span_is(directive, "@use")) {
+        use_section(scope, line);
+    } else if (span_is(directive, "@insert")) {
+        expand_lines(scope, out, find_section(scope, line), indent);
+    } else if (span_is(directive, "@if") || span_is(directive, "@unless")) {
+        if ((word_text(scope, take_word(&line))[0] != '\0') == span_is(directive, "@if"))
+            expand_line(scope, out, line, indent);
+    } else {
+        bool (*wanted)(const Param *) = span_is(directive, "@inputs")    ? is_read
+                                        : span_is(directive, "@outputs") ? is_written
+                                                                         : is_tensor;
+        Scope inner = *scope;
+        for (size_t i = 0; i < scope->kernel->param_count; i++) {
+            inner.param = &scope->kernel->params[i];
+            if (is_tensor(inner.param) && wanted(inner.param))
+                expand_line(&inner, out, line, indent);
+        }
+    }
+}
+
+static void expand_lines(const Scope *scope, Text *out, Span lines, Span indent) {
+    static const char spaces[] = "                                                                ";
+    for (const char *at = lines.start; at < lines.start + lines.length;) {
+        Span line = {at, strcspn(at, "\n")};
+        size_t own_indent = strspn(at, " ");
+        at += line.length + 1;
+        line = span_from(line, own_indent);
+        if (line.start[0] != '#' || line.start[1] != ' ')
+            expand_line(scope, out, line, (Span){spaces, indent.length + own_indent});
+    }
+}
+
+void expand(const Scope *scope, Text *out, const char *lines) {
+    expand_lines(scope, out, span_of(lines), span_of(""));
+}
+
+void expand_section(const Scope *scope, Text *out, const char *name) {
+    expand_lines(scope, out, find_section(scope, span_of(name)), span_of(""));
+}

@@ -1,0 +1,41 @@
+// Schedules are written once, as templates over the C++ that all dialects share.
+//
+// A template file has sections, each under a line `== name`. A line that starts with # and a space
+// is a comment. In any other:
+//
+//   $word             a word of the scope or the dialect, or a type such as $u32. It ends at the
+//                     first byte that is not a lower-case letter or a digit. An empty one takes the
+//                     space after it along
+//   @tensors TEXT     TEXT once for each tensor; likewise @inputs and @outputs, where an inout is
+//                     both. There $x is the tensor's name and $x_any one made from it, $n its
+//                     number, $type that of an element, $stored what its pointer points to, and
+//                     $const is `const` unless it is written
+//   $arguments(TEXT)  what an element function takes: TEXT for each tensor, and the scalars
+//   @if word TEXT     TEXT if the word is not empty; likewise @unless
+//   @insert name      that section, indented as this line is
+//   @use name         that section, as a helper at the top of the file, once
+//
+// Sections of tensors.tmpl, which moves elements to and from memory, are open to every template.
+#pragma once
+
+#include "codegen/unit.h"
+
+typedef struct Scope {
+    Unit *unit;
+    const Kernel *kernel;
+    const char *file;
+    const Word *words; // a zeroed one ends them
+    const struct Scope *outer;
+    const Param *param;
+} Scope;
+
+const char *dialect_word(const Unit *unit, const char *name);
+const char *number_text(Arena *arena, uint64_t number);
+
+// A scope that has these words too.
+static inline Scope scope_with(const Scope *outer, const Word *words) {
+    return (Scope){outer->unit, outer->kernel, outer->file, words, outer, outer->param};
+}
+
+void expand(const Scope *scope, Text *out, const char *lines);
+void expand_section(const Scope *scope, Text *out, const char *name);

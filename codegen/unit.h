@@ -1,0 +1,64 @@
+// One source file in the making.
+#pragma once
+
+#include "codegen/dialect.h"
+#include "ir/graph.h"
+#include "ir/syntax.h"
+
+typedef struct Unit {
+    Arena *arena;
+    const Target *target;
+    mslgen_math math;
+    bool force_library;
+    Text helpers;  // the functions that its kernels use, each after those that it calls
+    Table defined; // the helpers so far
+    Table asked;   // what op_pattern has been asked, to a number in `patterns`
+    LIST(const char *) patterns;
+} Unit;
+
+// ---- lower.c ------------------------------------------------------------------------------------
+
+// Breaks casts into steps, moves an op to 16 bits where the target's own gives the same result,
+// and gives each op its grade. `math` is precise inside the library.
+Kernel lower(Unit *unit, const Kernel *kernel, mslgen_math math);
+
+// How the target computes an op: by one of these, or not at all.
+typedef struct Method {
+    const Spelling *spelling;
+    const Definition *fn;
+} Method;
+
+// `other` is the other type of a conversion.
+Method find_method(Unit *unit, Op op, Type type, Type other, Grade grade);
+// The row that computes an op of narrow floats in their own type, or NULL.
+const Spelling *narrow_spelling(const Unit *unit, Op op, Type type, mslgen_math math);
+
+// ---- print.c ------------------------------------------------------------------------------------
+
+const char *type_text(const Unit *unit, Type type);
+// The type of a tensor's elements in memory. Any byte but 0 is a true bool.
+const char *stored_type_text(const Unit *unit, Type type);
+const char *literal_text(const Unit *unit, Type type, uint64_t bits);
+// An op on operands of one type, as an expression. Defines any helper that it calls.
+const char *op_text(Unit *unit, Op op, Type type, const char *const *operands);
+
+// Prints a lowered kernel as a function of one element: it takes what the kernel reads by value,
+// and then what it writes by reference. Its names are marked.
+void print_element_function(Unit *unit, Text *out, const Kernel *kernel, const char *name);
+
+// ---- names.c ------------------------------------------------------------------------------------
+
+// A user's name goes into text between marks. Only when a kernel's whole text is known is it given
+// a spelling that clashes with nothing there.
+typedef struct Names {
+    const Unit *unit;
+    Table taken;   // each word in use, to how often it has been wished for
+    Table numbers; // each marked name, to a number in `spellings`
+    LIST(const char *) spellings;
+} Names;
+
+// `tag` tells apart two things of one name.
+const char *mark_name(Arena *arena, const char *name, Span suffix, uint32_t tag);
+// Call this for all of a kernel's text before resolve_names for any.
+void reserve_words(Names *names, const char *text);
+const char *resolve_names(Names *names, const char *text);

@@ -1,0 +1,43 @@
+// HIP, by its documented API alone. bf16 and the minifloats are bits, converted in software:
+// hiprtc has no header for them, and the hardware's fp8 differs from one architecture to the next.
+#include "dialects/dialects.h"
+
+static const TypeSpelling types[] = {
+    {F16, "__half", "__float2half($df)", "__ushort_as_half($x)"},
+    CUDA_FAMILY_TYPES,
+    {0},
+};
+
+static const Spelling ops[] = {
+    {OP_ADD, F16, "__hadd($0, $1)"},
+    {OP_SUB, F16, "__hsub($0, $1)"},
+    {OP_MUL, F16, "__hmul($0, $1)"},
+    {OP_ENCODE, F16, "__float2half($0)"},
+    {OP_DECODE, F16, "__half2float($0)"},
+    {OP_BITCAST, F16, "$T(__half_as_ushort($0))"},
+    {OP_BITCAST, I16 | U16 | BF16, "__ushort_as_half((unsigned short)($0))", .other = F16},
+    {0},
+};
+
+const Dialect hip_dialect = {
+    .extension = "hip",
+    .flags = (const char *const[]){NULL},
+    .types = types,
+    .ops = {ops, cuda_family_ops},
+    .f32_suffix = "f",
+    .prelude = "#ifndef __HIPCC_RTC__\n"
+               "#include <hip/hip_runtime.h>\n"
+               "#include <hip/hip_fp16.h>\n"
+               "#endif\n"
+               "@if fast #pragma clang fp contract(fast)\n"
+               "@unless fast #pragma clang fp contract(off)\n",
+    .signature = "extern \"C\" __global__ void __launch_bounds__($threads) $entry(\n"
+                 "    @tensors $const $stored *__restrict__ $x,\n"
+                 "    @if scratch const $entry_block block, $u8 *scratch) {\n"
+                 "    @unless scratch const $entry_block block) {\n",
+    .words = cuda_family_words,
+    .reserved = cuda_family_reserved,
+    .addressed = true,
+    .access_bytes = 16,
+    .group_threads = 256,
+};

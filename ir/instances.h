@@ -1,0 +1,20 @@
+// Works out which instances of a module's kernels the caller's bindings ask for.
+#pragma once
+
+#include "ir/syntax.h"
+
+typedef struct Choice {
+    const Definition *kernel;
+    const Type *types;     // of each type parameter
+    const char **literals; // that each parameter of a bare body stands for, if any
+    bool optional;         // the caller left its types open, so it may be skipped if unsupported
+} Choice;
+
+typedef LIST(Choice) Choices;
+
+// In the order of the file, and then of the type table.
+Choices choose_instances(Arena *arena, const mslgen_module *module,
+                         const mslgen_kernel_options *options);
+// The same, where the options must settle exactly one.
+Choice choose_instance(Arena *arena, const mslgen_module *module,
+                       const mslgen_kernel_options *options);

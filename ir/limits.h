@@ -1,0 +1,14 @@
+// The limits that docs/limits.md states. Input past one is refused at once.
+#pragma once
+
+enum {
+    MOST_SOURCE_BYTES = 16 << 20,
+    MOST_TOKEN_BYTES = 1024,
+    MOST_NESTING = 256, // of an expression, and of calls between fns
+    MOST_OPS = 1 << 20, // in a kernel, after inlining
+    MOST_TENSORS = 40,  // with MOST_SCALARS, what fits a parameter block of 4 KB
+    MOST_SCALARS = 64,
+    MOST_TYPE_PARAMS = MOST_TENSORS,
+    MOST_INSTANCES = 4096,       // in one emitted source
+    MOST_EMITTED_OPS = 2 << 20, // in all those instances together
+};

@@ -1,0 +1,25 @@
+// From syntax to a graph that any device can run.
+#pragma once
+
+#include "ir/graph.h"
+#include "ir/instances.h"
+
+// What the target cannot take. Zero refuses nothing.
+typedef struct Restrictions {
+    const char *target;
+    TypeSet refused_types;
+    size_t most_tensors;
+} Restrictions;
+
+// Checks one instance of a kernel and builds its graph, with the fns inlined. The result points
+// into neither the module nor the choice. Adds the ops that it took to *ops.
+Kernel specialise(Arena *arena, const mslgen_module *module, Choice choice,
+                  Restrictions restrictions, size_t *ops);
+
+// The same for a library fn that stands for `op`, where T is `subject`. The last parameter of the
+// result is the fn's value.
+Kernel specialise_library_fn(Arena *arena, const Definition *fn, Type subject, Node op,
+                             const Type operands[3]);
+
+// Makes all arithmetic on narrow floats f32, and puts in a cast wherever the language rounds.
+Kernel widen(Arena *arena, const Kernel *kernel, bool stepwise);

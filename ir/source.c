@@ -1,0 +1,50 @@
+#include "ir/source.h"
+
+#include <string.h>
+
+// Of a longer line, this much is shown on each side of the caret.
+enum { CONTEXT_BYTES = 100 };
+
+static bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }
+
+static void show_line(Text *out, const char *line, const char *caret) {
+    const char *from = caret - line > CONTEXT_BYTES ? caret - CONTEXT_BYTES : line;
+    const char *end = caret + strcspn(caret, "\r\n");
+    const char *to = end - caret > CONTEXT_BYTES ? caret + CONTEXT_BYTES : end;
+    while (from < caret && continues_character(*from))
+        from++;
+    while (to > caret && continues_character(*to))
+        to--;
+
+    text_add(out, from > line ? "\n..." : "\n");
+    for (const char *at = from; at < to; at++)
+        text_bytes(out, (unsigned char)*at < ' ' && *at != '\t' ? "?" : at, 1);
+    text_add(out, to < end ? "...\n" : "\n");
+    text_add(out, from > line ? "   " : "");
+    for (const char *at = from; at < caret; at++)
+        if (!continues_character(*at))
+            text_add(out, *at == '\t' ? "\t" : " ");
+    text_add(out, "^");
+}
+
+void source_fail(Arena *arena, const Source *source, size_t at, mslgen_status status,
+                 const char *format, ...) {
+    const char *line = source->text, *caret = source->text + at;
+    size_t line_number = 1, column = 1;
+    for (const char *byte = source->text; byte < caret; byte++) {
+        column += !continues_character(*byte);
+        if (*byte == '\n' || (*byte == '\r' && byte[1] != '\n')) {
+            line = byte + 1;
+            line_number++;
+            column = 1;
+        }
+    }
+    Text message = {.arena = arena};
+    text_format(&message, "%s:%zu:%zu: error: ", source->path, line_number, column);
+    va_list args;
+    va_start(args, format);
+    text_format_va(&message, format, args);
+    va_end(args);
+    show_line(&message, line, caret);
+    arena_fail(arena, status, "%s", message.data);
+}

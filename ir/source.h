@@ -1,0 +1,14 @@
+// Kernel text, and errors that point into it.
+#pragma once
+
+#include "ir/hash.h"
+
+typedef struct Source {
+    const char *path;
+    const char *text; // ends in a NUL, and has no byte order mark
+    size_t length;
+} Source;
+
+// Fails with `file:line:col: error: text`, the line, and a caret under byte `at`.
+_Noreturn void source_fail(Arena *arena, const Source *source, size_t at, mslgen_status status,
+                           const char *format, ...) PRINTF_LIKE(5);

@@ -1,0 +1,43 @@
+// The type rules: builds a graph from values, and refuses what the language does not allow.
+//
+// A literal, or an expression of literals alone, is *loose*: it is kept aside until it meets a
+// type, and only then becomes nodes.
+#pragma once
+
+#include "ir/graph.h"
+#include "ir/source.h"
+
+// Exactly one of the two is set.
+typedef struct Value {
+    NodeId node;
+    uint32_t loose; // from 1
+} Value;
+
+typedef struct Typer {
+    Arena *arena;
+    Graph *graph;
+    const Source *source;
+    uint32_t at;         // where an error points
+    const char *context; // ends its text, to say which instance is at fault
+    size_t ops;          // so far, against the limit
+    LIST(struct Loose) loose;
+    LIST(uint32_t) unsettled;
+} Typer;
+
+#define typer_fail(typer, status, format, ...)                                                     \
+    source_fail((typer)->arena, (typer)->source, (typer)->at, status, format "%s", __VA_ARGS__,    \
+                (typer)->context)
+
+// Counts one op against the limit.
+void spend_op(Typer *typer);
+
+Value make_literal(Typer *typer, Span text);
+// `spelling` is how the text wrote the op, for messages.
+Value make_op(Typer *typer, Op op, const Value *args, Span spelling);
+// `op` is a cast, a bitcast or one of a cast's steps.
+Value make_conversion(Typer *typer, Op op, Type type, Value operand);
+
+// The node that a value last became.
+NodeId settled_node(const Typer *typer, Value value);
+// A loose value takes `type`, or its default for MSLGEN_NO_TYPE. Any other keeps its own.
+NodeId settle(Typer *typer, Value value, Type type);

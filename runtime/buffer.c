@@ -1,0 +1,94 @@
+// Device memory. A back end never sees a size of zero or a range outside a buffer.
+#include "runtime/device.h"
+
+#include <stdlib.h>
+
+static mslgen_buffer *new_handle(mslgen_device *device, size_t size, mslgen_error **error) {
+    mslgen_buffer *buffer = malloc(sizeof *buffer);
+    if (buffer)
+        *buffer = (mslgen_buffer){.device = device_retain(device), .size = size};
+    else
+        fail_out_of_memory(error);
+    return buffer;
+}
+
+mslgen_buffer *mslgen_buffer_new(mslgen_device *device, size_t size, const void *data,
+                                 mslgen_error **error) {
+    mslgen_buffer *buffer = present(device, "device", error) ? new_handle(device, size, error) : NULL;
+    if (!buffer || !size)
+        return buffer;
+    buffer->memory = device->backend->allocate(device->state, size, error);
+    if (buffer->memory && (!data || mslgen_buffer_write(buffer, 0, data, size, error)))
+        return buffer;
+    mslgen_buffer_free(buffer);
+    return NULL;
+}
+
+mslgen_buffer *mslgen_buffer_adopt(mslgen_device *device, void *native, size_t size,
+                                   mslgen_error **error) {
+    if (!present(device, "device", error) || (size && !present(native, "native", error)))
+        return NULL;
+    mslgen_buffer *buffer = new_handle(device, size, error);
+    if (!buffer || !size)
+        return buffer;
+    if (device->backend->adopt && !device->backend->adopt(device->state, native, size, error)) {
+        mslgen_buffer_free(buffer);
+        return NULL;
+    }
+    buffer->memory = native;
+    buffer->adopted = true;
+    return buffer;
+}
+
+void *mslgen_buffer_native(const mslgen_buffer *buffer) { return buffer ? buffer->memory : NULL; }
+
+static bool holds(const mslgen_buffer *buffer, const char *name, size_t offset, size_t size,
+                  mslgen_error **error) {
+    if (!present(buffer, name, error))
+        return false;
+    if (offset <= buffer->size && size <= buffer->size - offset)
+        return true;
+    return fail(error, MSLGEN_INVALID_ARGUMENT, "%zu bytes at offset %zu leave '%s', which has %zu",
+                size, offset, name, buffer->size);
+}
+
+bool mslgen_buffer_write(mslgen_buffer *buffer, size_t offset, const void *data, size_t size,
+                         mslgen_error **error) {
+    if (!holds(buffer, "buffer", offset, size, error))
+        return false;
+    const mslgen_device *device = buffer->device;
+    return !size || (present(data, "data", error) &&
+                     device->backend->write(device->state, buffer->memory, offset, data, size, error));
+}
+
+bool mslgen_buffer_read(const mslgen_buffer *buffer, size_t offset, void *data, size_t size,
+                        mslgen_error **error) {
+    if (!holds(buffer, "buffer", offset, size, error))
+        return false;
+    const mslgen_device *device = buffer->device;
+    return !size || (present(data, "data", error) &&
+                     device->backend->read(device->state, buffer->memory, offset, data, size, error));
+}
+
+bool mslgen_buffer_copy(mslgen_buffer *to, size_t to_offset, const mslgen_buffer *from,
+                        size_t from_offset, size_t size, mslgen_error **error) {
+    if (!holds(to, "to", to_offset, size, error) || !holds(from, "from", from_offset, size, error))
+        return false;
+    const mslgen_device *device = to->device;
+    if (from->device != device)
+        return fail(error, MSLGEN_INVALID_ARGUMENT, "'to' and 'from' are on different devices");
+    if (to->memory == from->memory && to_offset < from_offset + size && from_offset < to_offset + size)
+        return fail(error, MSLGEN_INVALID_ARGUMENT, "the ranges of 'to' and 'from' overlap");
+    return !size || device->backend->copy(device->state, to->memory, to_offset, from->memory,
+                                          from_offset, size, error);
+}
+
+void mslgen_buffer_free(mslgen_buffer *buffer) {
+    if (!buffer)
+        return;
+    mslgen_device *device = buffer->device;
+    if (buffer->memory)
+        device->backend->release(device->state, buffer->memory, buffer->adopted);
+    mslgen_device_close(device);
+    free(buffer);
+}

@@ -1,0 +1,128 @@
+// Opens devices, and checks every argument before a back end sees it.
+#include "runtime/device.h"
+
+#include "ir/suggest.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+// `auto` tries them in this order, and cpu always opens.
+static const Backend *const backends[] = {&metal_backend, &cuda_backend, &hip_backend, &cpu_backend,
+                                          &sim_backend};
+
+static bool open_backend(mslgen_device *device, const Backend *backend, const char *variant,
+                         const mslgen_device_options *options, mslgen_error **error) {
+    device->backend = backend;
+    device->facts = (DeviceFacts){0};
+    device->state = backend->open(variant, options, &device->facts, error);
+    return device->state;
+}
+
+static bool open_named(mslgen_device *device, const char *name,
+                       const mslgen_device_options *options, mslgen_error **error) {
+    Span family = {name, strcspn(name, ":")};
+    Suggestion suggestion = {.word = family};
+    suggest(&suggestion, span_of("auto"));
+    for (size_t i = 0; i < COUNT(backends); i++) {
+        if (span_is(family, backends[i]->name))
+            return open_backend(device, backends[i],
+                                name[family.length] ? name + family.length + 1 : NULL, options, error);
+        suggest(&suggestion, span_of(backends[i]->name));
+    }
+    char hint[96];
+    return fail(error, MSLGEN_INVALID_ARGUMENT,
+                "unknown device '%s' (there are auto, metal, cuda[:N], hip[:N], cpu and "
+                "sim:TARGET)%s",
+                name, suggestion_text(&suggestion, hint));
+}
+
+static bool open_first(mslgen_device *device, const mslgen_device_options *options,
+                       mslgen_error **error) {
+    if (options->native_device || options->native_queue)
+        return fail(error, MSLGEN_INVALID_ARGUMENT,
+                    "to adopt a native device or queue, name its kind: metal, cuda or hip");
+    size_t i = 0;
+    for (; backends[i] != &cpu_backend; i++)
+        if (open_backend(device, backends[i], NULL, options, NULL))
+            return true;
+    return open_backend(device, backends[i], NULL, options, error);
+}
+
+mslgen_device *mslgen_device_open(const char *name, const mslgen_device_options *options,
+                                  mslgen_error **error) {
+    if (failed(error))
+        return NULL;
+    mslgen_device *device = calloc(1, sizeof *device);
+    if (!device) {
+        fail_out_of_memory(error);
+        return NULL;
+    }
+    atomic_init(&device->owners, 1);
+    const mslgen_device_options given = OR_DEFAULTS(options);
+    bool opened = !name || strcmp(name, "auto") == 0 ? open_first(device, &given, error)
+                                                     : open_named(device, name, &given, error);
+    const Target *target = &device->facts.target;
+    if (opened && target->dialect)
+        opened = (device->cache = cache_open(device->backend, device->state, target, &given, error));
+    if (!opened) {
+        mslgen_device_close(device);
+        return NULL;
+    }
+    device->info = (mslgen_device_info){device->facts.name, device->facts.description,
+                                        target->dialect ? target->name : NULL,
+                                        target->flushes_subnormals};
+    return device;
+}
+
+const mslgen_device_info *mslgen_describe_device(const mslgen_device *device) {
+    return device ? &device->info : NULL;
+}
+
+mslgen_device *device_retain(mslgen_device *device) {
+    atomic_fetch_add(&device->owners, 1);
+    return device;
+}
+
+void mslgen_device_close(mslgen_device *device) {
+    if (!device || atomic_fetch_sub(&device->owners, 1) > 1)
+        return;
+    if (device->cache)
+        cache_close(device->cache);
+    if (device->state)
+        device->backend->close(device->state);
+    free(device);
+}
+
+bool mslgen_device_flush(mslgen_device *device, mslgen_error **error) {
+    return present(device, "device", error) &&
+           (!device->backend->flush || device->backend->flush(device->state, error));
+}
+
+bool mslgen_device_wait(mslgen_device *device, mslgen_error **error) {
+    return present(device, "device", error) &&
+           (!device->backend->wait || device->backend->wait(device->state, error));
+}
+
+static double host_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+bool mslgen_timer_start(mslgen_device *device, mslgen_error **error) {
+    if (!present(device, "device", error))
+        return false;
+    device->timer_start = host_seconds();
+    return !device->backend->timer_start || device->backend->timer_start(device->state, error);
+}
+
+bool mslgen_timer_stop(mslgen_device *device, double *seconds, mslgen_error **error) {
+    if (!present(device, "device", error) || !present(seconds, "seconds", error))
+        return false;
+    double start = atomic_exchange(&device->timer_start, 0);
+    if (start == 0)
+        return fail(error, MSLGEN_INVALID_ARGUMENT, "the timer was not started");
+    *seconds = host_seconds() - start;
+    return !device->backend->timer_stop || device->backend->timer_stop(device->state, seconds, error);
+}
