@@ -67,7 +67,7 @@ static void test_page(void **state) {
     if (strstr(text, "sim:") && strstr(text, "```console\n"))
         mslgen_device_close(open_or_skip("sim:metal:apple7"));
     assert_int_equal(enter_scratch(state), 0);
-    expect_success("cp -R \"$ROOT/examples\" .; ln -s \"$BUILD\" build");
+    expect_success("cp -R \"$ROOT/examples\" .; ln -s \"$BUILT\" build");
     for (const char *at = text; (at = strstr(at, "```console\n"));) {
         at = next_line(at);
         if (strncmp(at, "$ ", 2) != 0)
@@ -86,7 +86,7 @@ static void test_the_readmes_program(void **state) {
                   "awk '/^```$/ && on { exit } on; /^```c$/ { on = 1 }' \"$ROOT/README.md\" > a.c\n"
                   "test $(wc -l < a.c) -le 32 &&\n"
                   "${CC:-cc} $CFLAGS -std=c11 -Wall -Wextra -Werror -I\"$ROOT/include\" a.c \\\n"
-                  "    \"$BUILD/libmslgen.a\" $LDFLAGS -lm -ldl -lpthread && ./a.out");
+                  "    \"$BUILT/libmslgen.a\" $LDFLAGS -lm -ldl -lpthread && ./a.out");
 }
 
 int main(void) {

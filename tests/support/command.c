@@ -19,7 +19,7 @@ static bool set_environment(void) {
     static const char *const inherited[] = {"MAKEFLAGS", "MFLAGS", "MAKELEVEL"};
     for (size_t i = 0; i < sizeof inherited / sizeof *inherited; i++)
         unsetenv(inherited[i]);
-    return setenv("ROOT", root, 1) == 0 && setenv("BUILD", build, 1) == 0;
+    return setenv("ROOT", root, 1) == 0 && setenv("BUILT", build, 1) == 0;
 }
 
 int enter_scratch(void **state) {

@@ -1,5 +1,5 @@
 // Running the command as a user does. The working folder is a scratch one, mslgen is on the PATH,
-// $ROOT is the project and $BUILD its build folder.
+// $ROOT is the project and $BUILT its build folder.
 #pragma once
 
 #include "tests/support/support.h"
