@@ -44,6 +44,7 @@ typedef struct Column {
 
 typedef struct Outputs {
     Column values[MOST_TENSORS], allowances[MOST_TENSORS];
+    void *memory[MOST_TENSORS]; // of each parameter
 } Outputs;
 
 static bool may_flush(const Plan *plan, mslgen_type type) {
@@ -117,30 +118,29 @@ static bool run_body(mslgen_device *device, const char *text, mslgen_kernel_opti
     const mslgen_signature *signature = mslgen_program_signature(program);
     const int64_t length = (int64_t)samples->total;
     mslgen_arg args[MOST_TENSORS] = {0};
-    void *results[MOST_TENSORS] = {0};
+    size_t count = signature->param_count;
     bool ok = true;
-    for (size_t i = 0; ok && i < signature->param_count; i++) {
+    for (size_t i = 0; ok && i < count; i++) {
         const mslgen_param *param = signature->params[i];
         size_t size = samples->total * bits_of(param->type) / 8;
-        void *data = malloc(size);
-        if (!(ok = data != NULL))
+        void *data = outputs->memory[i] = malloc(size);
+        if (!data) {
+            ok = false;
             break;
+        }
         memset(data, 0x55, size); // so that an output that is never written shows
+        Column *columns = param->name[0] == 'y' ? outputs->values : outputs->allowances;
         if (param->role == MSLGEN_INPUT)
             fill_input(param, samples, data);
+        else
+            columns[strtoul(param->name + 1, NULL, 10)] = (Column){param->type, data};
         args[i] =
             (mslgen_arg){param->type, mslgen_buffer_new(device, size, data, error), 1, &length};
-        if (param->role == MSLGEN_INPUT) {
-            free(data);
-        } else {
-            Column *columns = param->name[0] == 'y' ? outputs->values : outputs->allowances;
-            columns[strtoul(param->name + 1, NULL, 10)] = (Column){param->type, results[i] = data};
-        }
     }
-    ok = ok && mslgen_launch(program, args, signature->param_count, NULL, error);
-    for (size_t i = 0; i < signature->param_count; i++) {
-        if (ok && results[i])
-            ok = mslgen_buffer_read(args[i].buffer, 0, results[i],
+    ok = ok && mslgen_launch(program, args, count, NULL, error);
+    for (size_t i = 0; i < count; i++) {
+        if (ok && signature->params[i]->role == MSLGEN_OUTPUT)
+            ok = mslgen_buffer_read(args[i].buffer, 0, outputs->memory[i],
                                     samples->total * bits_of(args[i].type) / 8, error);
         mslgen_buffer_free(args[i].buffer);
     }
@@ -246,13 +246,12 @@ static bool run_batch(const Worker *worker, void *data, mslgen_error **error) {
         make_samples(plan, batch->type, &samples) &&
         run_body(worker->device, batch->text, plan->options, &samples, &got, error) &&
         run_body(worker->cpu, batch->twin_text, (mslgen_kernel_options){0}, &samples, &want, error);
-    for (size_t i = 0; i < batch->count; i++) {
-        if (ok)
-            judge(&(Trial){plan, &batch->items[i], &samples, got.values[i], want.values[i],
-                           want.allowances[i]});
-        free(got.values[i].data);
-        free(want.values[i].data);
-        free(want.allowances[i].data);
+    for (size_t i = 0; ok && i < batch->count; i++)
+        judge(&(Trial){plan, &batch->items[i], &samples, got.values[i], want.values[i],
+                       want.allowances[i]});
+    for (size_t i = 0; i < MOST_TENSORS; i++) {
+        free(got.memory[i]);
+        free(want.memory[i]);
     }
     free(samples.operands);
     free(samples.variants);

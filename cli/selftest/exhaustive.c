@@ -70,14 +70,15 @@ static bool run_sweep(const Worker *worker, void *data, mslgen_error **error) {
     const Sweep *sweep = data;
     uint64_t total = worker->plan->sweep_size;
     const int64_t length = total < LONGEST_LAUNCH ? (int64_t)total : LONGEST_LAUNCH;
-    uint32_t *scratch = calloc(length, sizeof(double));
+    void *scratch = calloc(length, sizeof(double));
+    uint32_t *indices = scratch;
     if (!scratch)
         return false;
     mslgen_arg args[PARAMS];
     for (int i = PARAMS - 1; i >= 0; i--) { // the index last, since it is not all zeros
         args[i] = (mslgen_arg){i == WORST ? MSLGEN_F64 : MSLGEN_U32};
         for (int64_t j = 0; i == INDEX && j < length; j++)
-            scratch[j] = (uint32_t)j;
+            indices[j] = (uint32_t)j;
         size_t size = length * bits_of(args[i].type) / 8;
         if (i < TENSORS)
             args[i] = (mslgen_arg){

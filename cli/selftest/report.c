@@ -31,12 +31,12 @@ static void print_errors(const Plan *plan) {
             place_of(&columns, check->column);
         }
     size_t width = columns.count, height = ops.count;
-    if (height == 1)
+    if (height < 2 || width < 2)
         return;
 
-    Words cells = {0};
+    Words cells = {allocate(width * height, sizeof *cells.items), width * height};
     for (size_t i = 0; i < width * height; i++)
-        add_word(&cells, i < width ? columns.items[i] : i % width ? "" : ops.items[i / width]);
+        cells.items[i] = i < width ? columns.items[i] : i % width ? "" : ops.items[i / width];
     for (const Check *check = plan->checks; check; check = check->next) {
         if (!check->column || !check->tried)
             continue;
