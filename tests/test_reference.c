@@ -1,5 +1,6 @@
 // The reference for every op: floats against MPFR, and integers against GMP.
 #include "ir/error.h"
+#include "ir/number.h"
 #include "ir/reference.h"
 #include "tests/support/exact.h"
 
@@ -252,6 +253,20 @@ static void test_float_ops(void **state) {
             }
 }
 
+static void test_pairs_of_special_values(void **state) {
+    (void)state;
+    static const double sizes[] = {0, 0.5, 1, 2, 3, 0x1p31, 0x1p53, 0x1p63, 0x1p64, INFINITY, NAN};
+    for (Type type = MSLGEN_F64; type <= MSLGEN_F32; type++)
+        for (Op op = 0; op < OP_END; op++)
+            for (size_t i = 0; is_arithmetic(op, type) && i < 4 * COUNT(sizes) * COUNT(sizes);
+                 i++) {
+                double a = sizes[i / 4 % COUNT(sizes)], b = sizes[i / 4 / COUNT(sizes)];
+                check_float(op, type,
+                            (uint64_t[3]){number_encode(type, i & 1 ? -a : a),
+                                          number_encode(type, i & 2 ? -b : b)});
+            }
+}
+
 // The result lies toward the goal, and no element lies between it and the start.
 static void test_nextafter(void **state) {
     (void)state;
@@ -429,9 +444,9 @@ static void test_integer_ops(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_float_ops),   cmocka_unit_test(test_nextafter),
-        cmocka_unit_test(test_round_odd),   cmocka_unit_test(test_casts_and_selection),
-        cmocka_unit_test(test_integer_ops),
+        cmocka_unit_test(test_float_ops),           cmocka_unit_test(test_pairs_of_special_values),
+        cmocka_unit_test(test_nextafter),           cmocka_unit_test(test_round_odd),
+        cmocka_unit_test(test_casts_and_selection), cmocka_unit_test(test_integer_ops),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     mpfr_free_cache();
