@@ -137,11 +137,11 @@ static void the_compilers_log_is_passed_on(void **state) {
     assert_int_equal(stage->live, 0);
 }
 
-static void limits_are_errors(void **state) {
+static void the_devices_limits_are_kept(void **state) {
     (void)state;
     mslgen_device *device = open_as("small-groups", NULL);
     job_run(device, 1, &error);
-    assert_error(&error, MSLGEN_UNSUPPORTED, "32");
+    assert_ok(error);
     unsetenv("MSLGEN_DOUBLE_ROLE");
     mslgen_buffer_free(mslgen_buffer_new(device, 0, NULL, &error));
     assert_ok(error);
@@ -333,7 +333,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(queued_work_outlives_its_handles),
         cmocka_unit_test(a_failed_command_buffer_is_reported_once),
         cmocka_unit_test(the_compilers_log_is_passed_on),
-        cmocka_unit_test(limits_are_errors),
+        cmocka_unit_test(the_devices_limits_are_kept),
         cmocka_unit_test(each_failed_call_is_survived),
         cmocka_unit_test(the_hosts_queue_and_buffers_are_used_in_place),
         cmocka_unit_test(the_hosts_wrong_objects_are_refused),
