@@ -57,6 +57,7 @@ typedef struct Dialect {
     const char *prelude;
     const char *signature; // of an entry, up to its opening brace
     const Word *words;     // those that the schedules' templates use
+    const Word *own_words; // more of them, where `words` is a whole family's
     const char *reserved;  // names to avoid beyond C++'s own, with a space on each side
 
     bool addressed;      // an entry is given pointers, not buffers and offsets

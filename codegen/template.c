@@ -30,8 +30,16 @@ static const char *find_word(const Word *words, Span name) {
     return NULL;
 }
 
+static const char *target_word(const Unit *unit, Span name) {
+    const Target *target = unit->target;
+    if (span_is(name, "simd"))
+        return target->simd_width ? number_text(unit->arena, (uint64_t)target->simd_width) : "";
+    const char *text = find_word(target->dialect->own_words, name);
+    return text ? text : find_word(target->dialect->words, name);
+}
+
 const char *dialect_word(const Unit *unit, const char *name) {
-    return find_word(unit->target->dialect->words, span_of(name));
+    return target_word(unit, span_of(name));
 }
 
 const char *number_text(Arena *arena, uint64_t number) {
@@ -60,7 +68,7 @@ static const char *word_text(const Scope *scope, Span name) {
     for (const Scope *outer = scope; outer && !text; outer = outer->outer)
         text = find_word(outer->words, name);
     if (!text)
-        text = find_word(scope->unit->target->dialect->words, name);
+        text = target_word(scope->unit, name);
     if (!text && !type_named(name))
         arena_fail(scope->unit->arena, MSLGEN_UNSUPPORTED, "%s has no spelling for $%.*s",
                    scope->unit->target->name, SHOW(name));

@@ -6,6 +6,7 @@
 //   $word             a word of the scope or the dialect, or a type such as $u32. It ends at the
 //                     first byte that is not a lower-case letter or a digit. An empty one takes the
 //                     space after it along
+//   $simd             the width of a SIMD group, or empty where none may be assumed
 //   @tensors TEXT     TEXT once for each tensor; likewise @inputs and @outputs, where an inout is
 //                     both. There $x is the tensor's name and $x_any one made from it, $n its
 //                     number, $type that of an element, $stored what its pointer points to, and

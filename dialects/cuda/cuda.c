@@ -61,6 +61,12 @@ static const Spelling ops[] = {
     {0},
 };
 
+static const Word words[] = {
+    {"shuffle", "__shfl_sync(0xffffffffu, value, int(lane))"},
+    {"shufflexor", "__shfl_xor_sync(0xffffffffu, value, int(flip))"},
+    {0},
+};
+
 const Dialect cuda_dialect = {
     .extension = "cu",
     .flags = (const char *const[]){NULL},
@@ -74,6 +80,7 @@ const Dialect cuda_dialect = {
                  "    @if scratch const __grid_constant__ $entry_block block, $u8 *scratch) {\n"
                  "    @unless scratch const __grid_constant__ $entry_block block) {\n",
     .words = cuda_family_words,
+    .own_words = words,
     .reserved = cuda_family_reserved,
     .addressed = true,
     .access_bytes = 16,

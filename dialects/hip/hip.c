@@ -19,6 +19,12 @@ static const Spelling ops[] = {
     {0},
 };
 
+static const Word words[] = {
+    {"shuffle", "__shfl(value, int(lane))"},
+    {"shufflexor", "__shfl_xor(value, int(flip))"},
+    {0},
+};
+
 const Dialect hip_dialect = {
     .extension = "hip",
     .flags = (const char *const[]){NULL},
@@ -36,6 +42,7 @@ const Dialect hip_dialect = {
                  "    @if scratch const $entry_block block, $u8 *scratch) {\n"
                  "    @unless scratch const $entry_block block) {\n",
     .words = cuda_family_words,
+    .own_words = words,
     .reserved = cuda_family_reserved,
     .addressed = true,
     .access_bytes = 16,

@@ -126,6 +126,8 @@ static const Word words[] = {
     {"shared", "threadgroup"},
     {"inshared", "threadgroup"},
     {"barrier", "threadgroup_barrier(mem_flags::mem_threadgroup)"},
+    {"shuffle", "simd_shuffle(value, ushort(lane))"},
+    {"shufflexor", "simd_shuffle_xor(value, ushort(flip))"},
     {"unroll", "#pragma clang loop unroll(full)"},
     {"nounroll", "#pragma clang loop unroll(disable)"},
     {"member", "member.x"},
