@@ -64,6 +64,7 @@ static double real_op(Op op, Type type, double x, double y, double z) {
     case OP_MUL: return x * y;
     case OP_DIV: return x / y;
     case OP_REMAINDER: return floored_remainder(x, y);
+    case OP_C_FMOD:
     case OP_FMOD: return fmod(x, y);
     case OP_MIN: return minimum(x, y);
     case OP_MAX: return maximum(x, y);

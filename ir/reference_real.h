@@ -91,7 +91,9 @@ static Real NAME(function)(Op op, Real x, Real y, Real z) {
     case OP_RADIANS: return x * (Real)(PI / 180);
     case OP_FLOORDIV: return NAME(floor_divide)(x, y);
     // Such an exponent is even, and glibc's powl(-inf, -0x1p63) is wrong.
+    case OP_C_POW:
     case OP_POW: return pow(fabs(y) >= 0x1p53 ? fabs(x) : x, y);
+    case OP_C_ATAN2:
     case OP_ATAN2: return atan2(x, y);
     case OP_HYPOT: return hypot(x, y);
     case OP_RHYPOT: return 1 / hypot(x, y);
