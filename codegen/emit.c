@@ -92,7 +92,8 @@ static Emitted *emit_instance(Job *job) {
 static void check_choice(Arena *arena, void *data) {
     Job *job = data;
     const Target *target = job->unit.target;
-    Restrictions restrictions = {target->name, refused_types(target), target->dialect->most_tensors};
+    Restrictions restrictions = {target->name, refused_types(target),
+                                 target->dialect->most_tensors};
     job->checked = specialise(arena, job->module, job->choice, restrictions, &job->ops);
 }
 
@@ -110,14 +111,16 @@ static bool check_or_skip(Job *job, bool may_skip) {
 void emit_choices(Arena *arena, Emission *emission, const mslgen_module *module, Choices choices,
                   const mslgen_emit_options *options) {
     const Target *target = &emission->target;
-    Job job = {{arena, target, options->kernel.math, options->kernel.force_library, {.arena = arena}},
-               module,
-               options,
-               options->dump ? find_stage(arena, options->dump) : STAGE_PRINT,
-               {.arena = arena}};
+    Job job = {
+        {arena, target, options->kernel.math, options->kernel.force_library, {.arena = arena}},
+        module,
+        options,
+        options->dump ? find_stage(arena, options->dump) : STAGE_PRINT,
+        {.arena = arena}};
     if (options->prefix && options->prefix[0] && !is_name(options->prefix))
         arena_fail(arena, MSLGEN_INVALID_ARGUMENT,
-                   "the prefix '%.80s' cannot start a name: use letters, digits and _", options->prefix);
+                   "the prefix '%.80s' cannot start a name: use letters, digits and _",
+                   options->prefix);
     Table names = {0};
     const Definition *last_emitted = NULL;
     for (size_t i = 0; i < choices.count; i++) {

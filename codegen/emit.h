@@ -20,4 +20,5 @@ const char *entry_source(Arena *arena, const Emission *emission, const Emitted *
                          size_t entry);
 
 // The header that mslgen_source_header describes.
-const char *header_text(Arena *arena, const Emission *emission, const char *source, const char *name);
+const char *header_text(Arena *arena, const Emission *emission, const char *source,
+                        const char *name);

@@ -83,8 +83,8 @@ static void write_constants(Text *out, const Emitted *instance) {
         if (signature->params[i]->role != MSLGEN_SCALAR)
             text_format(out, "    %s_binding_%s = %d, // %s\n", name, signature->params[i]->name,
                         binding++, type_name(signature->params[i]->type));
-    text_format(out, "    %s_block_binding = %d,\n    %s_scratch_binding = %d,\n", name, binding, name,
-                binding + 1);
+    text_format(out, "    %s_block_binding = %d,\n    %s_scratch_binding = %d,\n", name, binding,
+                name, binding + 1);
     text_format(out, "    %s_entry_count = %zu\n};\n\n", name, instance->entries.count);
     text_format(out, "static const char *const %s_entries[] = {\n", name);
     for (size_t i = 0; i < instance->entries.count; i++)
@@ -103,8 +103,8 @@ static void write_plan_function(Writer *w, const Emitted *instance) {
         // No keyword, macro or word of ours starts so.
         const char *name = arena_format(out->arena, "arg_%s", param->name);
         bool is_scalar = param->role == MSLGEN_SCALAR;
-        text_format(out, ",\n    %s %s", is_scalar ? c_type(out->arena, param->type) : "mslgen_view",
-                    name);
+        text_format(out, ",\n    %s %s",
+                    is_scalar ? c_type(out->arena, param->type) : "mslgen_view", name);
         if (is_scalar && type_in(param->type, PACKED))
             text_format(&scalars, "    %s &= %d;\n", name, (int)type_mask(param->type));
         if (is_scalar)

@@ -6,8 +6,8 @@
 #include <string.h>
 
 static const Definition *find_fn(const Unit *unit, Op op, const char *suffix, Type type) {
-    return library_find(unit->arena, span_of(arena_format(unit->arena, "%s%s", op_name(op), suffix)),
-                        type);
+    return library_find(unit->arena,
+                        span_of(arena_format(unit->arena, "%s%s", op_name(op), suffix)), type);
 }
 
 Method find_method(Unit *unit, Op op, Type type, Type other, Grade grade) {
@@ -49,7 +49,8 @@ static bool *find_delicate(Arena *arena, const Kernel *kernel, const uint32_t *u
 static Grade grade_of(const Unit *unit, Op op, mslgen_math math, bool delicate) {
     if ((op_has(op, ESTIMATE) ? unit->math : math) == MSLGEN_FAST)
         return GRADE_FAST;
-    bool coarse = !delicate && unit->target->dialect->has_measured_estimates && !unit->force_library;
+    bool coarse =
+        !delicate && unit->target->dialect->has_measured_estimates && !unit->force_library;
     return coarse ? GRADE_COARSE : GRADE_PRECISE;
 }
 

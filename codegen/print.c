@@ -48,7 +48,8 @@ static const char *fill_operands(Arena *arena, const char *pattern, const char *
     const char *rest = pattern;
     for (const char *hole; (hole = strchr(rest, '$')); rest = hole + 2) {
         const char *operand = operands[hole[1] - '0'];
-        bool opened = hole > pattern && (hole[-1] == '(' || (hole > pattern + 1 && hole[-2] == ','));
+        bool opened =
+            hole > pattern && (hole[-1] == '(' || (hole > pattern + 1 && hole[-2] == ','));
         bool enclosed = (opened && (hole[2] == ')' || hole[2] == ',')) || !strcmp(pattern, "$0");
         bool wrap = !enclosed && needs_parentheses(operand);
         text_bytes(&out, rest, (size_t)(hole - rest));
@@ -97,9 +98,9 @@ static const char *float_text(const Unit *unit, Type type, uint64_t bits) {
     Type wide = type == MSLGEN_F64 ? type : MSLGEN_F32;
     char digits[32];
     mslgen_format_value(wide, (mslgen_value){number_cast(wide, type, bits)}, digits);
-    return fill_literal(unit, type, row->literal,
-                        arena_format(unit->arena, "%s%s", digits, strpbrk(digits, ".e") ? "" : ".0"),
-                        bits);
+    return fill_literal(
+        unit, type, row->literal,
+        arena_format(unit->arena, "%s%s", digits, strpbrk(digits, ".e") ? "" : ".0"), bits);
 }
 
 const char *literal_text(const Unit *unit, Type type, uint64_t bits) {
@@ -200,7 +201,8 @@ void print_element_function(Unit *unit, Text *out, const Kernel *kernel, const c
     Body body = print_body(unit, kernel);
     Text list = {.arena = unit->arena};
     print_inputs(unit, &list, kernel);
-    for (const Param *param = kernel->params; param < kernel->params + kernel->param_count; param++) {
+    for (const Param *param = kernel->params; param < kernel->params + kernel->param_count;
+         param++) {
         if (!is_written(param))
             continue;
         const char *result = param_name(unit, param, is_read(param) ? "_new" : "");
@@ -260,8 +262,8 @@ static const char *make_pattern(Unit *unit, Call call) {
     Type other = op_has(call.op, BY_RESULT) ? operand : call.result;
     Method method = find_method(unit, call.op, subject, other, call.grade);
     if (!method.fn && !method.spelling)
-        arena_fail(arena, MSLGEN_UNSUPPORTED, "%s has no way to compute %s of %s", unit->target->name,
-                   op_name(call.op), type_name(subject));
+        arena_fail(arena, MSLGEN_UNSUPPORTED, "%s has no way to compute %s of %s",
+                   unit->target->name, op_name(call.op), type_name(subject));
 
     const char *text = NULL;
     if (method.spelling) {
@@ -274,9 +276,9 @@ static const char *make_pattern(Unit *unit, Call call) {
             return text;
     }
     bool names_other = call.op == OP_SATURATE || call.op == OP_BITCAST;
-    const char *name = arena_format(arena, "mslgen_%s_%s%s%s",
-                                    method.fn ? method.fn->name : op_name(call.op), type_name(subject),
-                                    names_other ? "_" : "", names_other ? type_name(other) : "");
+    const char *name = arena_format(
+        arena, "mslgen_%s_%s%s%s", method.fn ? method.fn->name : op_name(call.op),
+        type_name(subject), names_other ? "_" : "", names_other ? type_name(other) : "");
     if (!(*table_slot(arena, &unit->defined, span_of(name)))++) {
         if (method.fn)
             define_from_library(unit, call, method.fn, subject, name);

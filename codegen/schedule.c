@@ -7,6 +7,10 @@
 static_assert((int)MOST_TENSORS == plan_most_tensors && MSLGEN_MAX_RANK == plan_most_rank,
               "the planner stands alone, so it repeats these limits");
 
+static const Schedule *const schedules[FAMILY_END] = {
+    [FAMILY_MAP] = &map_schedule,
+};
+
 // Places a field after `*size` bytes, as a C struct would.
 static size_t place_field(size_t *size, Type type, size_t count) {
     size_t width = (size_t)type_bytes(type), offset = (*size + width - 1) / width * width;
@@ -28,7 +32,7 @@ Emitted *describe_instance(Arena *arena, const Kernel *kernel, const char *kerne
         else
             offsets[i] = place_field(&scalar_bytes, param->info.type, 1);
     }
-    const Schedule *schedule = &map_schedule;
+    const Schedule *schedule = schedules[kernel_family(arena, kernel)];
     Emitted *emitted = NEW(arena, Emitted, 1);
     *emitted = (Emitted){
         .info = {arena_format(arena, "%s%s", prefix, kernel->name),

@@ -17,7 +17,8 @@ static const struct {
 } rows[] = {
     {"metal", "apple7", &metal_dialect, LANGUAGE_METAL, 310, 32, true},
     {"metal", "mac2", &metal_dialect, LANGUAGE_METAL, 300, 0, true},
-    {"cuda", "sm_80 sm_75 sm_86 sm_87 sm_88 sm_89 sm_90 sm_100 sm_101 sm_103 sm_107 sm_110 sm_120 sm_121",
+    {"cuda",
+     "sm_80 sm_75 sm_86 sm_87 sm_88 sm_89 sm_90 sm_100 sm_101 sm_103 sm_107 sm_110 sm_120 sm_121",
      &cuda_dialect, LANGUAGE_CUDA, 0, 32},
     {"hip", "gfx942 gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c gfx940 gfx941 gfx950",
      &hip_dialect, LANGUAGE_HIP, 0, 64},
@@ -48,7 +49,8 @@ bool target_find(const char *name, Target *target, mslgen_error **error) {
                                .flushes_subnormals = rows[i].flushes_subnormals};
             size_t length = strcspn(arch, " ");
             memcpy(target->arch, arch, length);
-            snprintf(target->name, sizeof target->name, "%s:%.*s", rows[i].family, (int)length, arch);
+            snprintf(target->name, sizeof target->name, "%s:%.*s", rows[i].family, (int)length,
+                     arch);
             if (target->language == LANGUAGE_CUDA)
                 target->level = (int)strtol(arch + strlen("sm_"), NULL, 10);
             if (strcmp(name, target->name) == 0 || strcmp(name, rows[i].family) == 0)

@@ -217,7 +217,7 @@ typedef struct mslgen_kernel_options {
 
 typedef struct mslgen_op_info {
     const char *name;
-    const char *group; // "unary", "binary", "ternary", "integer", "activations", ...
+    const char *group; // "unary", "binary", "ternary", "integer" or "activations"
     int arity;
     uint32_t types; // bit 1 << type is set for each type of operand that it takes
 } mslgen_op_info;
@@ -235,7 +235,7 @@ typedef struct mslgen_op_support {
     uint64_t reserved[8];
 } mslgen_op_support;
 
-// NULL past the last op.
+// The elementwise ops. NULL past the last.
 const mslgen_op_info *mslgen_describe_op(size_t index);
 // How `target` computes `op` on a `type`. Of the options, `math` and `force_library` count.
 bool mslgen_query_op(const char *target, const char *op, mslgen_type type,

@@ -20,7 +20,7 @@ typedef struct Request {
     const mslgen_param *param;
     const char *call;
     const mslgen_type *retype; // of a bitcast
-    const char *literal; // in place of a call's name and operands
+    const char *literal;       // in place of a call's name and operands
     mslgen_node operands[3];
     mslgen_builder *builder;
 } Request;
@@ -77,7 +77,8 @@ static void write_value(Arena *arena, void *data) {
         text_format(&builder->body, "<%s>", checked_type(arena, *request->retype));
     int count = request->literal ? 0 : request->operands[2] ? 3 : request->operands[1] ? 2 : 1;
     for (int i = 0; i < count; i++)
-        text_format(&builder->body, "%s%s", i ? ", " : "(", node_name(builder, request->operands[i]));
+        text_format(&builder->body, "%s%s", i ? ", " : "(",
+                    node_name(builder, request->operands[i]));
     text_add(&builder->body, count ? ")\n" : "\n");
     PUSH(arena, builder->nodes, name);
 }
@@ -166,7 +167,8 @@ mslgen_module *mslgen_builder_finish(mslgen_builder *builder, mslgen_error **err
     if (builder->error)
         fail_with(error, builder->error);
     else
-        module = mslgen_parse(builder->body.data, &(mslgen_parse_options){.path = "<built>"}, error);
+        module =
+            mslgen_parse(builder->body.data, &(mslgen_parse_options){.path = "<built>"}, error);
     arena_free(&builder->arena);
     free(builder);
     return module;

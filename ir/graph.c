@@ -44,7 +44,7 @@ static bool can_fold(const Graph *graph, Node node) {
         if (node_at(graph, node.args[i]).op != OP_CONST)
             return false;
     Type type = operand_type(graph, node);
-    return row->info.arity &&
+    return row->info.arity && !op_has(node.op, NOT_ELEMENTWISE) &&
            (row->rule == RULE_CONVERT || type_in(type, INTS | BOOL) ||
             (type_in(type, WIDE_FLOATS) && row->ulp <= 0.5));
 }
@@ -114,13 +114,56 @@ uint32_t *count_uses(Arena *arena, const Kernel *kernel) {
     return uses;
 }
 
+Family kernel_family(Arena *arena, const Kernel *kernel) {
+    const uint32_t *uses = count_uses(arena, kernel);
+    unsigned flags = 0;
+    for (NodeId id = 1; id < kernel->graph.nodes.count; id++)
+        flags |= uses[id] ? op_table[node_at(&kernel->graph, id).op].flags : 0;
+    return flags & MULTIPLIES ? FAMILY_MATMUL
+           : flags & SORTS    ? FAMILY_SORT
+           : flags & REDUCES  ? FAMILY_ROWS
+           : flags & SCALES   ? FAMILY_SCALED
+                              : FAMILY_MAP;
+}
+
+Kernel kernel_slice(Arena *arena, const Kernel *kernel, const Port *ports, size_t port_count) {
+    Kernel slice = {kernel->name, NEW(arena, Param, kernel->param_count + port_count), 0,
+                    graph_new(arena)};
+    NodeId *copies = NEW(arena, NodeId, kernel->graph.nodes.count);
+    for (; slice.param_count < kernel->param_count && is_read(&kernel->params[slice.param_count]);
+         slice.param_count++) {
+        mslgen_param info = kernel->params[slice.param_count].info;
+        info.role = info.role == MSLGEN_INOUT ? MSLGEN_INPUT : info.role;
+        slice.params[slice.param_count].info = info;
+    }
+    Param *port_params = slice.params + slice.param_count;
+    for (size_t i = 0; i < port_count; i++, slice.param_count++) {
+        Type type = node_type(&kernel->graph, ports[i].node);
+        port_params[i].info = (mslgen_param){ports[i].name, ports[i].role, type};
+        if (ports[i].role != MSLGEN_OUTPUT)
+            copies[ports[i].node] = graph_add(
+                &slice.graph, (Node){.op = OP_PARAM, .type = type, .detail = slice.param_count});
+    }
+    for (NodeId id = 1; id < kernel->graph.nodes.count; id++) {
+        Node node = node_at(&kernel->graph, id);
+        for (int i = 0; i < 3; i++)
+            node.args[i] = copies[node.args[i]];
+        if (!copies[id])
+            copies[id] = graph_add(&slice.graph, node);
+    }
+    for (size_t i = 0; i < port_count; i++)
+        if (ports[i].role == MSLGEN_OUTPUT)
+            port_params[i].result = copies[ports[i].node];
+    return slice;
+}
+
 mslgen_signature *kernel_signature(Arena *arena, const Kernel *kernel, const char *name) {
     const mslgen_param **params = NEW(arena, const mslgen_param *, kernel->param_count);
     for (size_t i = 0; i < kernel->param_count; i++)
         params[i] = &kernel->params[i].info;
     mslgen_signature *signature = NEW(arena, mslgen_signature, 1);
-    *signature = (mslgen_signature){arena_string(arena, name, strlen(name)), kernel->param_count,
-                                    params};
+    *signature =
+        (mslgen_signature){arena_string(arena, name, strlen(name)), kernel->param_count, params};
     return signature;
 }
 
@@ -132,8 +175,9 @@ static void dump_node(Text *out, const Kernel *kernel, NodeId id) {
     if (node.op == OP_PARAM)
         text_format(out, " %s", kernel->params[node.detail].info.name);
     else if (!op_arity(node.op))
-        text_format(out, " %s",
-                    mslgen_format_value(node.op == OP_CONST ? node.type : MSLGEN_F32, value, digits));
+        text_format(
+            out, " %s",
+            mslgen_format_value(node.op == OP_CONST ? node.type : MSLGEN_F32, value, digits));
     for (int i = 0; i < op_arity(node.op); i++)
         text_format(out, " %%%u", node.args[i]);
     text_format(out, "%s%s\n", node.name ? "  # " : "", node.name ? node.name : "");

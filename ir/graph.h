@@ -59,5 +59,29 @@ static inline bool is_written(const Param *param) {
 Kernel kernel_shell(Arena *arena, const Kernel *kernel);
 // How often each node is used on the way to a result. The dead ones have 0.
 uint32_t *count_uses(Arena *arena, const Kernel *kernel);
+
+// What a kernel holds besides elementwise ops. Any but the first may hold `scaled` too.
+typedef enum Family {
+    FAMILY_MAP,
+    FAMILY_SCALED,
+    FAMILY_ROWS,
+    FAMILY_SORT,
+    FAMILY_MATMUL,
+    FAMILY_END
+} Family;
+
+Family kernel_family(Arena *arena, const Kernel *kernel);
+
+// A node that a slice is given, as an input, or computes, as an output.
+typedef struct Port {
+    const char *name;
+    mslgen_role role;
+    NodeId node;
+} Port;
+
+// A part of a kernel, as a kernel. Its parameters are all those that the kernel reads, and then
+// the ports, of which the outputs must come last.
+Kernel kernel_slice(Arena *arena, const Kernel *kernel, const Port *ports, size_t port_count);
+
 mslgen_signature *kernel_signature(Arena *arena, const Kernel *kernel, const char *name);
 void dump_kernel(Text *out, const Kernel *kernel);

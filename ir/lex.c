@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-static const char two_byte_symbols[][3] = {"->", "**", "//", "<<", ">>", "<=",
-                                           ">=", "==", "!=", "&&", "||"};
+static const char two_byte_symbols[][3] = {
+    "->", "**", "//", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||"};
 static const char one_byte_symbols[] = "(){}<>,;:=+-*/%&|^~!";
 
 // Not <ctype.h>, which follows the host's locale.

@@ -16,9 +16,9 @@ const Definition *library_find(Arena *arena, Span name, Type type) {
     const char *heading = arena_format(arena, "\nfn %.*s", SHOW(name));
     size_t length = strlen(heading);
     for (const char *at = library_text; (at = strstr(at, heading)); at += length) {
-        const Definition *fn =
-            is_name_byte(at[length]) ? NULL
-                                     : parse_library_fn(arena, &library, at + strlen("\nfn "), type);
+        const Definition *fn = is_name_byte(at[length])
+                                   ? NULL
+                                   : parse_library_fn(arena, &library, at + strlen("\nfn "), type);
         if (fn)
             return fn;
     }

@@ -18,7 +18,8 @@ static void parse_module(Arena *arena, void *data) {
     const ParseJob *job = data;
     const char *path = job->options.path ? job->options.path : "<text>";
     const char *text = job->text;
-    size_t length = job->options.length ? job->options.length : strnlen(text, MOST_SOURCE_BYTES + 1);
+    size_t length =
+        job->options.length ? job->options.length : strnlen(text, MOST_SOURCE_BYTES + 1);
     if (length > MOST_SOURCE_BYTES)
         arena_fail(arena, MSLGEN_INVALID_SOURCE,
                    "%s:1:1: error: the text is larger than the limit of %d MiB", path,
@@ -30,8 +31,8 @@ static void parse_module(Arena *arena, void *data) {
         text += 3;
         length -= 3;
     }
-    job->module->source =
-        (Source){arena_string(arena, path, strlen(path)), arena_string(arena, text, length), length};
+    job->module->source = (Source){arena_string(arena, path, strlen(path)),
+                                   arena_string(arena, text, length), length};
     (job->options.body ? parse_bare_body : parse_file)(job->module);
 }
 
@@ -71,7 +72,8 @@ const Definition *module_kernel(const mslgen_module *module, const char *name,
 }
 
 const mslgen_signature *mslgen_module_kernel(const mslgen_module *module, size_t index) {
-    return module && index < module->kernels.count ? &module->kernels.items[index]->signature : NULL;
+    return module && index < module->kernels.count ? &module->kernels.items[index]->signature
+                                                   : NULL;
 }
 
 const mslgen_signature *mslgen_module_find(const mslgen_module *module, const char *name,

@@ -16,7 +16,7 @@ Op op_named(Span name) {
 
 const mslgen_op_info *mslgen_describe_op(size_t index) {
     for (Op op = 0; op < OP_END; op++)
-        if (!op_has(op, HIDDEN) && index-- == 0)
+        if (!op_has(op, HIDDEN | NOT_ELEMENTWISE) && index-- == 0)
             return &op_table[op].info;
     return NULL;
 }

@@ -15,6 +15,9 @@ typedef enum TypeRule {
     RULE_TEST,    // operands share a type, and the result is bool
     RULE_SELECT,  // a condition, then two operands of the result's type
     RULE_CONVERT, // the result's type is given
+    RULE_TOTAL,   // as RULE_SAME, once integers have been cast to at least 32 bits
+    RULE_INDEX,   // the result is u32
+    RULE_MATRIX,  // see structure.c
 } TypeRule;
 
 enum {
@@ -24,6 +27,12 @@ enum {
     KEEPS_ERROR = 8,     // never magnifies the relative error of an operand
     BY_RESULT = 16,      // spellings and library functions go by the result's type
     ESTIMATE = 32,       // its result is the hardware's own, so it is never folded
+    REDUCES = 64,
+    KEEPS_ROW = 128, // reduces on the way to a result for each element of the row
+    SORTS = 256,
+    MULTIPLIES = 512,
+    SCALES = 1024,
+    NOT_ELEMENTWISE = REDUCES | SORTS | MULTIPLIES | SCALES,
 };
 
 typedef struct OpRow {

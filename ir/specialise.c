@@ -264,12 +264,13 @@ Kernel specialise(Arena *arena, const mslgen_module *module, Choice choice,
     const Definition *definition = choice.kernel;
     size_t count = definition->params.count;
     Kernel kernel = {.params = NEW(arena, Param, count), .graph = graph_new(arena)};
-    Machine m = {.typer = {arena, &kernel.graph, definition->source, .context = ""},
-                 .module = module,
-                 .choice = choice,
-                 .restrictions = restrictions,
-                 .values = NEW(arena, Value, count),
-                 .types = NEW(arena, Type, count)};
+    Machine m = {
+        .typer = {arena, &kernel.graph, definition->source, .context = "", .kernel = &kernel},
+        .module = module,
+        .choice = choice,
+        .restrictions = restrictions,
+        .values = NEW(arena, Value, count),
+        .types = NEW(arena, Type, count)};
     size_t *places = declare_inputs(&m, &kernel);
     name_instance(&m, &kernel);
     run(&m, definition, 0);

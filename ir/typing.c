@@ -35,7 +35,7 @@ void spend_op(Typer *typer) {
                    "more than the limit of %d ops after inlining; split the kernel", MOST_OPS);
 }
 
-static void require_type(Typer *typer, Op op, Type type, Span spelling) {
+void require_type(Typer *typer, Op op, Type type, Span spelling) {
     TypeSet taken = op_table[op].info.types;
     if (type_in(type, taken))
         return;
@@ -43,8 +43,8 @@ static void require_type(Typer *typer, Op op, Type type, Span spelling) {
         typer_fail(typer, MSLGEN_UNSUPPORTED,
                    "'%.*s' is arithmetic, and f8e8m0 has no sign or zero; cast with f32(...)",
                    SHOW(spelling));
-    const char *advice = taken & FLOATS ? "cast with f32(...)"
-                                        : "cast to an integer, or take its bits with bitcast";
+    const char *advice =
+        taken & FLOATS ? "cast with f32(...)" : "cast to an integer, or take its bits with bitcast";
     if (type == MSLGEN_BOOL)
         advice = "there is no arithmetic on bool, so cast with i32(...) or f32(...)";
     else if (op == OP_DIV)
@@ -56,8 +56,8 @@ static void require_type(Typer *typer, Op op, Type type, Span spelling) {
 static NodeId settle_literal(Typer *typer, Span text, Type type) {
     uint64_t bits, unrounded;
     if (type == MSLGEN_BOOL)
-        typer_fail(typer, MSLGEN_INVALID_SOURCE, "the number %.*s meets a bool; write true or false",
-                   SHOW(text));
+        typer_fail(typer, MSLGEN_INVALID_SOURCE,
+                   "the number %.*s meets a bool; write true or false", SHOW(text));
     if (!literal_value(text, type, &bits))
         typer_fail(typer, MSLGEN_INVALID_SOURCE,
                    "the literal %.*s does not fit %s; cast what it meets to %s", SHOW(text),
@@ -126,9 +126,10 @@ Value make_literal(Typer *typer, Span text) {
     LiteralKind kind = literal_kind(text);
     if (kind == BOOL_LITERAL)
         return (Value){graph_const(typer->graph, MSLGEN_BOOL, span_is(text, "true"))};
-    return add_loose(typer, (Loose){.op = OP_LITERAL,
-                                    .text = text,
-                                    .leaning = kind == FLOAT_LITERAL ? LEANS_FLOAT : LEANS_NOWHERE});
+    return add_loose(typer,
+                     (Loose){.op = OP_LITERAL,
+                             .text = text,
+                             .leaning = kind == FLOAT_LITERAL ? LEANS_FLOAT : LEANS_NOWHERE});
 }
 
 static NodeId make_condition(Typer *typer, Value value) {
@@ -142,10 +143,11 @@ static NodeId make_condition(Typer *typer, Value value) {
                                : graph_unary(typer->graph, OP_CAST, MSLGEN_BOOL, condition);
 }
 
-static Type shared_type(Typer *typer, Type a, Type b, Span spelling) {
+Type shared_type(Typer *typer, Type a, Type b, Span spelling) {
     if (!a || a == b)
         return b;
-    int rank_a = type_bits(a) + 64 * type_in(a, FLOATS), rank_b = type_bits(b) + 64 * type_in(b, FLOATS);
+    int rank_a = type_bits(a) + 64 * type_in(a, FLOATS),
+        rank_b = type_bits(b) + 64 * type_in(b, FLOATS);
     Type wider = rank_a >= rank_b && a != MSLGEN_BOOL ? a : b;
     typer_fail(typer, MSLGEN_INVALID_SOURCE,
                "'%.*s' mixes %s and %s; cast the %s operand with %s(...)", SHOW(spelling),
@@ -161,6 +163,8 @@ static Leaning op_leaning(Op op) {
 }
 
 Value make_op(Typer *typer, Op op, const Value *args, Span spelling) {
+    if (op_has(op, NOT_ELEMENTWISE))
+        return make_structured_op(typer, op, args, spelling);
     TypeRule rule = op_table[op].rule;
     Loose loose = {.op = op, .text = spelling, .leaning = op_leaning(op)};
     Type type = MSLGEN_NO_TYPE;

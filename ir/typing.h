@@ -17,9 +17,11 @@ typedef struct Typer {
     Arena *arena;
     Graph *graph;
     const Source *source;
-    uint32_t at;         // where an error points
-    const char *context; // ends its text, to say which instance is at fault
-    size_t ops;          // so far, against the limit
+    uint32_t at;          // where an error points
+    const char *context;  // ends its text, to say which instance is at fault
+    size_t ops;           // so far, against the limit
+    const Kernel *kernel; // as far as it is known
+    NodeId centre;        // its first reduction, sort or matmul
     LIST(struct Loose) loose;
     LIST(uint32_t) unsettled;
 } Typer;
@@ -36,6 +38,13 @@ Value make_literal(Typer *typer, Span text);
 Value make_op(Typer *typer, Op op, const Value *args, Span spelling);
 // `op` is a cast, a bitcast or one of a cast's steps.
 Value make_conversion(Typer *typer, Op op, Type type, Value operand);
+
+// Fails, with advice, unless the op takes that type.
+void require_type(Typer *typer, Op op, Type type, Span spelling);
+// The type of an op's operands so far, `a` or none, given one more of type `b`.
+Type shared_type(Typer *typer, Type a, Type b, Span spelling);
+// In structure.c: make_op for an op that is not elementwise.
+Value make_structured_op(Typer *typer, Op op, const Value *args, Span spelling);
 
 // The node that a value last became.
 NodeId settled_node(const Typer *typer, Value value);

@@ -58,13 +58,15 @@ static Forms widen_node(Widener *w, Node node) {
     if (node.op == OP_CAST)
         return widen_cast(w, node);
 
-    bool stays = !op_arity(node.op) || op_has(node.op, STAYS_NARROW) ||
-                 op_table[node.op].rule == RULE_CONVERT ||
-                 (node.op == OP_WHERE && w->forms[node.args[1]].exact && w->forms[node.args[2]].exact);
+    bool stays =
+        !op_arity(node.op) || op_has(node.op, STAYS_NARROW) ||
+        op_table[node.op].rule == RULE_CONVERT ||
+        (node.op == OP_WHERE && w->forms[node.args[1]].exact && w->forms[node.args[2]].exact);
     NodeId (*form)(Widener *, NodeId) = op_has(node.op, ROUNDS_OPERANDS) ? rounded : unrounded;
     for (int i = 0; i < op_arity(node.op); i++)
         node.args[i] = (stays ? own : form)(w, node.args[i]);
-    if (stays || !type_in(node.type, NARROW_FLOATS))
+    // A matmul reads narrow operands as they are, and sums in f32.
+    if ((stays && !op_has(node.op, MULTIPLIES)) || !type_in(node.type, NARROW_FLOATS))
         return exactly(graph_add(w->to, node));
     node.type = MSLGEN_F32;
     return (Forms){.wide = graph_add(w->to, node)};

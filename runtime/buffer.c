@@ -14,7 +14,8 @@ static mslgen_buffer *new_handle(mslgen_device *device, size_t size, mslgen_erro
 
 mslgen_buffer *mslgen_buffer_new(mslgen_device *device, size_t size, const void *data,
                                  mslgen_error **error) {
-    mslgen_buffer *buffer = present(device, "device", error) ? new_handle(device, size, error) : NULL;
+    mslgen_buffer *buffer =
+        present(device, "device", error) ? new_handle(device, size, error) : NULL;
     if (!buffer || !size)
         return buffer;
     buffer->memory = device->backend->allocate(device->state, size, error);
@@ -57,8 +58,9 @@ bool mslgen_buffer_write(mslgen_buffer *buffer, size_t offset, const void *data,
     if (!holds(buffer, "buffer", offset, size, error))
         return false;
     const mslgen_device *device = buffer->device;
-    return !size || (present(data, "data", error) &&
-                     device->backend->write(device->state, buffer->memory, offset, data, size, error));
+    return !size ||
+           (present(data, "data", error) &&
+            device->backend->write(device->state, buffer->memory, offset, data, size, error));
 }
 
 bool mslgen_buffer_read(const mslgen_buffer *buffer, size_t offset, void *data, size_t size,
@@ -66,8 +68,9 @@ bool mslgen_buffer_read(const mslgen_buffer *buffer, size_t offset, void *data, 
     if (!holds(buffer, "buffer", offset, size, error))
         return false;
     const mslgen_device *device = buffer->device;
-    return !size || (present(data, "data", error) &&
-                     device->backend->read(device->state, buffer->memory, offset, data, size, error));
+    return !size ||
+           (present(data, "data", error) &&
+            device->backend->read(device->state, buffer->memory, offset, data, size, error));
 }
 
 bool mslgen_buffer_copy(mslgen_buffer *to, size_t to_offset, const mslgen_buffer *from,
@@ -77,7 +80,8 @@ bool mslgen_buffer_copy(mslgen_buffer *to, size_t to_offset, const mslgen_buffer
     const mslgen_device *device = to->device;
     if (from->device != device)
         return fail(error, MSLGEN_INVALID_ARGUMENT, "'to' and 'from' are on different devices");
-    if (to->memory == from->memory && to_offset < from_offset + size && from_offset < to_offset + size)
+    if (to->memory == from->memory && to_offset < from_offset + size &&
+        from_offset < to_offset + size)
         return fail(error, MSLGEN_INVALID_ARGUMENT, "the ranges of 'to' and 'from' overlap");
     return !size || device->backend->copy(device->state, to->memory, to_offset, from->memory,
                                           from_offset, size, error);

@@ -27,7 +27,8 @@ static bool open_named(mslgen_device *device, const char *name,
     for (size_t i = 0; i < COUNT(backends); i++) {
         if (span_is(family, backends[i]->name))
             return open_backend(device, backends[i],
-                                name[family.length] ? name + family.length + 1 : NULL, options, error);
+                                name[family.length] ? name + family.length + 1 : NULL, options,
+                                error);
         suggest(&suggestion, span_of(backends[i]->name));
     }
     char hint[96];
@@ -59,19 +60,21 @@ mslgen_device *mslgen_device_open(const char *name, const mslgen_device_options 
         return NULL;
     }
     atomic_init(&device->owners, 1);
+    pthread_mutex_init(&device->scratch_lock, NULL);
     const mslgen_device_options given = OR_DEFAULTS(options);
     bool opened = !name || strcmp(name, "auto") == 0 ? open_first(device, &given, error)
                                                      : open_named(device, name, &given, error);
     const Target *target = &device->facts.target;
     if (opened && target->dialect)
-        opened = (device->cache = cache_open(device->backend, device->state, target, &given, error));
+        opened =
+            (device->cache = cache_open(device->backend, device->state, target, &given, error));
     if (!opened) {
         mslgen_device_close(device);
         return NULL;
     }
-    device->info = (mslgen_device_info){device->facts.name, device->facts.description,
-                                        target->dialect ? target->name : NULL,
-                                        target->flushes_subnormals};
+    device->info =
+        (mslgen_device_info){device->facts.name, device->facts.description,
+                             target->dialect ? target->name : NULL, target->flushes_subnormals};
     return device;
 }
 
@@ -84,9 +87,31 @@ mslgen_device *device_retain(mslgen_device *device) {
     return device;
 }
 
+static void free_scratch(mslgen_device *device) {
+    if (device->scratch)
+        device->backend->release(device->state, device->scratch, false);
+}
+
+void *device_hold_scratch(mslgen_device *device, size_t size, mslgen_error **error) {
+    pthread_mutex_lock(&device->scratch_lock);
+    if (size > device->scratch_size) {
+        free_scratch(device);
+        device->scratch = device->backend->allocate(device->state, size, error);
+        device->scratch_size = device->scratch ? size : 0;
+    }
+    void *scratch = device->scratch;
+    if (!scratch)
+        device_release_scratch(device);
+    return scratch;
+}
+
+void device_release_scratch(mslgen_device *device) { pthread_mutex_unlock(&device->scratch_lock); }
+
 void mslgen_device_close(mslgen_device *device) {
     if (!device || atomic_fetch_sub(&device->owners, 1) > 1)
         return;
+    free_scratch(device);
+    pthread_mutex_destroy(&device->scratch_lock);
     if (device->cache)
         cache_close(device->cache);
     if (device->state)
@@ -124,5 +149,6 @@ bool mslgen_timer_stop(mslgen_device *device, double *seconds, mslgen_error **er
     if (start == 0)
         return fail(error, MSLGEN_INVALID_ARGUMENT, "the timer was not started");
     *seconds = host_seconds() - start;
-    return !device->backend->timer_stop || device->backend->timer_stop(device->state, seconds, error);
+    return !device->backend->timer_stop ||
+           device->backend->timer_stop(device->state, seconds, error);
 }

@@ -3,6 +3,7 @@
 
 #include "runtime/cache.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 struct mslgen_device {
@@ -13,6 +14,9 @@ struct mslgen_device {
     Cache *cache;         // NULL if the device runs no source
     atomic_size_t owners; // the caller, and each buffer and program
     _Atomic double timer_start;
+    pthread_mutex_t scratch_lock;
+    void *scratch;
+    size_t scratch_size;
 };
 
 struct mslgen_buffer {
@@ -24,3 +28,8 @@ struct mslgen_buffer {
 
 // Adds an owner, which mslgen_device_close takes away.
 mslgen_device *device_retain(mslgen_device *device);
+
+// Work runs in order, so one scratch buffer serves every launch, if each holds it while it queues
+// its dispatches. It grows to the largest size asked for. On failure nothing is held.
+void *device_hold_scratch(mslgen_device *device, size_t size, mslgen_error **error);
+void device_release_scratch(mslgen_device *device);

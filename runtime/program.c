@@ -15,6 +15,7 @@ struct mslgen_program {
     Emission emission;                     // on a device that runs source
     _Atomic(const LoadedEntry *) *entries; // likewise
     Kernel reference;                      // on cpu
+    Family family;
 };
 
 // ---- Compiling ----------------------------------------------------------------------------------
@@ -33,6 +34,7 @@ static void prepare(Arena *arena, void *data) {
         size_t ops = 0;
         Kernel checked = specialise(arena, job->module, choice, (Restrictions){0}, &ops);
         program->reference = widen(arena, &checked, job->options.stepwise);
+        program->family = kernel_family(arena, &program->reference);
         Emitted *instance = describe_instance(arena, &program->reference, choice.kernel->name, "");
         instance->plan.addressed = true;
         program->instance = instance;
@@ -87,7 +89,8 @@ mslgen_program *mslgen_compile(mslgen_device *device, const mslgen_module *modul
     }
     program->device = device_retain(device);
     mslgen_compile_options given = OR_DEFAULTS(options);
-    bool ready = arena_try(&program->arena, prepare, &(CompileJob){program, module, given.kernel}, error);
+    bool ready =
+        arena_try(&program->arena, prepare, &(CompileJob){program, module, given.kernel}, error);
     for (size_t i = 0; ready && given.eager && i < program->instance->entries.count; i++)
         ready = load_entry(program, i, error);
     if (ready)
@@ -116,11 +119,13 @@ void mslgen_program_free(mslgen_program *program) {
 typedef struct Request {
     const mslgen_program *program;
     mslgen_view views[plan_most_tensors];
+    void *scratch;            // the device's, while this launch holds it
     mslgen_dispatch dispatch; // too large to zero at each launch
 } Request;
 
 static bool read_request(Request *request, const mslgen_program *program, const mslgen_arg *args,
-                         size_t arg_count, const mslgen_launch_options *options, mslgen_error **error) {
+                         size_t arg_count, const mslgen_launch_options *options,
+                         mslgen_error **error) {
     if (!present(program, "program", error) || !present(args, "args", error))
         return false;
     const mslgen_signature *signature = program->instance->info.signature;
@@ -132,6 +137,7 @@ static bool read_request(Request *request, const mslgen_program *program, const 
     if (rows > MSLGEN_ALL_AXES || (axis && rows != MSLGEN_GIVEN_AXIS))
         return fail(error, MSLGEN_INVALID_ARGUMENT, "'axis' needs 'rows' to be MSLGEN_GIVEN_AXIS");
     request->program = program;
+    request->scratch = NULL;
     memset(&request->dispatch, 0, offsetof(mslgen_dispatch, buffers));
     request->dispatch.has_axis = rows == MSLGEN_GIVEN_AXIS;
     request->dispatch.all_axes = rows == MSLGEN_ALL_AXES;
@@ -139,7 +145,8 @@ static bool read_request(Request *request, const mslgen_program *program, const 
     mslgen_view *view = request->views;
     for (size_t i = 0; i < arg_count; i++)
         if (signature->params[i]->role != MSLGEN_SCALAR)
-            *view++ = (mslgen_view){NULL, args[i].rank, args[i].shape, args[i].strides, args[i].offset};
+            *view++ =
+                (mslgen_view){NULL, args[i].rank, args[i].shape, args[i].strides, args[i].offset};
     return true;
 }
 
@@ -152,7 +159,8 @@ static bool bind_args(Request *request, const mslgen_arg *args, mslgen_error **e
         const mslgen_buffer *buffer = args[i].buffer;
         if (args[i].type != param->type)
             return fail(error, MSLGEN_INVALID_ARGUMENT, "argument '%s' is %s, but must be %s",
-                        param->name, type_name(mslgen_describe_type(args[i].type) ? args[i].type : 0),
+                        param->name,
+                        type_name(mslgen_describe_type(args[i].type) ? args[i].type : 0),
                         type_name(param->type));
         if (buffer && (param->role == MSLGEN_SCALAR || buffer->device != request->program->device))
             return fail(error, MSLGEN_INVALID_ARGUMENT, "argument '%s' %s", param->name,
@@ -194,8 +202,8 @@ static void throw_refusal(Arena *arena, void *data) {
         text_add(&names, i ? " and " : culprits[1] < 0 ? "argument " : "arguments ");
         describe_tensor(&names, request, culprits[i]);
     }
-    arena_fail(arena, MSLGEN_INVALID_ARGUMENT, "%s%s%s", text_string(&names), names.length ? ": " : "",
-               request->dispatch.error);
+    arena_fail(arena, MSLGEN_INVALID_ARGUMENT, "%s%s%s", text_string(&names),
+               names.length ? ": " : "", request->dispatch.error);
 }
 
 // Turns a planner's refusal into an error that names the arguments. Returns false.
@@ -210,11 +218,13 @@ bool mslgen_output_shape(const mslgen_program *program, const mslgen_arg *args, 
                          const mslgen_launch_options *options, size_t output, mslgen_shape *shape,
                          mslgen_error **error) {
     Request request;
-    if (!present(shape, "shape", error) || !read_request(&request, program, args, arg_count, options, error))
+    if (!present(shape, "shape", error) ||
+        !read_request(&request, program, args, arg_count, options, error))
         return false;
     const Emitted *instance = program->instance;
     const mslgen_param *const *params = instance->info.signature->params;
-    if (output >= arg_count || params[output]->role == MSLGEN_INPUT || params[output]->role == MSLGEN_SCALAR)
+    if (output >= arg_count || params[output]->role == MSLGEN_INPUT ||
+        params[output]->role == MSLGEN_SCALAR)
         return fail(error, MSLGEN_INVALID_ARGUMENT, "parameter %zu is not an output", output);
     int tensor = 0;
     for (size_t i = 0; i < output; i++)
@@ -228,7 +238,7 @@ bool mslgen_output_shape(const mslgen_program *program, const mslgen_arg *args, 
 
 static bool dispatch_all(mslgen_program *program, Request *request, mslgen_error **error) {
     const Emitted *instance = program->instance;
-    const mslgen_device *device = program->device;
+    mslgen_device *device = program->device;
     mslgen_dispatch *dispatch = &request->dispatch;
     while (instance->schedule->plan(&instance->plan, request->views, dispatch)) {
         const LoadedEntry *entry = load_entry(program, (size_t)dispatch->entry, error);
@@ -236,7 +246,8 @@ static bool dispatch_all(mslgen_program *program, Request *request, mslgen_error
             return false;
         if (entry->most_threads < dispatch->threads) {
             if (dispatch->most_threads == entry->most_threads)
-                return fail(error, MSLGEN_UNSUPPORTED, "%s needs %u threads in a group, but %s allows it %u",
+                return fail(error, MSLGEN_UNSUPPORTED,
+                            "%s needs %u threads in a group, but %s allows it %u",
                             instance->entries.items[dispatch->entry]->name, dispatch->threads,
                             device->facts.name, entry->most_threads);
             // Plan again from the start, within the limit.
@@ -244,13 +255,18 @@ static bool dispatch_all(mslgen_program *program, Request *request, mslgen_error
             dispatch->step = 0;
             continue;
         }
+        if (dispatch->scratch_size && !request->scratch &&
+            !(request->scratch = device_hold_scratch(device, dispatch->scratch_size, error)))
+            return false;
         Launch launch = {{dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]},
                          dispatch->threads,
                          dispatch->tensor_count,
                          dispatch->buffers,
                          dispatch->offsets,
                          dispatch->block,
-                         dispatch->block_size};
+                         dispatch->block_size,
+                         instance->entries.items[dispatch->entry]->scratch ? request->scratch
+                                                                           : NULL};
         if (!device->backend->launch(device->state, entry->handle, &launch, error))
             return false;
     }
@@ -263,9 +279,15 @@ bool mslgen_launch(mslgen_program *program, const mslgen_arg *args, size_t arg_c
     if (!read_request(&request, program, args, arg_count, options, error) ||
         !bind_args(&request, args, error))
         return false;
-    if (program->entries)
-        return dispatch_all(program, &request, error);
-    if (!program->instance->schedule->check(&program->instance->plan, request.views, &request.dispatch))
+    if (program->entries) {
+        bool launched = dispatch_all(program, &request, error);
+        if (request.scratch)
+            device_release_scratch(program->device);
+        return launched;
+    }
+    if (!program->instance->schedule->check(&program->instance->plan, request.views,
+                                            &request.dispatch))
         return refuse(&request, error);
-    return cpu_run(&program->reference, args, error);
+    return cpu_run(&(CpuJob){&program->reference, program->family, args, OR_DEFAULTS(options)},
+                   error);
 }

@@ -99,7 +99,8 @@ static void query(Arena *arena, void *data) {
     if (!type_in(job->type, row->info.types & ~refused_types(unit->target)))
         return;
     job->support->ulp = type_in(job->type, FLOATS) ? row->ulp : 0;
-    if (type_in(job->type, NARROW_FLOATS) && job->op != OP_WHERE && !op_has(job->op, STAYS_NARROW)) {
+    if (type_in(job->type, NARROW_FLOATS) && job->op != OP_WHERE &&
+        !op_has(job->op, STAYS_NARROW)) {
         bool native = narrow_spelling(unit, job->op, job->type, unit->math);
         job->support->lowering = native ? MSLGEN_NATIVE : MSLGEN_THROUGH_F32;
         // Only for these is rounding to f32 and again to the type the same as rounding once.
@@ -128,8 +129,8 @@ bool mslgen_query_op(const char *target, const char *op, mslgen_type type,
     mslgen_kernel_options kernel = OR_DEFAULTS(options);
     QueryJob job = {
         {NULL, &found, kernel.math, kernel.force_library}, op_named(span_of(op)), type, support};
-    if (job.op == OP_END || op_has(job.op, HIDDEN))
-        return fail(error, MSLGEN_INVALID_ARGUMENT, "unknown op '%s'", op);
+    if (job.op == OP_END || op_has(job.op, HIDDEN | NOT_ELEMENTWISE))
+        return fail(error, MSLGEN_INVALID_ARGUMENT, "'%s' is not an elementwise op", op);
     if (!mslgen_describe_type(type))
         return fail(error, MSLGEN_INVALID_ARGUMENT, "%d is not a type", (int)type);
     Arena arena = {0};

@@ -37,7 +37,7 @@ typedef struct mslgen_dispatch {
     // Bind these in order: the tensors, the block by value, then any scratch memory.
     size_t tensor_count;
     size_t block_size;
-    size_t scratch_size;  // give the same memory to every dispatch of one launch
+    size_t scratch_size;  // the same for every dispatch of one launch, and so is the memory
     void *buffers[40];    // on CUDA and HIP, the very pointers to pass
     uint64_t offsets[40]; // in bytes, on Metal
     uint64_t block[500];

@@ -93,7 +93,8 @@ static inline bool plan_map_tiles(const plan_kernel *kernel, plan_layout *layout
 }
 
 static inline bool plan_map_check(const plan_kernel *kernel, const mslgen_view *views,
-                                  plan_shape *shape, plan_extent *extents, mslgen_dispatch *dispatch) {
+                                  plan_shape *shape, plan_extent *extents,
+                                  mslgen_dispatch *dispatch) {
     return plan_map_shape(kernel, views, true, shape, dispatch) &&
            plan_check_tensors(kernel, views, extents, dispatch);
 }
@@ -115,12 +116,16 @@ static inline bool plan_map(const plan_kernel *kernel, const mslgen_view *views,
     uint32_t threads = kernel->tuning[plan_map_threads];
     if (dispatch->most_threads && dispatch->most_threads < threads)
         threads = dispatch->most_threads;
-    uint64_t groups = plan_groups_of(layout.count, (uint64_t)threads * kernel->tuning[plan_map_lanes]);
+    uint64_t groups =
+        plan_groups_of(layout.count, (uint64_t)threads * kernel->tuning[plan_map_lanes]);
     bool flat = fits && layout.rank == 1;
     for (int t = 0; t < kernel->tensor_count; t++)
         flat &= layout.strides[0][t] == 1 && layout.offsets[t] == 0;
-    plan_begin(kernel, flat ? plan_map_flat : fits ? plan_map_strided : plan_map_wide, threads, groups,
-               dispatch);
+    plan_begin(kernel,
+               flat   ? plan_map_flat
+               : fits ? plan_map_strided
+                      : plan_map_wide,
+               threads, groups, dispatch);
     if (flat)
         plan_put(dispatch, 4, layout.count);
     else

@@ -60,7 +60,8 @@ static inline uint64_t plan_groups_of(uint64_t count, uint64_t size) {
 
 // ---- Checks -------------------------------------------------------------------------------------
 
-static inline bool plan_check_shape(const mslgen_view *views, int tensor, mslgen_dispatch *dispatch) {
+static inline bool plan_check_shape(const mslgen_view *views, int tensor,
+                                    mslgen_dispatch *dispatch) {
     const mslgen_view *view = &views[tensor];
     if (view->rank < 0 || view->rank > plan_most_rank)
         return plan_fail(dispatch, tensor, -1, "the rank must be from 0 to 8");

@@ -29,7 +29,9 @@ static void tune(const Dialect *dialect, plan_kernel *plan, Type *widest) {
     lanes = lanes < fewest_lanes ? fewest_lanes : lanes;
     plan->tuning[plan_map_lanes] = lanes;
     plan->tuning[plan_map_threads] = dialect->group_threads;
-    plan->tuning[plan_map_tile_lanes] = !can_tile ? 0 : lanes < MOST_TILE_LANES ? lanes : MOST_TILE_LANES;
+    plan->tuning[plan_map_tile_lanes] = !can_tile                 ? 0
+                                        : lanes < MOST_TILE_LANES ? lanes
+                                                                  : MOST_TILE_LANES;
     *widest = (Type)(MSLGEN_U8 + __builtin_ctz(widest_bytes));
 }
 
@@ -56,29 +58,33 @@ static void emit(const Scope *outer, Emitted *emitted) {
                     {0}};
     Scope scope = scope_with(outer, words);
     scope.file = file;
-    add_entry(&scope, emitted,
-              (EntrySpec){"flat", "flat",
-                          "Contiguous tensors of one shape, with under 2^31 elements, each bound at "
-                          "a multiple of 16 bytes. Groups: ceil(count / (threads * lanes)).",
-                          threads, lanes, false, MSLGEN_U32, flat_fields});
-    add_entry(&scope, emitted,
-              (EntrySpec){"strided", "strided",
-                          "Any layout with under 2^31 elements and indices from 0 to 2^32 - 1, each "
-                          "tensor bound at a multiple of 16 bytes. Groups: as for flat.",
-                          threads, lanes, false, MSLGEN_U32, layout_fields(arena, MSLGEN_U32, tensors)});
+    add_entry(
+        &scope, emitted,
+        (EntrySpec){"flat", "flat",
+                    "Contiguous tensors of one shape, with under 2^31 elements, each bound at "
+                    "a multiple of 16 bytes. Groups: ceil(count / (threads * lanes)).",
+                    threads, lanes, false, MSLGEN_U32, flat_fields});
+    add_entry(
+        &scope, emitted,
+        (EntrySpec){"strided", "strided",
+                    "Any layout with under 2^31 elements and indices from 0 to 2^32 - 1, each "
+                    "tensor bound at a multiple of 16 bytes. Groups: as for flat.",
+                    threads, lanes, false, MSLGEN_U32, layout_fields(arena, MSLGEN_U32, tensors)});
     words[0].text = "(($u64)$groupy * $groupsx + $groupx)";
     add_entry(&scope, emitted,
               (EntrySpec){"wide", "strided",
                           "As strided, at any size. Groups: as for flat, spread over x and y.",
-                          threads, lanes, false, MSLGEN_U64, layout_fields(arena, MSLGEN_U64, tensors)});
+                          threads, lanes, false, MSLGEN_U64,
+                          layout_fields(arena, MSLGEN_U64, tensors)});
     if (tile_lanes)
-        add_entry(&scope, emitted,
-                  (EntrySpec){"tiled", "tiled",
-                              "As strided, and faster where an input has stride 1 along the second "
-                              "axis. Groups: one for each square, 8 * lanes on a side, of the first "
-                              "two axes, whose magics and shifts are for their counts of squares.",
-                              64 * tile_lanes, tile_lanes, false, MSLGEN_U32,
-                              layout_fields(arena, MSLGEN_U32, tensors)});
+        add_entry(
+            &scope, emitted,
+            (EntrySpec){"tiled", "tiled",
+                        "As strided, and faster where an input has stride 1 along the second "
+                        "axis. Groups: one for each square, 8 * lanes on a side, of the first "
+                        "two axes, whose magics and shifts are for their counts of squares.",
+                        64 * tile_lanes, tile_lanes, false, MSLGEN_U32,
+                        layout_fields(arena, MSLGEN_U32, tensors)});
 }
 
 static bool check(const plan_kernel *kernel, const mslgen_view *views, mslgen_dispatch *dispatch) {
