@@ -169,11 +169,22 @@ static void test_verify(void **state) {
     (void)state;
     expect_script(0, "=p = f32[2]: 2, nan\np: largest error 0 ulp against cpu\n",
                   RUN "-e 'p = p + 1' p=f32:1,nan --verify");
-    // In f32, 3 * 0.1 - 0.3 is 0 if each op rounds. Only a fused one, in fast math, could differ.
-    mslgen_device_close(open_or_skip("sim:metal:apple7"));
-#define SIM "mslgen run --device sim:metal:apple7 "
-    expect_script(0, "y: largest error 0 ulp",
-                  SIM "-e 'y = x * 0.1 - 0.3' x=f32:3 --max-ulp 0");
+#ifdef __linux__
+    // The double's CUDA kernels do nothing, so an inout stays as it was.
+#define IDLE                                                                                       \
+    "export MSLGEN_CUDA_LIBRARY=\"$BUILT/tests/doubles/gpu.so\" MSLGEN_CACHE_DIR=\"$PWD/cache\"\n" \
+    "MSLGEN_NVRTC_LIBRARY=$MSLGEN_CUDA_LIBRARY mslgen run --device cuda "
+    if (shell(NULL, "mslgen check - < /dev/null") != 0)
+        skip_without("libclang");
+    expect_script(0,
+                  "p: largest error 6 ulp against cpu, at [1,0]: 130 on cuda:0, 136 on cpu; 2 of 4 "
+                  "elements differ\n",
+                  IDLE "-e 'p = p + d' 'p=bf16[2,2]:1,256,130,0' 'd=bf16[2,2]:0,8,6,0' --verify");
+    expect_script(0, "error 255 ulp", IDLE "-e 'p = p - 1' p=i8:-128 --max-ulp 255");
+    expect_script(1, "inf ulp is past --max-ulp 4",
+                  IDLE "-e 'p = sqrt(p)' p=f32:-1 --max-ulp 4 --out result");
+    expect_success("! test -e result");
+#endif
 }
 
 static void test_bench(void **state) {

@@ -1,0 +1,170 @@
+// Installs from the source archive and from a clone, then builds and runs the examples against
+// that install, outside the checkout. Where a GPU is missing, the doubles stand in for it.
+#include "tests/support/command.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// The tests go in order, and share one scratch folder.
+#define INSTALLED                                                                                  \
+    "set -e; prefix=\"$PWD/my prefix\"; PATH=\"$prefix/bin:$PATH\"\n"                              \
+    "export PKG_CONFIG_PATH=\"$prefix/lib/pkgconfig\" CMAKE_PREFIX_PATH=\"$prefix\"\n"
+#define MAKE "make -s -j2 BUILD=build CFLAGS=-O0 "
+#define CMAKE(name, options)                                                                       \
+    "cmake -S 'my examples/" name "' -B " name " " options " > log; cmake --build " name " > log\n"
+#ifdef __APPLE__
+#define METAL ""
+#else
+#define METAL "-DMETAL_LIBRARIES=\"$BUILT/tests/doubles/metal.so\" "
+#endif
+
+static void require_tools(void) {
+    if (shell(NULL, "command -v cmake && command -v pkg-config && command -v git") != 0)
+        skip_without("cmake, pkg-config and git");
+}
+
+static void require_metal(void) {
+    require_tools();
+    mslgen_device_close(open_or_skip("sim:metal:apple7"));
+}
+
+static void test_install_from_the_archive(void **state) {
+    (void)state;
+    expect_success("make -s -C \"$ROOT\" dist BUILD=\"$BUILT\"\n"
+                   "tar -xzf \"$BUILT/mslgen-" MSLGEN_VERSION ".tar.gz\"\n"
+                   "mv mslgen-" MSLGEN_VERSION " archive; test ! -e archive/build\n" MAKE
+                   "-C archive install PREFIX=\"$PWD/my prefix\"\n"
+                   "cp -R archive/examples 'my examples'; mv archive moved");
+    expect_script(0, "=" MSLGEN_VERSION "\n", INSTALLED "pkg-config --modversion mslgen");
+    expect_script(0, "mslgen " MSLGEN_VERSION, "cat 'my prefix/share/man/man1/mslgen.1'");
+    // An unpacked archive makes the same archive.
+    expect_success(MAKE "-C moved dist; tar -tzf moved/build/*.tar.gz | sort > again\n"
+                        "tar -tzf \"$BUILT/mslgen-" MSLGEN_VERSION ".tar.gz\" | sort | cmp - again");
+}
+
+static void test_staging_and_uninstalling(void **state) {
+    (void)state;
+#define STAGED "DESTDIR=\"$PWD/it's staged\" 'PREFIX=/opt/a&b c' LIBDIR=lib64"
+    expect_script(0, "=prefix=/opt/a&b\\ c\n",
+                  MAKE "-C moved install " STAGED " > log; head -1 it*/opt/*/lib64/pkgconfig/*");
+    expect_script(0, "=it's staged/opt/a&b c/bin/other\n",
+                  "touch \"it's staged/opt/a&b c/bin/other\"\n" MAKE "-C moved uninstall " STAGED
+                  " && find it* ! -type d");
+}
+
+static void test_jit_and_golden_examples(void **state) {
+    (void)state;
+    require_tools();
+    expect_script(0, ": 0 wrong\n", INSTALLED "make -s -C 'my examples/jit'; 'my examples/jit/jit'");
+    expect_script(0, "=100 steps on cpu: 0 wrong\n", INSTALLED CMAKE("jit", "") "jit/jit cpu");
+    require_metal();
+    expect_script(0, "golden files that match: 2", INSTALLED "make -C 'my examples/golden-ci'");
+}
+
+static void test_metal_examples(void **state) {
+    (void)state;
+    require_metal();
+    expect_script(0, "=blend_f32_flat: 0 wrong\nblend_f32_tiled: 0 wrong\n",
+                  INSTALLED CMAKE("build-time", METAL) "build-time/blend_metal");
+    expect_success("nm -u build-time/blend_metal > symbols; ! grep mslgen symbols");
+    expect_script(0, "=hypot on the app's own MTLBuffer: 0 wrong\n",
+                  INSTALLED CMAKE("metal-host", METAL) //
+                  "[ $(uname) = Darwin ] || export MSLGEN_METAL_LIBRARY=\"$BUILT/tests/doubles/metal.so\"\n"
+                  "metal-host/metal_host");
+    // A change to the kernel is built again, and the example's check can fail.
+    expect_script(1, "blend_f32_flat: 9999 wrong",
+                  "cd 'my examples/build-time'; sed 's/(b - a)/b/' blend.kern > new\n"
+                  "cat new > blend.kern; cd ../..\n"
+                  "cmake --build build-time > log && build-time/blend_metal");
+}
+
+// The double takes the launches as the driver would, and runs nothing.
+static void test_the_cuda_example_over_the_double(void **state) {
+    (void)state;
+    require_metal();
+    expect_script(1, "=blend_f32_flat: 10000 wrong\nblend_f32_tiled: 10000 wrong\n",
+                  INSTALLED "cp -R moved/examples/build-time double; cd double\n"
+                            "make -s CUDA_LIBRARIES=\"'$BUILT/tests/doubles/gpu.so'\"; ./blend_cuda");
+}
+
+static void test_the_cuda_example(void **state) {
+    (void)state;
+    mslgen_device_close(open_or_skip("cuda"));
+    expect_script(0, "=blend_f32_flat: 0 wrong\nblend_f32_tiled: 0 wrong\n",
+                  INSTALLED "cp -R moved/examples/build-time gpu; make -s -C gpu; gpu/blend_cuda");
+}
+
+// A script records how Apple's compiler would be called.
+static void test_a_moved_package_and_its_options(void **state) {
+    (void)state;
+    require_tools();
+    expect_success("mkdir options; cp -R 'my prefix' elsewhere; cp moved/examples/*.kern options");
+    write_string("options/xcrun", "#!/bin/sh\nfor last; do :; done\necho \"$*\" > \"$last\"\n");
+    write_string("options/main.cpp", "#include \"hypot_cuda.h\"\n#include \"swiglu_metal.h\"\n"
+                                     "#include <mslgen.h>\n#include <stdio.h>\n"
+                                     "int main() { puts(my_swiglu_bf16_entries[0]); "
+                                     "return !*my_hypot_cuda_source || !mslgen_version(); }\n");
+    write_string("options/CMakeLists.txt",
+                 "cmake_minimum_required(VERSION 3.19)\nproject(options CXX)\n"
+                 "find_package(mslgen 99 QUIET)\n"
+                 "if(mslgen_FOUND)\n  message(FATAL_ERROR found)\nendif()\n"
+                 "find_package(mslgen " MSLGEN_VERSION " EXACT REQUIRED)\n"
+                 "add_executable(app main.cpp)\n"
+                 "target_link_libraries(app mslgen::static)\n"
+                 "mslgen_add_kernels(app SOURCES swiglu.kern TYPES T=bf16 PREFIX my_ METALLIB)\n"
+                 "mslgen_add_kernels(app SOURCES hypot.kern TARGETS cuda PREFIX my_ MATH fast)\n");
+    expect_script(0, "my_swiglu_bf16_flat\n-sdk macosx metal -std=metal3.1 -fno-fast-math -c ",
+                  "set -e; mv 'my prefix' away; trap 'mv away \"my prefix\"' EXIT\n"
+                  "chmod +x options/xcrun; cmake -S options -B options/b \\\n"
+                  "    -DCMAKE_PREFIX_PATH=\"$PWD/elsewhere\" -DMSLGEN_XCRUN=\"$PWD/options/xcrun\"\n"
+                  "cmake --build options/b; test -s options/b/app_kernels/swiglu_metal.metallib\n"
+                  "options/b/app; cat options/b/app_kernels/swiglu_metal.air");
+}
+
+// An archive is no repository, so there its files are first made into one.
+static void test_install_from_a_clone(void **state) {
+    (void)state;
+    require_tools();
+    expect_success("origin=$ROOT\n"
+                   "if [ ! -e \"$ROOT/.git\" ]; then\n"
+                   "    origin=$PWD/moved; git -C moved init -q; git -C moved add .\n"
+                   "    git -C moved -c user.name=test -c user.email= commit -qm archive\n"
+                   "fi\n"
+                   "git clone -q --depth 1 \"file://$origin\" clone\n"
+                   "rm -rf 'my prefix' 'my examples' jit build-time\n" MAKE
+                   "-C clone install PREFIX='../my prefix'; cp -R clone/examples 'my examples'\n"
+                   "mv clone/build built");
+    test_jit_and_golden_examples(state);
+    expect_script(0, "blend_f32_tiled: 0 wrong\n",
+                  INSTALLED CMAKE("build-time", METAL) "build-time/blend_metal");
+}
+
+static void test_the_demo(void **state) {
+    (void)state;
+#define DEMO "cd \"$ROOT\"; sh examples/demo.sh \"$BUILT/mslgen\""
+    expect_script(0, "is not checked", "export MSLGEN_CLANG=/absent MSLGEN_LIBCLANG=/absent; " DEMO);
+    require_metal();
+    expect_script(0, "precise::exp", "(" DEMO ") > demo && cat demo");
+    expect_success("grep 'No errors' demo; grep '^y = bf16.5.: ' demo; test $(wc -l < demo) -lt 80");
+}
+
+// A sanitizer's build gains nothing here: the installs are plain ones, and cannot load its doubles.
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_install_from_the_archive),
+        cmocka_unit_test(test_staging_and_uninstalling),
+        cmocka_unit_test(test_jit_and_golden_examples),
+        cmocka_unit_test(test_metal_examples),
+        cmocka_unit_test(test_the_cuda_example_over_the_double),
+        cmocka_unit_test(test_the_cuda_example),
+        cmocka_unit_test(test_a_moved_package_and_its_options),
+        cmocka_unit_test(test_install_from_a_clone),
+        cmocka_unit_test(test_the_demo),
+    };
+    const char *flags = getenv("CFLAGS");
+    if (flags && strstr(flags, "-fsanitize")) {
+        print_message("skipped under a sanitizer\n");
+        return 0;
+    }
+    return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
+}
