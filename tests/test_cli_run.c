@@ -172,8 +172,8 @@ static void test_verify(void **state) {
 #ifdef __linux__
     // The double's CUDA kernels do nothing, so an inout stays as it was.
 #define IDLE                                                                                       \
-    "export MSLGEN_CUDA_LIBRARY=\"$BUILT/tests/doubles/gpu.so\" MSLGEN_CACHE_DIR=\"$PWD/cache\"\n" \
-    "MSLGEN_NVRTC_LIBRARY=$MSLGEN_CUDA_LIBRARY mslgen run --device cuda "
+    "export MSLGEN_CUDA_DRIVER=\"$BUILT/tests/doubles/gpu.so\" MSLGEN_CACHE_DIR=\"$PWD/cache\"\n" \
+    "MSLGEN_NVRTC=$MSLGEN_CUDA_DRIVER mslgen run --device cuda "
     if (shell(NULL, "mslgen check - < /dev/null") != 0)
         skip_without("libclang");
     expect_script(0,

@@ -93,7 +93,7 @@ int main(void) {
         mslgen_view b = {memory, 2, shape, layouts[i], B, sizeof data};
         mslgen_view y = {memory, 2, shape, NULL, Y, sizeof data};
         mslgen_dispatch dispatch = {0};
-        while (blend_f32_plan(&dispatch, a, b, weight, y))
+        while (blend_plan(&dispatch, a, b, weight, y))
             launch(module, &dispatch, NULL);
         if (dispatch.error) {
             fprintf(stderr, "%s\n", dispatch.error);

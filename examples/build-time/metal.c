@@ -83,7 +83,7 @@ int main(void) {
                      STORAGE_SHARED);
     float *data = ASK(float *, require(buffer, "buffer", NULL), "contents");
     Id library = compile(device, blend_metal_mac2_source);
-    Id pipelines[blend_f32_entry_count] = {0};
+    Id pipelines[blend_entry_count] = {0};
 
     int wrong = 0;
     for (int i = 0; i < 2; i++) {
@@ -94,7 +94,7 @@ int main(void) {
         mslgen_view b = {buffer, 2, shape, layouts[i], B, size};
         mslgen_view y = {buffer, 2, shape, NULL, Y, size};
         mslgen_dispatch dispatch = {0};
-        while (blend_f32_plan(&dispatch, a, b, weight, y)) {
+        while (blend_plan(&dispatch, a, b, weight, y)) {
             if (!pipelines[dispatch.entry])
                 pipelines[dispatch.entry] = new_pipeline(device, library, dispatch.entry_name);
             encode(encoder, pipelines[dispatch.entry], &dispatch, NULL);
@@ -110,7 +110,7 @@ int main(void) {
     }
 
     objc_autoreleasePoolPop(pool);
-    for (int i = 0; i < blend_f32_entry_count; i++)
+    for (int i = 0; i < blend_entry_count; i++)
         ASK(void, pipelines[i], "release");
     ASK(void, library, "release");
     ASK(void, buffer, "release");
