@@ -18,6 +18,8 @@ Method find_method(Unit *unit, Op op, Type type, Type other, Grade grade) {
         fn = find_fn(unit, op, "_fast", type);
     if (may_be_cheaper && grade != GRADE_PRECISE && !fn && !(spelling && spelling->grade))
         fn = find_fn(unit, op, "_coarse", type);
+    if (!fn && !spelling && type == MSLGEN_F32 && unit->target->flushes_subnormals)
+        fn = find_fn(unit, op, "_flushing", type);
     if (!fn && (!spelling || unit->force_library))
         fn = find_fn(unit, op, "", type);
     return (Method){fn ? NULL : spelling, fn};
