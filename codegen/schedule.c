@@ -48,7 +48,7 @@ const mslgen_field *layout_fields(Arena *arena, Type index, size_t tensor_count)
     const mslgen_field fields[] = {
         {"count", index, 0, 1, "elements in all"},
         {"rank", index, 0, 1, "axes in use, at least 1, innermost first"},
-        {"sizes", index, 0, MSLGEN_MAX_RANK, "of each axis"},
+        {"sizes", index, 0, MSLGEN_MAX_RANK, "of each axis; 1 for those not in use"},
         {"magics", index, 0, MSLGEN_MAX_RANK, "floor(2^bits * (2^shift - size) / size) + 1"},
         {"shifts", index, 0, MSLGEN_MAX_RANK, "ceil(log2(size))"},
         {"offsets", index, 0, tensor_count, "of each tensor's first element, from its binding"},

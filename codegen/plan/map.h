@@ -47,7 +47,7 @@ static inline bool plan_map_layout(const plan_kernel *kernel, const mslgen_view 
     }
     // Threads must own whole bytes of a packed output, so such a one sets the order.
     int leader = -1;
-    bool fits = layout->count < (uint64_t)1 << 31;
+    bool fits = layout->count < ((uint64_t)1 << 31) - 16; // a last thread looks past the end
     for (int t = 0; t < kernel->tensor_count; t++) {
         if (kernel->tensors[t].writes && (leader < 0 || kernel->tensors[t].bits < 8))
             leader = t;

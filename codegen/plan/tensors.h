@@ -305,9 +305,9 @@ static inline void plan_put_layout(const plan_layout *layout, const int64_t *div
     plan_put(dispatch, width, layout->count);
     plan_put(dispatch, width, (uint64_t)rank);
     for (int axis = 0; axis < plan_most_rank; axis++)
-        plan_put(dispatch, width, axis < rank ? (uint64_t)layout->sizes[axis] : 0);
+        plan_put(dispatch, width, axis < rank ? (uint64_t)layout->sizes[axis] : 1);
     for (int axis = 0; axis < plan_most_rank; axis++)
-        plan_put(dispatch, width, axis < rank ? plan_magic((uint64_t)divisors[axis], width) : 0);
+        plan_put(dispatch, width, axis < rank ? plan_magic((uint64_t)divisors[axis], width) : 1);
     for (int axis = 0; axis < plan_most_rank; axis++)
         plan_put(dispatch, width, axis < rank ? plan_shift((uint64_t)divisors[axis]) : 0);
     for (int t = 0; t < tensor_count; t++)

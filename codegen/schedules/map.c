@@ -61,13 +61,13 @@ static void emit(const Scope *outer, Emitted *emitted) {
     add_entry(
         &scope, emitted,
         (EntrySpec){"flat", "flat",
-                    "Contiguous tensors of one shape, with under 2^31 elements, each bound at "
+                    "Contiguous tensors of one shape, with under 2^31 - 16 elements, each bound at "
                     "a multiple of 16 bytes. Groups: ceil(count / (threads * lanes)).",
                     threads, lanes, false, MSLGEN_U32, flat_fields});
     add_entry(
         &scope, emitted,
         (EntrySpec){"strided", "strided",
-                    "Any layout with under 2^31 elements and indices from 0 to 2^32 - 1, each "
+                    "Any layout with under 2^31 - 16 elements and indices from 0 to 2^32 - 1, each "
                     "tensor bound at a multiple of 16 bytes. Groups: as for flat.",
                     threads, lanes, false, MSLGEN_U32, layout_fields(arena, MSLGEN_U32, tensors)});
     words[0].text = "(($u64)$groupy * $groupsx + $groupx)";

@@ -68,18 +68,54 @@ static inline uint mslgen_divide(uint number, uint magic, uint shift) {
     return (mulhi(number, magic) + number) >> shift;
 }
 
+// A thread's N elements may run past the end of a row, where a tensor's index jumps by its carry.
+// A tensor that goes straight on there keeps its wide access.
+template <int Tensors, typename T, int N, typename Stored, typename Block>
+static inline void mslgen_load_walk(
+    thread mslgen_pack<T, N> &pack, device const Stored *from, uint at, int tensor,
+    constant Block &block, uint column, bool wraps) {
+    const uint stride = block.strides[tensor];
+    const uint carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
+    if (!wraps || carry == 0) {
+        mslgen_load_run(pack, from, at, stride, N);
+        return;
+    }
+    #pragma clang loop unroll(full)
+    for (uint lane = 0; lane < N; lane++) {
+        const uint rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
+        pack.lane[lane] = mslgen_load(from, at + lane * stride + rows * carry);
+    }
+}
+
+template <int Tensors, typename T, int N, typename Stored, typename Block>
+static inline void mslgen_store_walk(
+    device Stored *to, uint at, int tensor, constant Block &block, uint column, bool wraps,
+    mslgen_pack<T, N> pack) {
+    const uint stride = block.strides[tensor];
+    const uint carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
+    if (!wraps || carry == 0) {
+        mslgen_store_run(to, at, stride, N, pack);
+        return;
+    }
+    #pragma clang loop unroll(full)
+    for (uint lane = 0; lane < N; lane++) {
+        const uint rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
+        mslgen_store(to, at + lane * stride + rows * carry, pack.lane[lane]);
+    }
+}
+
 // Finds where each of N tensors keeps the element that is number `index` over the axes from
 // `first` outward. Returns its place along that axis.
-template <int N, typename Block, typename Index>
-static inline Index mslgen_locate(thread Index *at, constant Block &block, Index index, uint first) {
+template <int N, typename Block>
+static inline uint mslgen_locate(thread uint *at, constant Block &block, uint index, uint first) {
     #pragma clang loop unroll(full)
     for (int tensor = 0; tensor < N; tensor++)
         at[tensor] = block.offsets[tensor];
-    Index found = 0;
+    uint found = 0;
     #pragma clang loop unroll(disable)
     for (uint axis = first; axis < block.rank; axis++) {
-        const Index outer = mslgen_divide(index, block.magics[axis], block.shifts[axis]);
-        const Index place = index - outer * block.sizes[axis];
+        const uint outer = mslgen_divide(index, block.magics[axis], block.shifts[axis]);
+        const uint place = index - outer * block.sizes[axis];
         #pragma clang loop unroll(full)
         for (int tensor = 0; tensor < N; tensor++)
             at[tensor] += place * block.strides[axis * N + tensor];
@@ -94,10 +130,67 @@ static inline ulong mslgen_divide(ulong number, ulong magic, ulong shift) {
     return (mulhi(number, magic) + number) >> shift;
 }
 
+// A thread's N elements may run past the end of a row, where a tensor's index jumps by its carry.
+// A tensor that goes straight on there keeps its wide access.
+template <int Tensors, typename T, int N, typename Stored, typename Block>
+static inline void mslgen_load_walk(
+    thread mslgen_pack<T, N> &pack, device const Stored *from, ulong at, int tensor,
+    constant Block &block, ulong column, bool wraps) {
+    const ulong stride = block.strides[tensor];
+    const ulong carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
+    if (!wraps || carry == 0) {
+        mslgen_load_run(pack, from, at, stride, N);
+        return;
+    }
+    #pragma clang loop unroll(full)
+    for (uint lane = 0; lane < N; lane++) {
+        const ulong rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
+        pack.lane[lane] = mslgen_load(from, at + lane * stride + rows * carry);
+    }
+}
+
+template <int Tensors, typename T, int N, typename Stored, typename Block>
+static inline void mslgen_store_walk(
+    device Stored *to, ulong at, int tensor, constant Block &block, ulong column, bool wraps,
+    mslgen_pack<T, N> pack) {
+    const ulong stride = block.strides[tensor];
+    const ulong carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
+    if (!wraps || carry == 0) {
+        mslgen_store_run(to, at, stride, N, pack);
+        return;
+    }
+    #pragma clang loop unroll(full)
+    for (uint lane = 0; lane < N; lane++) {
+        const ulong rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
+        mslgen_store(to, at + lane * stride + rows * carry, pack.lane[lane]);
+    }
+}
+
+// Finds where each of N tensors keeps the element that is number `index` over the axes from
+// `first` outward. Returns its place along that axis.
+template <int N, typename Block>
+static inline ulong mslgen_locate(thread ulong *at, constant Block &block, ulong index, uint first) {
+    #pragma clang loop unroll(full)
+    for (int tensor = 0; tensor < N; tensor++)
+        at[tensor] = block.offsets[tensor];
+    ulong found = 0;
+    #pragma clang loop unroll(disable)
+    for (uint axis = first; axis < block.rank; axis++) {
+        const ulong outer = mslgen_divide(index, block.magics[axis], block.shifts[axis]);
+        const ulong place = index - outer * block.sizes[axis];
+        #pragma clang loop unroll(full)
+        for (int tensor = 0; tensor < N; tensor++)
+            at[tensor] += place * block.strides[axis * N + tensor];
+        found = axis == first ? place : found;
+        index = outer;
+    }
+    return found;
+}
+
 // A thread's share of a square tile over the two innermost axes: a run along the first.
 struct mslgen_share {
-    uint row, column;  // in the tile
-    uint left, top;    // of the tile
+    uint row, column;   // in the tile
+    uint left, top;     // of the tile
     uint width, height; // from there to the tensors' edges
 };
 
@@ -240,45 +333,48 @@ kernel void adamw_strided(
     const uint first = (group.x * members.x + member.x) * 4;
     if (first >= block.count)
         return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const uint column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
+    const uint wraps = mslgen_divide(column + 4 - 1, block.magics[0], block.shifts[0]);
     uint at[4];
-    const uint column = mslgen_locate<4>(at, block, first, 0);
-    const bool in_one_row = column + 4 <= block.sizes[0];
-    mslgen_pack<float, 4> p_pack;
-    mslgen_pack<float, 4> m_pack;
-    mslgen_pack<float, 4> v_pack;
-    mslgen_pack<float, 4> g_pack;
-    if (in_one_row) {
-        mslgen_load_run(p_pack, p, at[0], block.strides[0], 4);
-        mslgen_load_run(m_pack, m, at[1], block.strides[1], 4);
-        mslgen_load_run(v_pack, v, at[2], block.strides[2], 4);
-        mslgen_load_run(g_pack, g, at[3], block.strides[3], 4);
-    } else {
+    if (row + wraps < block.sizes[1]) {
+        mslgen_locate<4>(at, block, plane, 2);
+        at[0] += column * block.strides[0] + row * block.strides[4 + 0];
+        at[1] += column * block.strides[1] + row * block.strides[4 + 1];
+        at[2] += column * block.strides[2] + row * block.strides[4 + 2];
+        at[3] += column * block.strides[3] + row * block.strides[4 + 3];
+        mslgen_pack<float, 4> p_pack;
+        mslgen_pack<float, 4> m_pack;
+        mslgen_pack<float, 4> v_pack;
+        mslgen_pack<float, 4> g_pack;
+        mslgen_load_walk<4>(p_pack, p, at[0], 0, block, column, wraps != 0);
+        mslgen_load_walk<4>(m_pack, m, at[1], 1, block, column, wraps != 0);
+        mslgen_load_walk<4>(v_pack, v, at[2], 2, block, column, wraps != 0);
+        mslgen_load_walk<4>(g_pack, g, at[3], 3, block, column, wraps != 0);
         #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 4; lane++) {
-            mslgen_locate<4>(at, block, first + lane < block.count ? first + lane : first, 0);
-            p_pack.lane[lane] = mslgen_load(p, at[0]);
-            m_pack.lane[lane] = mslgen_load(m, at[1]);
-            v_pack.lane[lane] = mslgen_load(v, at[2]);
-            g_pack.lane[lane] = mslgen_load(g, at[3]);
-        }
-    }
-    #pragma clang loop unroll(full)
-    for (int lane = 0; lane < 4; lane++)
-        adamw_element(p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane], g_pack.lane[lane], block.lr, block.decay, block.bias1, block.bias2, p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane]);
-    if (in_one_row) {
-        mslgen_store_run(p, at[0], block.strides[0], 4, p_pack);
-        mslgen_store_run(m, at[1], block.strides[1], 4, m_pack);
-        mslgen_store_run(v, at[2], block.strides[2], 4, v_pack);
+        for (int lane = 0; lane < 4; lane++)
+            adamw_element(p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane], g_pack.lane[lane], block.lr, block.decay, block.bias1, block.bias2, p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane]);
+        mslgen_store_walk<4>(p, at[0], 0, block, column, wraps != 0, p_pack);
+        mslgen_store_walk<4>(m, at[1], 1, block, column, wraps != 0, m_pack);
+        mslgen_store_walk<4>(v, at[2], 2, block, column, wraps != 0, v_pack);
         return;
     }
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        if (first + lane < block.count) {
-            mslgen_locate<4>(at, block, first + lane, 0);
-            mslgen_store(p, at[0], p_pack.lane[lane]);
-            mslgen_store(m, at[1], m_pack.lane[lane]);
-            mslgen_store(v, at[2], v_pack.lane[lane]);
-        }
+    #pragma clang loop unroll(disable)
+    for (uint next = first; next < first + 4 && next < block.count; next++) {
+        mslgen_locate<4>(at, block, next, 0);
+        float p_value;
+        float m_value;
+        float v_value;
+        float g_value;
+        p_value = mslgen_load(p, at[0]);
+        m_value = mslgen_load(m, at[1]);
+        v_value = mslgen_load(v, at[2]);
+        g_value = mslgen_load(g, at[3]);
+        adamw_element(p_value, m_value, v_value, g_value, block.lr, block.decay, block.bias1, block.bias2, p_value, m_value, v_value);
+        mslgen_store(p, at[0], p_value);
+        mslgen_store(m, at[1], m_value);
+        mslgen_store(v, at[2], v_value);
     }
 }
 
@@ -310,45 +406,48 @@ kernel void adamw_wide(
     const ulong first = (((ulong)group.y * groups.x + group.x) * members.x + member.x) * 4;
     if (first >= block.count)
         return;
+    const ulong line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const ulong plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const ulong column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
+    const ulong wraps = mslgen_divide(column + 4 - 1, block.magics[0], block.shifts[0]);
     ulong at[4];
-    const ulong column = mslgen_locate<4>(at, block, first, 0);
-    const bool in_one_row = column + 4 <= block.sizes[0];
-    mslgen_pack<float, 4> p_pack;
-    mslgen_pack<float, 4> m_pack;
-    mslgen_pack<float, 4> v_pack;
-    mslgen_pack<float, 4> g_pack;
-    if (in_one_row) {
-        mslgen_load_run(p_pack, p, at[0], block.strides[0], 4);
-        mslgen_load_run(m_pack, m, at[1], block.strides[1], 4);
-        mslgen_load_run(v_pack, v, at[2], block.strides[2], 4);
-        mslgen_load_run(g_pack, g, at[3], block.strides[3], 4);
-    } else {
+    if (row + wraps < block.sizes[1]) {
+        mslgen_locate<4>(at, block, plane, 2);
+        at[0] += column * block.strides[0] + row * block.strides[4 + 0];
+        at[1] += column * block.strides[1] + row * block.strides[4 + 1];
+        at[2] += column * block.strides[2] + row * block.strides[4 + 2];
+        at[3] += column * block.strides[3] + row * block.strides[4 + 3];
+        mslgen_pack<float, 4> p_pack;
+        mslgen_pack<float, 4> m_pack;
+        mslgen_pack<float, 4> v_pack;
+        mslgen_pack<float, 4> g_pack;
+        mslgen_load_walk<4>(p_pack, p, at[0], 0, block, column, wraps != 0);
+        mslgen_load_walk<4>(m_pack, m, at[1], 1, block, column, wraps != 0);
+        mslgen_load_walk<4>(v_pack, v, at[2], 2, block, column, wraps != 0);
+        mslgen_load_walk<4>(g_pack, g, at[3], 3, block, column, wraps != 0);
         #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 4; lane++) {
-            mslgen_locate<4>(at, block, first + lane < block.count ? first + lane : first, 0);
-            p_pack.lane[lane] = mslgen_load(p, at[0]);
-            m_pack.lane[lane] = mslgen_load(m, at[1]);
-            v_pack.lane[lane] = mslgen_load(v, at[2]);
-            g_pack.lane[lane] = mslgen_load(g, at[3]);
-        }
-    }
-    #pragma clang loop unroll(full)
-    for (int lane = 0; lane < 4; lane++)
-        adamw_element(p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane], g_pack.lane[lane], block.lr, block.decay, block.bias1, block.bias2, p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane]);
-    if (in_one_row) {
-        mslgen_store_run(p, at[0], block.strides[0], 4, p_pack);
-        mslgen_store_run(m, at[1], block.strides[1], 4, m_pack);
-        mslgen_store_run(v, at[2], block.strides[2], 4, v_pack);
+        for (int lane = 0; lane < 4; lane++)
+            adamw_element(p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane], g_pack.lane[lane], block.lr, block.decay, block.bias1, block.bias2, p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane]);
+        mslgen_store_walk<4>(p, at[0], 0, block, column, wraps != 0, p_pack);
+        mslgen_store_walk<4>(m, at[1], 1, block, column, wraps != 0, m_pack);
+        mslgen_store_walk<4>(v, at[2], 2, block, column, wraps != 0, v_pack);
         return;
     }
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        if (first + lane < block.count) {
-            mslgen_locate<4>(at, block, first + lane, 0);
-            mslgen_store(p, at[0], p_pack.lane[lane]);
-            mslgen_store(m, at[1], m_pack.lane[lane]);
-            mslgen_store(v, at[2], v_pack.lane[lane]);
-        }
+    #pragma clang loop unroll(disable)
+    for (ulong next = first; next < first + 4 && next < block.count; next++) {
+        mslgen_locate<4>(at, block, next, 0);
+        float p_value;
+        float m_value;
+        float v_value;
+        float g_value;
+        p_value = mslgen_load(p, at[0]);
+        m_value = mslgen_load(m, at[1]);
+        v_value = mslgen_load(v, at[2]);
+        g_value = mslgen_load(g, at[3]);
+        adamw_element(p_value, m_value, v_value, g_value, block.lr, block.decay, block.bias1, block.bias2, p_value, m_value, v_value);
+        mslgen_store(p, at[0], p_value);
+        mslgen_store(m, at[1], m_value);
+        mslgen_store(v, at[2], v_value);
     }
 }
 

@@ -90,18 +90,54 @@ static inline uint mslgen_divide(uint number, uint magic, uint shift) {
     return (mulhi(number, magic) + number) >> shift;
 }
 
+// A thread's N elements may run past the end of a row, where a tensor's index jumps by its carry.
+// A tensor that goes straight on there keeps its wide access.
+template <int Tensors, typename T, int N, typename Stored, typename Block>
+static inline void mslgen_load_walk(
+    thread mslgen_pack<T, N> &pack, device const Stored *from, uint at, int tensor,
+    constant Block &block, uint column, bool wraps) {
+    const uint stride = block.strides[tensor];
+    const uint carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
+    if (!wraps || carry == 0) {
+        mslgen_load_run(pack, from, at, stride, N);
+        return;
+    }
+    #pragma clang loop unroll(full)
+    for (uint lane = 0; lane < N; lane++) {
+        const uint rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
+        pack.lane[lane] = mslgen_load(from, at + lane * stride + rows * carry);
+    }
+}
+
+template <int Tensors, typename T, int N, typename Stored, typename Block>
+static inline void mslgen_store_walk(
+    device Stored *to, uint at, int tensor, constant Block &block, uint column, bool wraps,
+    mslgen_pack<T, N> pack) {
+    const uint stride = block.strides[tensor];
+    const uint carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
+    if (!wraps || carry == 0) {
+        mslgen_store_run(to, at, stride, N, pack);
+        return;
+    }
+    #pragma clang loop unroll(full)
+    for (uint lane = 0; lane < N; lane++) {
+        const uint rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
+        mslgen_store(to, at + lane * stride + rows * carry, pack.lane[lane]);
+    }
+}
+
 // Finds where each of N tensors keeps the element that is number `index` over the axes from
 // `first` outward. Returns its place along that axis.
-template <int N, typename Block, typename Index>
-static inline Index mslgen_locate(thread Index *at, constant Block &block, Index index, uint first) {
+template <int N, typename Block>
+static inline uint mslgen_locate(thread uint *at, constant Block &block, uint index, uint first) {
     #pragma clang loop unroll(full)
     for (int tensor = 0; tensor < N; tensor++)
         at[tensor] = block.offsets[tensor];
-    Index found = 0;
+    uint found = 0;
     #pragma clang loop unroll(disable)
     for (uint axis = first; axis < block.rank; axis++) {
-        const Index outer = mslgen_divide(index, block.magics[axis], block.shifts[axis]);
-        const Index place = index - outer * block.sizes[axis];
+        const uint outer = mslgen_divide(index, block.magics[axis], block.shifts[axis]);
+        const uint place = index - outer * block.sizes[axis];
         #pragma clang loop unroll(full)
         for (int tensor = 0; tensor < N; tensor++)
             at[tensor] += place * block.strides[axis * N + tensor];
@@ -116,10 +152,67 @@ static inline ulong mslgen_divide(ulong number, ulong magic, ulong shift) {
     return (mulhi(number, magic) + number) >> shift;
 }
 
+// A thread's N elements may run past the end of a row, where a tensor's index jumps by its carry.
+// A tensor that goes straight on there keeps its wide access.
+template <int Tensors, typename T, int N, typename Stored, typename Block>
+static inline void mslgen_load_walk(
+    thread mslgen_pack<T, N> &pack, device const Stored *from, ulong at, int tensor,
+    constant Block &block, ulong column, bool wraps) {
+    const ulong stride = block.strides[tensor];
+    const ulong carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
+    if (!wraps || carry == 0) {
+        mslgen_load_run(pack, from, at, stride, N);
+        return;
+    }
+    #pragma clang loop unroll(full)
+    for (uint lane = 0; lane < N; lane++) {
+        const ulong rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
+        pack.lane[lane] = mslgen_load(from, at + lane * stride + rows * carry);
+    }
+}
+
+template <int Tensors, typename T, int N, typename Stored, typename Block>
+static inline void mslgen_store_walk(
+    device Stored *to, ulong at, int tensor, constant Block &block, ulong column, bool wraps,
+    mslgen_pack<T, N> pack) {
+    const ulong stride = block.strides[tensor];
+    const ulong carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
+    if (!wraps || carry == 0) {
+        mslgen_store_run(to, at, stride, N, pack);
+        return;
+    }
+    #pragma clang loop unroll(full)
+    for (uint lane = 0; lane < N; lane++) {
+        const ulong rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
+        mslgen_store(to, at + lane * stride + rows * carry, pack.lane[lane]);
+    }
+}
+
+// Finds where each of N tensors keeps the element that is number `index` over the axes from
+// `first` outward. Returns its place along that axis.
+template <int N, typename Block>
+static inline ulong mslgen_locate(thread ulong *at, constant Block &block, ulong index, uint first) {
+    #pragma clang loop unroll(full)
+    for (int tensor = 0; tensor < N; tensor++)
+        at[tensor] = block.offsets[tensor];
+    ulong found = 0;
+    #pragma clang loop unroll(disable)
+    for (uint axis = first; axis < block.rank; axis++) {
+        const ulong outer = mslgen_divide(index, block.magics[axis], block.shifts[axis]);
+        const ulong place = index - outer * block.sizes[axis];
+        #pragma clang loop unroll(full)
+        for (int tensor = 0; tensor < N; tensor++)
+            at[tensor] += place * block.strides[axis * N + tensor];
+        found = axis == first ? place : found;
+        index = outer;
+    }
+    return found;
+}
+
 // A thread's share of a square tile over the two innermost axes: a run along the first.
 struct mslgen_share {
-    uint row, column;  // in the tile
-    uint left, top;    // of the tile
+    uint row, column;   // in the tile
+    uint left, top;     // of the tile
     uint width, height; // from there to the tensors' edges
 };
 
@@ -224,36 +317,37 @@ kernel void edge_f32_strided(
     const uint first = (group.x * members.x + member.x) * 4;
     if (first >= block.count)
         return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const uint column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
+    const uint wraps = mslgen_divide(column + 4 - 1, block.magics[0], block.shifts[0]);
     uint at[3];
-    const uint column = mslgen_locate<3>(at, block, first, 0);
-    const bool in_one_row = column + 4 <= block.sizes[0];
-    mslgen_pack<float, 4> gx_pack;
-    mslgen_pack<float, 4> gy_pack;
-    mslgen_pack<float, 4> strength_pack;
-    if (in_one_row) {
-        mslgen_load_run(gx_pack, gx, at[0], block.strides[0], 4);
-        mslgen_load_run(gy_pack, gy, at[1], block.strides[1], 4);
-    } else {
+    if (row + wraps < block.sizes[1]) {
+        mslgen_locate<3>(at, block, plane, 2);
+        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
+        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
+        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
+        mslgen_pack<float, 4> gx_pack;
+        mslgen_pack<float, 4> gy_pack;
+        mslgen_pack<float, 4> strength_pack;
+        mslgen_load_walk<3>(gx_pack, gx, at[0], 0, block, column, wraps != 0);
+        mslgen_load_walk<3>(gy_pack, gy, at[1], 1, block, column, wraps != 0);
         #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 4; lane++) {
-            mslgen_locate<3>(at, block, first + lane < block.count ? first + lane : first, 0);
-            gx_pack.lane[lane] = mslgen_load(gx, at[0]);
-            gy_pack.lane[lane] = mslgen_load(gy, at[1]);
-        }
-    }
-    #pragma clang loop unroll(full)
-    for (int lane = 0; lane < 4; lane++)
-        edge_f32_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
-    if (in_one_row) {
-        mslgen_store_run(strength, at[2], block.strides[2], 4, strength_pack);
+        for (int lane = 0; lane < 4; lane++)
+            edge_f32_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+        mslgen_store_walk<3>(strength, at[2], 2, block, column, wraps != 0, strength_pack);
         return;
     }
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        if (first + lane < block.count) {
-            mslgen_locate<3>(at, block, first + lane, 0);
-            mslgen_store(strength, at[2], strength_pack.lane[lane]);
-        }
+    #pragma clang loop unroll(disable)
+    for (uint next = first; next < first + 4 && next < block.count; next++) {
+        mslgen_locate<3>(at, block, next, 0);
+        float gx_value;
+        float gy_value;
+        float strength_value;
+        gx_value = mslgen_load(gx, at[0]);
+        gy_value = mslgen_load(gy, at[1]);
+        edge_f32_element(gx_value, gy_value, strength_value);
+        mslgen_store(strength, at[2], strength_value);
     }
 }
 
@@ -280,36 +374,37 @@ kernel void edge_f32_wide(
     const ulong first = (((ulong)group.y * groups.x + group.x) * members.x + member.x) * 4;
     if (first >= block.count)
         return;
+    const ulong line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const ulong plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const ulong column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
+    const ulong wraps = mslgen_divide(column + 4 - 1, block.magics[0], block.shifts[0]);
     ulong at[3];
-    const ulong column = mslgen_locate<3>(at, block, first, 0);
-    const bool in_one_row = column + 4 <= block.sizes[0];
-    mslgen_pack<float, 4> gx_pack;
-    mslgen_pack<float, 4> gy_pack;
-    mslgen_pack<float, 4> strength_pack;
-    if (in_one_row) {
-        mslgen_load_run(gx_pack, gx, at[0], block.strides[0], 4);
-        mslgen_load_run(gy_pack, gy, at[1], block.strides[1], 4);
-    } else {
+    if (row + wraps < block.sizes[1]) {
+        mslgen_locate<3>(at, block, plane, 2);
+        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
+        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
+        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
+        mslgen_pack<float, 4> gx_pack;
+        mslgen_pack<float, 4> gy_pack;
+        mslgen_pack<float, 4> strength_pack;
+        mslgen_load_walk<3>(gx_pack, gx, at[0], 0, block, column, wraps != 0);
+        mslgen_load_walk<3>(gy_pack, gy, at[1], 1, block, column, wraps != 0);
         #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 4; lane++) {
-            mslgen_locate<3>(at, block, first + lane < block.count ? first + lane : first, 0);
-            gx_pack.lane[lane] = mslgen_load(gx, at[0]);
-            gy_pack.lane[lane] = mslgen_load(gy, at[1]);
-        }
-    }
-    #pragma clang loop unroll(full)
-    for (int lane = 0; lane < 4; lane++)
-        edge_f32_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
-    if (in_one_row) {
-        mslgen_store_run(strength, at[2], block.strides[2], 4, strength_pack);
+        for (int lane = 0; lane < 4; lane++)
+            edge_f32_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+        mslgen_store_walk<3>(strength, at[2], 2, block, column, wraps != 0, strength_pack);
         return;
     }
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        if (first + lane < block.count) {
-            mslgen_locate<3>(at, block, first + lane, 0);
-            mslgen_store(strength, at[2], strength_pack.lane[lane]);
-        }
+    #pragma clang loop unroll(disable)
+    for (ulong next = first; next < first + 4 && next < block.count; next++) {
+        mslgen_locate<3>(at, block, next, 0);
+        float gx_value;
+        float gy_value;
+        float strength_value;
+        gx_value = mslgen_load(gx, at[0]);
+        gy_value = mslgen_load(gy, at[1]);
+        edge_f32_element(gx_value, gy_value, strength_value);
+        mslgen_store(strength, at[2], strength_value);
     }
 }
 
@@ -426,36 +521,37 @@ kernel void edge_bf16_strided(
     const uint first = (group.x * members.x + member.x) * 8;
     if (first >= block.count)
         return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const uint column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
+    const uint wraps = mslgen_divide(column + 8 - 1, block.magics[0], block.shifts[0]);
     uint at[3];
-    const uint column = mslgen_locate<3>(at, block, first, 0);
-    const bool in_one_row = column + 8 <= block.sizes[0];
-    mslgen_pack<bfloat, 8> gx_pack;
-    mslgen_pack<bfloat, 8> gy_pack;
-    mslgen_pack<bfloat, 8> strength_pack;
-    if (in_one_row) {
-        mslgen_load_run(gx_pack, gx, at[0], block.strides[0], 8);
-        mslgen_load_run(gy_pack, gy, at[1], block.strides[1], 8);
-    } else {
+    if (row + wraps < block.sizes[1]) {
+        mslgen_locate<3>(at, block, plane, 2);
+        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
+        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
+        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
+        mslgen_pack<bfloat, 8> gx_pack;
+        mslgen_pack<bfloat, 8> gy_pack;
+        mslgen_pack<bfloat, 8> strength_pack;
+        mslgen_load_walk<3>(gx_pack, gx, at[0], 0, block, column, wraps != 0);
+        mslgen_load_walk<3>(gy_pack, gy, at[1], 1, block, column, wraps != 0);
         #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 8; lane++) {
-            mslgen_locate<3>(at, block, first + lane < block.count ? first + lane : first, 0);
-            gx_pack.lane[lane] = mslgen_load(gx, at[0]);
-            gy_pack.lane[lane] = mslgen_load(gy, at[1]);
-        }
-    }
-    #pragma clang loop unroll(full)
-    for (int lane = 0; lane < 8; lane++)
-        edge_bf16_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
-    if (in_one_row) {
-        mslgen_store_run(strength, at[2], block.strides[2], 8, strength_pack);
+        for (int lane = 0; lane < 8; lane++)
+            edge_bf16_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+        mslgen_store_walk<3>(strength, at[2], 2, block, column, wraps != 0, strength_pack);
         return;
     }
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 8; lane++) {
-        if (first + lane < block.count) {
-            mslgen_locate<3>(at, block, first + lane, 0);
-            mslgen_store(strength, at[2], strength_pack.lane[lane]);
-        }
+    #pragma clang loop unroll(disable)
+    for (uint next = first; next < first + 8 && next < block.count; next++) {
+        mslgen_locate<3>(at, block, next, 0);
+        bfloat gx_value;
+        bfloat gy_value;
+        bfloat strength_value;
+        gx_value = mslgen_load(gx, at[0]);
+        gy_value = mslgen_load(gy, at[1]);
+        edge_bf16_element(gx_value, gy_value, strength_value);
+        mslgen_store(strength, at[2], strength_value);
     }
 }
 
@@ -482,36 +578,37 @@ kernel void edge_bf16_wide(
     const ulong first = (((ulong)group.y * groups.x + group.x) * members.x + member.x) * 8;
     if (first >= block.count)
         return;
+    const ulong line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const ulong plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const ulong column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
+    const ulong wraps = mslgen_divide(column + 8 - 1, block.magics[0], block.shifts[0]);
     ulong at[3];
-    const ulong column = mslgen_locate<3>(at, block, first, 0);
-    const bool in_one_row = column + 8 <= block.sizes[0];
-    mslgen_pack<bfloat, 8> gx_pack;
-    mslgen_pack<bfloat, 8> gy_pack;
-    mslgen_pack<bfloat, 8> strength_pack;
-    if (in_one_row) {
-        mslgen_load_run(gx_pack, gx, at[0], block.strides[0], 8);
-        mslgen_load_run(gy_pack, gy, at[1], block.strides[1], 8);
-    } else {
+    if (row + wraps < block.sizes[1]) {
+        mslgen_locate<3>(at, block, plane, 2);
+        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
+        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
+        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
+        mslgen_pack<bfloat, 8> gx_pack;
+        mslgen_pack<bfloat, 8> gy_pack;
+        mslgen_pack<bfloat, 8> strength_pack;
+        mslgen_load_walk<3>(gx_pack, gx, at[0], 0, block, column, wraps != 0);
+        mslgen_load_walk<3>(gy_pack, gy, at[1], 1, block, column, wraps != 0);
         #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 8; lane++) {
-            mslgen_locate<3>(at, block, first + lane < block.count ? first + lane : first, 0);
-            gx_pack.lane[lane] = mslgen_load(gx, at[0]);
-            gy_pack.lane[lane] = mslgen_load(gy, at[1]);
-        }
-    }
-    #pragma clang loop unroll(full)
-    for (int lane = 0; lane < 8; lane++)
-        edge_bf16_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
-    if (in_one_row) {
-        mslgen_store_run(strength, at[2], block.strides[2], 8, strength_pack);
+        for (int lane = 0; lane < 8; lane++)
+            edge_bf16_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+        mslgen_store_walk<3>(strength, at[2], 2, block, column, wraps != 0, strength_pack);
         return;
     }
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 8; lane++) {
-        if (first + lane < block.count) {
-            mslgen_locate<3>(at, block, first + lane, 0);
-            mslgen_store(strength, at[2], strength_pack.lane[lane]);
-        }
+    #pragma clang loop unroll(disable)
+    for (ulong next = first; next < first + 8 && next < block.count; next++) {
+        mslgen_locate<3>(at, block, next, 0);
+        bfloat gx_value;
+        bfloat gy_value;
+        bfloat strength_value;
+        gx_value = mslgen_load(gx, at[0]);
+        gy_value = mslgen_load(gy, at[1]);
+        edge_bf16_element(gx_value, gy_value, strength_value);
+        mslgen_store(strength, at[2], strength_value);
     }
 }
 

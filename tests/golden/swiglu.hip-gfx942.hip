@@ -77,18 +77,54 @@ static __device__ __forceinline__ unsigned mslgen_divide(unsigned number, unsign
     return (__umulhi(number, magic) + number) >> shift;
 }
 
+// A thread's N elements may run past the end of a row, where a tensor's index jumps by its carry.
+// A tensor that goes straight on there keeps its wide access.
+template <int Tensors, typename T, int N, typename Stored, typename Block>
+static __device__ __forceinline__ void mslgen_load_walk(
+    mslgen_pack<T, N> &pack, const Stored *from, unsigned at, int tensor,
+    const Block &block, unsigned column, bool wraps) {
+    const unsigned stride = block.strides[tensor];
+    const unsigned carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
+    if (!wraps || carry == 0) {
+        mslgen_load_run(pack, from, at, stride, N);
+        return;
+    }
+    #pragma unroll
+    for (unsigned lane = 0; lane < N; lane++) {
+        const unsigned rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
+        pack.lane[lane] = mslgen_load(from, at + lane * stride + rows * carry);
+    }
+}
+
+template <int Tensors, typename T, int N, typename Stored, typename Block>
+static __device__ __forceinline__ void mslgen_store_walk(
+    Stored *to, unsigned at, int tensor, const Block &block, unsigned column, bool wraps,
+    mslgen_pack<T, N> pack) {
+    const unsigned stride = block.strides[tensor];
+    const unsigned carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
+    if (!wraps || carry == 0) {
+        mslgen_store_run(to, at, stride, N, pack);
+        return;
+    }
+    #pragma unroll
+    for (unsigned lane = 0; lane < N; lane++) {
+        const unsigned rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
+        mslgen_store(to, at + lane * stride + rows * carry, pack.lane[lane]);
+    }
+}
+
 // Finds where each of N tensors keeps the element that is number `index` over the axes from
 // `first` outward. Returns its place along that axis.
-template <int N, typename Block, typename Index>
-static __device__ __forceinline__ Index mslgen_locate(Index *at, const Block &block, Index index, unsigned first) {
+template <int N, typename Block>
+static __device__ __forceinline__ unsigned mslgen_locate(unsigned *at, const Block &block, unsigned index, unsigned first) {
     #pragma unroll
     for (int tensor = 0; tensor < N; tensor++)
         at[tensor] = block.offsets[tensor];
-    Index found = 0;
+    unsigned found = 0;
     #pragma unroll 1
     for (unsigned axis = first; axis < block.rank; axis++) {
-        const Index outer = mslgen_divide(index, block.magics[axis], block.shifts[axis]);
-        const Index place = index - outer * block.sizes[axis];
+        const unsigned outer = mslgen_divide(index, block.magics[axis], block.shifts[axis]);
+        const unsigned place = index - outer * block.sizes[axis];
         #pragma unroll
         for (int tensor = 0; tensor < N; tensor++)
             at[tensor] += place * block.strides[axis * N + tensor];
@@ -103,10 +139,67 @@ static __device__ __forceinline__ unsigned long long mslgen_divide(unsigned long
     return (__umul64hi(number, magic) + number) >> shift;
 }
 
+// A thread's N elements may run past the end of a row, where a tensor's index jumps by its carry.
+// A tensor that goes straight on there keeps its wide access.
+template <int Tensors, typename T, int N, typename Stored, typename Block>
+static __device__ __forceinline__ void mslgen_load_walk(
+    mslgen_pack<T, N> &pack, const Stored *from, unsigned long long at, int tensor,
+    const Block &block, unsigned long long column, bool wraps) {
+    const unsigned long long stride = block.strides[tensor];
+    const unsigned long long carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
+    if (!wraps || carry == 0) {
+        mslgen_load_run(pack, from, at, stride, N);
+        return;
+    }
+    #pragma unroll
+    for (unsigned lane = 0; lane < N; lane++) {
+        const unsigned long long rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
+        pack.lane[lane] = mslgen_load(from, at + lane * stride + rows * carry);
+    }
+}
+
+template <int Tensors, typename T, int N, typename Stored, typename Block>
+static __device__ __forceinline__ void mslgen_store_walk(
+    Stored *to, unsigned long long at, int tensor, const Block &block, unsigned long long column, bool wraps,
+    mslgen_pack<T, N> pack) {
+    const unsigned long long stride = block.strides[tensor];
+    const unsigned long long carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
+    if (!wraps || carry == 0) {
+        mslgen_store_run(to, at, stride, N, pack);
+        return;
+    }
+    #pragma unroll
+    for (unsigned lane = 0; lane < N; lane++) {
+        const unsigned long long rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
+        mslgen_store(to, at + lane * stride + rows * carry, pack.lane[lane]);
+    }
+}
+
+// Finds where each of N tensors keeps the element that is number `index` over the axes from
+// `first` outward. Returns its place along that axis.
+template <int N, typename Block>
+static __device__ __forceinline__ unsigned long long mslgen_locate(unsigned long long *at, const Block &block, unsigned long long index, unsigned first) {
+    #pragma unroll
+    for (int tensor = 0; tensor < N; tensor++)
+        at[tensor] = block.offsets[tensor];
+    unsigned long long found = 0;
+    #pragma unroll 1
+    for (unsigned axis = first; axis < block.rank; axis++) {
+        const unsigned long long outer = mslgen_divide(index, block.magics[axis], block.shifts[axis]);
+        const unsigned long long place = index - outer * block.sizes[axis];
+        #pragma unroll
+        for (int tensor = 0; tensor < N; tensor++)
+            at[tensor] += place * block.strides[axis * N + tensor];
+        found = axis == first ? place : found;
+        index = outer;
+    }
+    return found;
+}
+
 // A thread's share of a square tile over the two innermost axes: a run along the first.
 struct mslgen_share {
-    unsigned row, column;  // in the tile
-    unsigned left, top;    // of the tile
+    unsigned row, column;   // in the tile
+    unsigned left, top;     // of the tile
     unsigned width, height; // from there to the tensors' edges
 };
 
@@ -219,36 +312,37 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f32_strided(
     const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 4;
     if (first >= block.count)
         return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const unsigned column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
+    const unsigned wraps = mslgen_divide(column + 4 - 1, block.magics[0], block.shifts[0]);
     unsigned at[3];
-    const unsigned column = mslgen_locate<3>(at, block, first, 0);
-    const bool in_one_row = column + 4 <= block.sizes[0];
-    mslgen_pack<float, 4> x_pack;
-    mslgen_pack<float, 4> up_pack;
-    mslgen_pack<float, 4> y_pack;
-    if (in_one_row) {
-        mslgen_load_run(x_pack, x, at[0], block.strides[0], 4);
-        mslgen_load_run(up_pack, up, at[1], block.strides[1], 4);
-    } else {
+    if (row + wraps < block.sizes[1]) {
+        mslgen_locate<3>(at, block, plane, 2);
+        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
+        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
+        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
+        mslgen_pack<float, 4> x_pack;
+        mslgen_pack<float, 4> up_pack;
+        mslgen_pack<float, 4> y_pack;
+        mslgen_load_walk<3>(x_pack, x, at[0], 0, block, column, wraps != 0);
+        mslgen_load_walk<3>(up_pack, up, at[1], 1, block, column, wraps != 0);
         #pragma unroll
-        for (unsigned lane = 0; lane < 4; lane++) {
-            mslgen_locate<3>(at, block, first + lane < block.count ? first + lane : first, 0);
-            x_pack.lane[lane] = mslgen_load(x, at[0]);
-            up_pack.lane[lane] = mslgen_load(up, at[1]);
-        }
-    }
-    #pragma unroll
-    for (int lane = 0; lane < 4; lane++)
-        swiglu_f32_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
-    if (in_one_row) {
-        mslgen_store_run(y, at[2], block.strides[2], 4, y_pack);
+        for (int lane = 0; lane < 4; lane++)
+            swiglu_f32_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+        mslgen_store_walk<3>(y, at[2], 2, block, column, wraps != 0, y_pack);
         return;
     }
-    #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
-        if (first + lane < block.count) {
-            mslgen_locate<3>(at, block, first + lane, 0);
-            mslgen_store(y, at[2], y_pack.lane[lane]);
-        }
+    #pragma unroll 1
+    for (unsigned next = first; next < first + 4 && next < block.count; next++) {
+        mslgen_locate<3>(at, block, next, 0);
+        float x_value;
+        float up_value;
+        float y_value;
+        x_value = mslgen_load(x, at[0]);
+        up_value = mslgen_load(up, at[1]);
+        swiglu_f32_element(x_value, up_value, y_value);
+        mslgen_store(y, at[2], y_value);
     }
 }
 
@@ -270,36 +364,37 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f32_wide(
     const unsigned long long first = (((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 4;
     if (first >= block.count)
         return;
+    const unsigned long long line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned long long plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const unsigned long long column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
+    const unsigned long long wraps = mslgen_divide(column + 4 - 1, block.magics[0], block.shifts[0]);
     unsigned long long at[3];
-    const unsigned long long column = mslgen_locate<3>(at, block, first, 0);
-    const bool in_one_row = column + 4 <= block.sizes[0];
-    mslgen_pack<float, 4> x_pack;
-    mslgen_pack<float, 4> up_pack;
-    mslgen_pack<float, 4> y_pack;
-    if (in_one_row) {
-        mslgen_load_run(x_pack, x, at[0], block.strides[0], 4);
-        mslgen_load_run(up_pack, up, at[1], block.strides[1], 4);
-    } else {
+    if (row + wraps < block.sizes[1]) {
+        mslgen_locate<3>(at, block, plane, 2);
+        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
+        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
+        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
+        mslgen_pack<float, 4> x_pack;
+        mslgen_pack<float, 4> up_pack;
+        mslgen_pack<float, 4> y_pack;
+        mslgen_load_walk<3>(x_pack, x, at[0], 0, block, column, wraps != 0);
+        mslgen_load_walk<3>(up_pack, up, at[1], 1, block, column, wraps != 0);
         #pragma unroll
-        for (unsigned lane = 0; lane < 4; lane++) {
-            mslgen_locate<3>(at, block, first + lane < block.count ? first + lane : first, 0);
-            x_pack.lane[lane] = mslgen_load(x, at[0]);
-            up_pack.lane[lane] = mslgen_load(up, at[1]);
-        }
-    }
-    #pragma unroll
-    for (int lane = 0; lane < 4; lane++)
-        swiglu_f32_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
-    if (in_one_row) {
-        mslgen_store_run(y, at[2], block.strides[2], 4, y_pack);
+        for (int lane = 0; lane < 4; lane++)
+            swiglu_f32_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+        mslgen_store_walk<3>(y, at[2], 2, block, column, wraps != 0, y_pack);
         return;
     }
-    #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
-        if (first + lane < block.count) {
-            mslgen_locate<3>(at, block, first + lane, 0);
-            mslgen_store(y, at[2], y_pack.lane[lane]);
-        }
+    #pragma unroll 1
+    for (unsigned long long next = first; next < first + 4 && next < block.count; next++) {
+        mslgen_locate<3>(at, block, next, 0);
+        float x_value;
+        float up_value;
+        float y_value;
+        x_value = mslgen_load(x, at[0]);
+        up_value = mslgen_load(up, at[1]);
+        swiglu_f32_element(x_value, up_value, y_value);
+        mslgen_store(y, at[2], y_value);
     }
 }
 
@@ -404,36 +499,37 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f16_strided(
     const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
     if (first >= block.count)
         return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const unsigned column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
+    const unsigned wraps = mslgen_divide(column + 8 - 1, block.magics[0], block.shifts[0]);
     unsigned at[3];
-    const unsigned column = mslgen_locate<3>(at, block, first, 0);
-    const bool in_one_row = column + 8 <= block.sizes[0];
-    mslgen_pack<__half, 8> x_pack;
-    mslgen_pack<__half, 8> up_pack;
-    mslgen_pack<__half, 8> y_pack;
-    if (in_one_row) {
-        mslgen_load_run(x_pack, x, at[0], block.strides[0], 8);
-        mslgen_load_run(up_pack, up, at[1], block.strides[1], 8);
-    } else {
+    if (row + wraps < block.sizes[1]) {
+        mslgen_locate<3>(at, block, plane, 2);
+        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
+        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
+        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
+        mslgen_pack<__half, 8> x_pack;
+        mslgen_pack<__half, 8> up_pack;
+        mslgen_pack<__half, 8> y_pack;
+        mslgen_load_walk<3>(x_pack, x, at[0], 0, block, column, wraps != 0);
+        mslgen_load_walk<3>(up_pack, up, at[1], 1, block, column, wraps != 0);
         #pragma unroll
-        for (unsigned lane = 0; lane < 8; lane++) {
-            mslgen_locate<3>(at, block, first + lane < block.count ? first + lane : first, 0);
-            x_pack.lane[lane] = mslgen_load(x, at[0]);
-            up_pack.lane[lane] = mslgen_load(up, at[1]);
-        }
-    }
-    #pragma unroll
-    for (int lane = 0; lane < 8; lane++)
-        swiglu_f16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
-    if (in_one_row) {
-        mslgen_store_run(y, at[2], block.strides[2], 8, y_pack);
+        for (int lane = 0; lane < 8; lane++)
+            swiglu_f16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+        mslgen_store_walk<3>(y, at[2], 2, block, column, wraps != 0, y_pack);
         return;
     }
-    #pragma unroll
-    for (unsigned lane = 0; lane < 8; lane++) {
-        if (first + lane < block.count) {
-            mslgen_locate<3>(at, block, first + lane, 0);
-            mslgen_store(y, at[2], y_pack.lane[lane]);
-        }
+    #pragma unroll 1
+    for (unsigned next = first; next < first + 8 && next < block.count; next++) {
+        mslgen_locate<3>(at, block, next, 0);
+        __half x_value;
+        __half up_value;
+        __half y_value;
+        x_value = mslgen_load(x, at[0]);
+        up_value = mslgen_load(up, at[1]);
+        swiglu_f16_element(x_value, up_value, y_value);
+        mslgen_store(y, at[2], y_value);
     }
 }
 
@@ -455,36 +551,37 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f16_wide(
     const unsigned long long first = (((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
     if (first >= block.count)
         return;
+    const unsigned long long line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned long long plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const unsigned long long column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
+    const unsigned long long wraps = mslgen_divide(column + 8 - 1, block.magics[0], block.shifts[0]);
     unsigned long long at[3];
-    const unsigned long long column = mslgen_locate<3>(at, block, first, 0);
-    const bool in_one_row = column + 8 <= block.sizes[0];
-    mslgen_pack<__half, 8> x_pack;
-    mslgen_pack<__half, 8> up_pack;
-    mslgen_pack<__half, 8> y_pack;
-    if (in_one_row) {
-        mslgen_load_run(x_pack, x, at[0], block.strides[0], 8);
-        mslgen_load_run(up_pack, up, at[1], block.strides[1], 8);
-    } else {
+    if (row + wraps < block.sizes[1]) {
+        mslgen_locate<3>(at, block, plane, 2);
+        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
+        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
+        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
+        mslgen_pack<__half, 8> x_pack;
+        mslgen_pack<__half, 8> up_pack;
+        mslgen_pack<__half, 8> y_pack;
+        mslgen_load_walk<3>(x_pack, x, at[0], 0, block, column, wraps != 0);
+        mslgen_load_walk<3>(up_pack, up, at[1], 1, block, column, wraps != 0);
         #pragma unroll
-        for (unsigned lane = 0; lane < 8; lane++) {
-            mslgen_locate<3>(at, block, first + lane < block.count ? first + lane : first, 0);
-            x_pack.lane[lane] = mslgen_load(x, at[0]);
-            up_pack.lane[lane] = mslgen_load(up, at[1]);
-        }
-    }
-    #pragma unroll
-    for (int lane = 0; lane < 8; lane++)
-        swiglu_f16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
-    if (in_one_row) {
-        mslgen_store_run(y, at[2], block.strides[2], 8, y_pack);
+        for (int lane = 0; lane < 8; lane++)
+            swiglu_f16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+        mslgen_store_walk<3>(y, at[2], 2, block, column, wraps != 0, y_pack);
         return;
     }
-    #pragma unroll
-    for (unsigned lane = 0; lane < 8; lane++) {
-        if (first + lane < block.count) {
-            mslgen_locate<3>(at, block, first + lane, 0);
-            mslgen_store(y, at[2], y_pack.lane[lane]);
-        }
+    #pragma unroll 1
+    for (unsigned long long next = first; next < first + 8 && next < block.count; next++) {
+        mslgen_locate<3>(at, block, next, 0);
+        __half x_value;
+        __half up_value;
+        __half y_value;
+        x_value = mslgen_load(x, at[0]);
+        up_value = mslgen_load(up, at[1]);
+        swiglu_f16_element(x_value, up_value, y_value);
+        mslgen_store(y, at[2], y_value);
     }
 }
 
@@ -589,36 +686,37 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_strided(
     const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
     if (first >= block.count)
         return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const unsigned column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
+    const unsigned wraps = mslgen_divide(column + 8 - 1, block.magics[0], block.shifts[0]);
     unsigned at[3];
-    const unsigned column = mslgen_locate<3>(at, block, first, 0);
-    const bool in_one_row = column + 8 <= block.sizes[0];
-    mslgen_pack<unsigned short, 8> x_pack;
-    mslgen_pack<unsigned short, 8> up_pack;
-    mslgen_pack<unsigned short, 8> y_pack;
-    if (in_one_row) {
-        mslgen_load_run(x_pack, x, at[0], block.strides[0], 8);
-        mslgen_load_run(up_pack, up, at[1], block.strides[1], 8);
-    } else {
+    if (row + wraps < block.sizes[1]) {
+        mslgen_locate<3>(at, block, plane, 2);
+        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
+        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
+        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
+        mslgen_pack<unsigned short, 8> x_pack;
+        mslgen_pack<unsigned short, 8> up_pack;
+        mslgen_pack<unsigned short, 8> y_pack;
+        mslgen_load_walk<3>(x_pack, x, at[0], 0, block, column, wraps != 0);
+        mslgen_load_walk<3>(up_pack, up, at[1], 1, block, column, wraps != 0);
         #pragma unroll
-        for (unsigned lane = 0; lane < 8; lane++) {
-            mslgen_locate<3>(at, block, first + lane < block.count ? first + lane : first, 0);
-            x_pack.lane[lane] = mslgen_load(x, at[0]);
-            up_pack.lane[lane] = mslgen_load(up, at[1]);
-        }
-    }
-    #pragma unroll
-    for (int lane = 0; lane < 8; lane++)
-        swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
-    if (in_one_row) {
-        mslgen_store_run(y, at[2], block.strides[2], 8, y_pack);
+        for (int lane = 0; lane < 8; lane++)
+            swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+        mslgen_store_walk<3>(y, at[2], 2, block, column, wraps != 0, y_pack);
         return;
     }
-    #pragma unroll
-    for (unsigned lane = 0; lane < 8; lane++) {
-        if (first + lane < block.count) {
-            mslgen_locate<3>(at, block, first + lane, 0);
-            mslgen_store(y, at[2], y_pack.lane[lane]);
-        }
+    #pragma unroll 1
+    for (unsigned next = first; next < first + 8 && next < block.count; next++) {
+        mslgen_locate<3>(at, block, next, 0);
+        unsigned short x_value;
+        unsigned short up_value;
+        unsigned short y_value;
+        x_value = mslgen_load(x, at[0]);
+        up_value = mslgen_load(up, at[1]);
+        swiglu_bf16_element(x_value, up_value, y_value);
+        mslgen_store(y, at[2], y_value);
     }
 }
 
@@ -640,36 +738,37 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_wide(
     const unsigned long long first = (((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
     if (first >= block.count)
         return;
+    const unsigned long long line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned long long plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const unsigned long long column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
+    const unsigned long long wraps = mslgen_divide(column + 8 - 1, block.magics[0], block.shifts[0]);
     unsigned long long at[3];
-    const unsigned long long column = mslgen_locate<3>(at, block, first, 0);
-    const bool in_one_row = column + 8 <= block.sizes[0];
-    mslgen_pack<unsigned short, 8> x_pack;
-    mslgen_pack<unsigned short, 8> up_pack;
-    mslgen_pack<unsigned short, 8> y_pack;
-    if (in_one_row) {
-        mslgen_load_run(x_pack, x, at[0], block.strides[0], 8);
-        mslgen_load_run(up_pack, up, at[1], block.strides[1], 8);
-    } else {
+    if (row + wraps < block.sizes[1]) {
+        mslgen_locate<3>(at, block, plane, 2);
+        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
+        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
+        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
+        mslgen_pack<unsigned short, 8> x_pack;
+        mslgen_pack<unsigned short, 8> up_pack;
+        mslgen_pack<unsigned short, 8> y_pack;
+        mslgen_load_walk<3>(x_pack, x, at[0], 0, block, column, wraps != 0);
+        mslgen_load_walk<3>(up_pack, up, at[1], 1, block, column, wraps != 0);
         #pragma unroll
-        for (unsigned lane = 0; lane < 8; lane++) {
-            mslgen_locate<3>(at, block, first + lane < block.count ? first + lane : first, 0);
-            x_pack.lane[lane] = mslgen_load(x, at[0]);
-            up_pack.lane[lane] = mslgen_load(up, at[1]);
-        }
-    }
-    #pragma unroll
-    for (int lane = 0; lane < 8; lane++)
-        swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
-    if (in_one_row) {
-        mslgen_store_run(y, at[2], block.strides[2], 8, y_pack);
+        for (int lane = 0; lane < 8; lane++)
+            swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+        mslgen_store_walk<3>(y, at[2], 2, block, column, wraps != 0, y_pack);
         return;
     }
-    #pragma unroll
-    for (unsigned lane = 0; lane < 8; lane++) {
-        if (first + lane < block.count) {
-            mslgen_locate<3>(at, block, first + lane, 0);
-            mslgen_store(y, at[2], y_pack.lane[lane]);
-        }
+    #pragma unroll 1
+    for (unsigned long long next = first; next < first + 8 && next < block.count; next++) {
+        mslgen_locate<3>(at, block, next, 0);
+        unsigned short x_value;
+        unsigned short up_value;
+        unsigned short y_value;
+        x_value = mslgen_load(x, at[0]);
+        up_value = mslgen_load(up, at[1]);
+        swiglu_bf16_element(x_value, up_value, y_value);
+        mslgen_store(y, at[2], y_value);
     }
 }
 
