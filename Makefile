@@ -39,7 +39,8 @@ CLI_OBJECTS := $(call objects,cli/*.c cli/*/*.c)
 # Text that the library carries: FILE becomes the bytes of a C string, in FILE.inc.
 LIBRARY := $(sort $(wildcard ir/library/*.kern))
 EMBEDDED := $(patsubst %,$(BUILD)/embed/%.inc,ir/library \
-              $(wildcard codegen/*/*.tmpl codegen/plan/*.h dialects/*/model/* runtime/*/*.hpp))
+              $(wildcard codegen/*/*.tmpl codegen/plan/*.h dialects/*/*.tmpl dialects/*/model/* \
+                         runtime/*/*.hpp))
 embed = mkdir -p $(@D) && { cat $^ | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'; echo 0; } > $@
 
 .PHONY: all clean help

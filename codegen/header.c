@@ -27,15 +27,17 @@ static const char *planner_tag(Arena *arena, const Emission *emission) {
     uint64_t hash = hash_bytes(tensors_file, sizeof tensors_file);
     Table seen = {0};
     for (size_t i = 0; i < emission->instances.count; i++) {
-        Span planner = span_of(emission->instances.items[i]->schedule->planner);
-        if (!(*table_slot(arena, &seen, planner))++)
-            hash += hash_bytes(planner.start, planner.length);
+        const Schedule *schedule = emission->instances.items[i]->schedule;
+        const char *files[] = {schedule->planner, schedule->base_planner};
+        for (size_t k = 0; k < COUNT(files) && files[k]; k++)
+            if (!(*table_slot(arena, &seen, span_of(files[k])))++)
+                hash += hash_bytes(files[k], strlen(files[k]));
     }
     return arena_format(arena, "mslgen_%08" PRIx32 "_", (uint32_t)hash);
 }
 
 static void copy_planner(Writer *w, const char *file) {
-    if ((*table_slot(w->out.arena, &w->copied, span_of(file)))++)
+    if (!file || (*table_slot(w->out.arena, &w->copied, span_of(file)))++)
         return;
     text_add(&w->out, "\n");
     for (const char *line = file, *end; (end = strchr(line, '\n')); line = end + 1) {
@@ -143,8 +145,10 @@ const char *header_text(Arena *arena, const Emission *emission, const char *sour
                 "#ifndef %splanner\n#define %splanner\n",
                 emission->target.name, name, name, dispatch_file, w.tag, w.tag);
     copy_planner(&w, tensors_file);
-    for (size_t i = 0; i < emission->instances.count; i++)
+    for (size_t i = 0; i < emission->instances.count; i++) {
+        copy_planner(&w, emission->instances.items[i]->schedule->base_planner);
         copy_planner(&w, emission->instances.items[i]->schedule->planner);
+    }
     text_add(&w.out, "\n#endif\n");
     write_source(&w.out, source, name);
     for (size_t i = 0; i < emission->instances.count; i++) {

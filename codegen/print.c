@@ -307,3 +307,8 @@ const char *op_text(Unit *unit, Op op, Type type, const char *const *operands) {
         call.operands[i] = op == OP_WHERE && i == 0 ? MSLGEN_BOOL : type;
     return fill_operands(unit->arena, op_pattern(unit, call), operands);
 }
+
+const char *conversion_text(Unit *unit, Op op, Type to, Type from, const char *operand) {
+    return fill_operands(unit->arena, op_pattern(unit, (Call){op, GRADE_PRECISE, to, {from}}),
+                         &operand);
+}

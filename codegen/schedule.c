@@ -41,6 +41,8 @@ Emitted *describe_instance(Arena *arena, const Kernel *kernel, const char *kerne
         .plan = {tensor_count, tensors, .scalar_bytes = (uint32_t)scalar_bytes},
         .scalar_offsets = offsets,
     };
+    if (schedule->describe)
+        schedule->describe(arena, kernel, &emitted->plan);
     return emitted;
 }
 

@@ -25,11 +25,16 @@ typedef struct Schedule {
     void (*emit)(const Scope *scope, Emitted *emitted);
     // Fills in the next dispatch. False at the end, and on an error.
     bool (*plan)(const plan_kernel *kernel, const mslgen_view *views, mslgen_dispatch *dispatch);
-    // The checks of `plan` alone, for a device that runs no source. They need no tuning.
+    // The checks of `plan` alone, for a device that runs no source.
     bool (*check)(const plan_kernel *kernel, const mslgen_view *views, mslgen_dispatch *dispatch);
     // The shape that the inputs' shapes give to a tensor that is written.
     bool (*output_shape)(const plan_kernel *kernel, const mslgen_view *views, int tensor,
                          mslgen_shape *shape, mslgen_dispatch *dispatch);
+
+    // These may be NULL.
+    // Sets the tuning that `check` and `output_shape` read, from a widened kernel.
+    void (*describe)(Arena *arena, const Kernel *kernel, plan_kernel *plan);
+    const char *base_planner; // the text of a file that its planner includes
 } Schedule;
 
 extern const Schedule map_schedule;

@@ -121,7 +121,9 @@ static void expand_words(const Scope *scope, Text *out, Span text) {
 
 static Span find_section(const Scope *scope, Span name) {
     const char *heading = arena_format(scope->unit->arena, "\n== %.*s\n", SHOW(name));
-    const char *start = strstr(scope->file, heading);
+    const char *start = NULL;
+    for (const Scope *outer = scope; outer && !start; outer = outer->outer)
+        start = strstr(outer->file, heading);
     if (!start)
         start = strstr(tensors_file, heading);
     if (!start)

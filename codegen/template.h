@@ -16,7 +16,8 @@
 //   @insert name      that section, indented as this line is
 //   @use name         that section, as a helper at the top of the file, once
 //
-// Sections of tensors.tmpl, which moves elements to and from memory, are open to every template.
+// Sections of tensors.tmpl, which moves elements to and from memory, are open to every template,
+// and so are those of the outer scopes' files.
 #pragma once
 
 #include "codegen/unit.h"

@@ -41,6 +41,8 @@ const char *stored_type_text(const Unit *unit, Type type);
 const char *literal_text(const Unit *unit, Type type, uint64_t bits);
 // An op on operands of one type, as an expression. Defines any helper that it calls.
 const char *op_text(Unit *unit, Op op, Type type, const char *const *operands);
+// Likewise one step of a cast: OP_ENCODE, OP_DECODE, OP_CONVERT or OP_BITCAST.
+const char *conversion_text(Unit *unit, Op op, Type to, Type from, const char *operand);
 
 // Prints a lowered kernel as a function of one element: it takes what the kernel reads by value,
 // and then what it writes by reference. Its names are marked.

@@ -257,8 +257,9 @@ typedef struct plan_layout {
     int rank;
     uint64_t count;
     int64_t sizes[plan_most_rank];
-    int64_t strides[plan_most_rank][plan_most_tensors];
-    uint64_t offsets[plan_most_tensors];
+    // A matrix product steps through up to four of its tensors a second way, as its operands.
+    int64_t strides[plan_most_rank][plan_most_tensors + 4];
+    uint64_t offsets[plan_most_tensors + 4];
 } plan_layout;
 
 static inline void plan_swap_axes(plan_layout *layout, int tensor_count, int a, int b) {
