@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define SOURCES "cp \"$ROOT/examples/swiglu.kern\" a.kern; cp \"$ROOT/examples/hypot.kern\" b.kern\n"
+#define SOURCES                                                                                    \
+    "cp \"$ROOT/examples/swiglu.kern\" a.kern; cp \"$ROOT/examples/hypot.kern\" b.kern\n"
 #define GOLDEN "mslgen golden *.kern --dir g --target metal "
 #define A_METAL "g/a.metal-apple7.metal"
 
@@ -20,7 +21,8 @@ static void test_files_and_their_names(void **state) {
     (void)state;
     expect_script(1, "missing: " A_METAL "\n", SOURCES GOLDEN);
     expect_success("! test -e g");
-    expect_script(0, "=a.cuda-sm_80.cu\na.hip-gfx942.hip\na.metal-apple7.metal\na.metal-mac2.metal\n",
+    expect_script(0,
+                  "=a.cuda-sm_80.cu\na.hip-gfx942.hip\na.metal-apple7.metal\na.metal-mac2.metal\n",
                   "mslgen golden a.kern ./a.kern --dir 'x/y z' --update > log && ls -A 'x/y z'");
     expect_success("mslgen emit a.kern --target hip | cmp - 'x/y z/a.hip-gfx942.hip'");
     expect_script(1, "would share",
@@ -35,7 +37,8 @@ static void test_changes(void **state) {
     expect_success(SOURCES GOLDEN "--update; cp " A_METAL " want\n"
                                   "awk '{ printf \"%s\\r\\n\", $0 }' want > " A_METAL "; " GOLDEN
                                   "\n" GOLDEN "--update; ! cmp want " A_METAL);
-    expect_script(1, "\n-an extra line\n", "{ cat want; echo an extra line; } > " A_METAL ";" GOLDEN);
+    expect_script(1, "\n-an extra line\n",
+                  "{ cat want; echo an extra line; } > " A_METAL ";" GOLDEN);
     expect_script(1, "c.kern:1:", "echo oops > c.kern; " GOLDEN "--update");
     expect_success("grep extra " A_METAL "; rm c.kern; " GOLDEN "--update; cmp want " A_METAL);
 }
@@ -46,8 +49,8 @@ static void test_orphans(void **state) {
                                   "echo mine > g/README.md; echo mine > g/c.metal-apple7.metal\n"
                                   "cp " A_METAL " g/kept.metal; cp " A_METAL " " A_METAL ".bak\n"
                                   "cp " A_METAL " g/my.first-try.metal; mkdir g/d.cuda-sm_80.cu");
-    expect_script(1, "orphaned: g/b.metal-apple7.metal\nmslgen: error: golden files out of date: 1;",
-                  GOLDEN);
+    expect_script(
+        1, "orphaned: g/b.metal-apple7.metal\nmslgen: error: golden files out of date: 1;", GOLDEN);
     expect_script(0, "=removed g/b.metal-apple7.metal\n", GOLDEN "--update");
     expect_script(0, "7\n", GOLDEN "&& ls g | wc -l");
 }
@@ -55,17 +58,18 @@ static void test_orphans(void **state) {
 // `patch` is the judge of a diff, and one changed line must show as one.
 static void test_diffs_apply(void **state) {
     (void)state;
-    expect_success(SOURCES "rm b.kern; " GOLDEN "--update; cp " A_METAL " want\n"
-                           "for seed in 1 2 3 4 5 6 7 8 9 10 11 12; do\n"
-                           "    awk -v seed=$seed 'BEGIN { srand(seed) } { r = rand() * seed * seed }\n"
-                           "        r < 0.3 { next } r < 0.6 { print held } r < 0.9 { held = $0 }\n"
-                           "        { print } END { if (seed % 2) printf \"end\"; else print 1 }' \\\n"
-                           "        want > " A_METAL "\n"
-                           "    " GOLDEN "> diff || patch -F 0 " A_METAL " diff > log\n"
-                           "    cmp want " A_METAL "; test -z \"$(grep offset log)\"\n"
-                           "done\n"
-                           ": > " A_METAL "; " GOLDEN "> diff || patch " A_METAL " diff\n"
-                           "cmp want " A_METAL);
+    expect_success(SOURCES
+                   "rm b.kern; " GOLDEN "--update; cp " A_METAL " want\n"
+                   "for seed in 1 2 3 4 5 6 7 8 9 10 11 12; do\n"
+                   "    awk -v seed=$seed 'BEGIN { srand(seed) } { r = rand() * seed * seed }\n"
+                   "        r < 0.3 { next } r < 0.6 { print held } r < 0.9 { held = $0 }\n"
+                   "        { print } END { if (seed % 2) printf \"end\"; else print 1 }' \\\n"
+                   "        want > " A_METAL "\n"
+                   "    " GOLDEN "> diff || patch -F 0 " A_METAL " diff > log\n"
+                   "    cmp want " A_METAL "; test -z \"$(grep offset log)\"\n"
+                   "done\n"
+                   ": > " A_METAL "; " GOLDEN "> diff || patch " A_METAL " diff\n"
+                   "cmp want " A_METAL);
     expect_script(0, "=4\n",
                   "sed '9s/$/ changed/' want > " A_METAL "; " GOLDEN "2> log | grep -c '^[-+]'");
     expect_script(0, "=300000\n",

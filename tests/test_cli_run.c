@@ -172,7 +172,7 @@ static void test_verify(void **state) {
 #ifdef __linux__
     // The double's CUDA kernels do nothing, so an inout stays as it was.
 #define IDLE                                                                                       \
-    "export MSLGEN_CUDA_DRIVER=\"$BUILT/tests/doubles/gpu.so\" MSLGEN_CACHE_DIR=\"$PWD/cache\"\n" \
+    "export MSLGEN_CUDA_DRIVER=\"$BUILT/tests/doubles/gpu.so\" MSLGEN_CACHE_DIR=\"$PWD/cache\"\n"  \
     "MSLGEN_NVRTC=$MSLGEN_CUDA_DRIVER mslgen run --device cuda "
     if (shell(NULL, "mslgen check - < /dev/null") != 0)
         skip_without("libclang");
@@ -200,9 +200,13 @@ static void test_bench(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        command_test(test_inline_values), command_test(test_ordinary_files),
-        command_test(test_only_named_tensors_are_read), command_test(test_damaged_files),
-        command_test(test_what_is_written), command_test(test_verify), command_test(test_bench),
+        command_test(test_inline_values),
+        command_test(test_ordinary_files),
+        command_test(test_only_named_tensors_are_read),
+        command_test(test_damaged_files),
+        command_test(test_what_is_written),
+        command_test(test_verify),
+        command_test(test_bench),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -91,7 +91,8 @@ static void test_the_readmes_program(void **state) {
 
 int main(void) {
     glob_t pages;
-    if (glob("README.md", 0, NULL, &pages) != 0 || glob("docs/*.md", GLOB_APPEND, NULL, &pages) != 0)
+    if (glob("README.md", 0, NULL, &pages) != 0 ||
+        glob("docs/*.md", GLOB_APPEND, NULL, &pages) != 0)
         return 1;
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_matching),
                                        command_test(test_the_readmes_program)};

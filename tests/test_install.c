@@ -11,7 +11,8 @@
     "export PKG_CONFIG_PATH=\"$prefix/lib/pkgconfig\" CMAKE_PREFIX_PATH=\"$prefix\"\n"
 #define MAKE "make -s -j2 BUILD=build CFLAGS=-O0 "
 #define CMAKE(name, options)                                                                       \
-    "cmake -S 'my examples/" name "' -B " name " " options " > log; cmake --build " name " > log\n"
+    "cmake -S 'my examples/" name "' -B " name " " options " > log; cmake --build " name " > "     \
+                                                                                         "log\n"
 #ifdef __APPLE__
 #define METAL ""
 #else
@@ -39,7 +40,8 @@ static void test_install_from_the_archive(void **state) {
     expect_script(0, "mslgen " MSLGEN_VERSION, "cat 'my prefix/share/man/man1/mslgen.1'");
     // An unpacked archive makes the same archive.
     expect_success(MAKE "-C moved dist; tar -tzf moved/build/*.tar.gz | sort > again\n"
-                        "tar -tzf \"$BUILT/mslgen-" MSLGEN_VERSION ".tar.gz\" | sort | cmp - again");
+                        "tar -tzf \"$BUILT/mslgen-" MSLGEN_VERSION
+                        ".tar.gz\" | sort | cmp - again");
 }
 
 static void test_staging_and_uninstalling(void **state) {
@@ -55,7 +57,8 @@ static void test_staging_and_uninstalling(void **state) {
 static void test_jit_and_golden_examples(void **state) {
     (void)state;
     require_tools();
-    expect_script(0, ": 0 wrong\n", INSTALLED "make -s -C 'my examples/jit'; 'my examples/jit/jit'");
+    expect_script(0, ": 0 wrong\n",
+                  INSTALLED "make -s -C 'my examples/jit'; 'my examples/jit/jit'");
     expect_script(0, "=100 steps on cpu: 0 wrong\n", INSTALLED CMAKE("jit", "") "jit/jit cpu");
     require_metal();
     expect_script(0, "golden files that match: 2", INSTALLED "make -C 'my examples/golden-ci'");
@@ -67,10 +70,11 @@ static void test_metal_examples(void **state) {
     expect_script(0, "=blend_flat: 0 wrong\nblend_tiled: 0 wrong\n",
                   INSTALLED CMAKE("build-time", METAL) "build-time/blend_metal");
     expect_success("nm -u build-time/blend_metal > symbols; ! grep mslgen symbols");
-    expect_script(0, "=hypot on the app's own MTLBuffer: 0 wrong\n",
-                  INSTALLED CMAKE("metal-host", METAL) //
-                  "[ $(uname) = Darwin ] || export MSLGEN_METAL_LIBRARY=\"$BUILT/tests/doubles/metal.so\"\n"
-                  "metal-host/metal_host");
+    expect_script(
+        0, "=hypot on the app's own MTLBuffer: 0 wrong\n",
+        INSTALLED CMAKE("metal-host", METAL) //
+        "[ $(uname) = Darwin ] || export MSLGEN_METAL_LIBRARY=\"$BUILT/tests/doubles/metal.so\"\n"
+        "metal-host/metal_host");
     // A change to the kernel is built again, and the example's check can fail.
     expect_script(1, "blend_flat: 9999 wrong",
                   "cd 'my examples/build-time'; sed 's/(b - a)/b/' blend.kern > new\n"
@@ -83,8 +87,9 @@ static void test_the_cuda_example_over_the_double(void **state) {
     (void)state;
     require_metal();
     expect_script(1, "=blend_flat: 10000 wrong\nblend_tiled: 10000 wrong\n",
-                  INSTALLED "cp -R moved/examples/build-time double; cd double\n"
-                            "make -s CUDA_LIBRARIES=\"'$BUILT/tests/doubles/gpu.so'\"; ./blend_cuda");
+                  INSTALLED
+                  "cp -R moved/examples/build-time double; cd double\n"
+                  "make -s CUDA_LIBRARIES=\"'$BUILT/tests/doubles/gpu.so'\"; ./blend_cuda");
 }
 
 static void test_the_cuda_example(void **state) {
@@ -113,12 +118,13 @@ static void test_a_moved_package_and_its_options(void **state) {
                  "target_link_libraries(app mslgen::static)\n"
                  "mslgen_add_kernels(app SOURCES swiglu.kern TYPES T=bf16 PREFIX my_ METALLIB)\n"
                  "mslgen_add_kernels(app SOURCES hypot.kern TARGETS cuda PREFIX my_ MATH fast)\n");
-    expect_script(0, "my_swiglu_bf16_flat\n-sdk macosx metal -std=metal3.1 -fno-fast-math -c ",
-                  "set -e; mv 'my prefix' away; trap 'mv away \"my prefix\"' EXIT\n"
-                  "chmod +x options/xcrun; cmake -S options -B options/b \\\n"
-                  "    -DCMAKE_PREFIX_PATH=\"$PWD/elsewhere\" -DMSLGEN_XCRUN=\"$PWD/options/xcrun\"\n"
-                  "cmake --build options/b; test -s options/b/app_kernels/swiglu_metal.metallib\n"
-                  "options/b/app; cat options/b/app_kernels/swiglu_metal.air");
+    expect_script(
+        0, "my_swiglu_bf16_flat\n-sdk macosx metal -std=metal3.1 -fno-fast-math -c ",
+        "set -e; mv 'my prefix' away; trap 'mv away \"my prefix\"' EXIT\n"
+        "chmod +x options/xcrun; cmake -S options -B options/b \\\n"
+        "    -DCMAKE_PREFIX_PATH=\"$PWD/elsewhere\" -DMSLGEN_XCRUN=\"$PWD/options/xcrun\"\n"
+        "cmake --build options/b; test -s options/b/app_kernels/swiglu_metal.metallib\n"
+        "options/b/app; cat options/b/app_kernels/swiglu_metal.air");
 }
 
 // An archive is no repository, so there its files are first made into one.
@@ -142,10 +148,12 @@ static void test_install_from_a_clone(void **state) {
 static void test_the_demo(void **state) {
     (void)state;
 #define DEMO "cd \"$ROOT\"; sh examples/demo.sh \"$BUILT/mslgen\""
-    expect_script(0, "is not checked", "export MSLGEN_CLANG=/absent MSLGEN_LIBCLANG=/absent; " DEMO);
+    expect_script(0, "is not checked",
+                  "export MSLGEN_CLANG=/absent MSLGEN_LIBCLANG=/absent; " DEMO);
     require_metal();
     expect_script(0, "precise::exp", "(" DEMO ") > demo && cat demo");
-    expect_success("grep 'No errors' demo; grep '^y = bf16.5.: ' demo; test $(wc -l < demo) -lt 80");
+    expect_success(
+        "grep 'No errors' demo; grep '^y = bf16.5.: ' demo; test $(wc -l < demo) -lt 80");
 }
 
 // A sanitizer's build gains nothing here: the installs are plain ones, and cannot load its doubles.

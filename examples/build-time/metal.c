@@ -42,16 +42,17 @@ static Id compile(Id device, const char *source) {
     Id options = ASK(Id, objc_getClass("MTLCompileOptions"), "new"), error = NULL;
     SEND(void, (uint64_t), options, "setLanguageVersion:", MSL_3_0);
     SEND(void, (signed char), options, "setFastMathEnabled:", 0);
-    Id library = SEND(Id, (Id, Id, Id *), device, "newLibraryWithSource:options:error:",
-                      string(source), options, &error);
+    Id library = SEND(Id, (Id, Id, Id *), device,
+                      "newLibraryWithSource:options:error:", string(source), options, &error);
     ASK(void, options, "release");
     return require(library, "library", &error);
 }
 
 static Id new_pipeline(Id device, Id library, const char *name) {
     Id function = SEND(Id, (Id), library, "newFunctionWithName:", string(name)), error = NULL;
-    Id pipeline = SEND(Id, (Id, Id *), device, "newComputePipelineStateWithFunction:error:",
-                       require(function, name, NULL), &error);
+    Id pipeline =
+        SEND(Id, (Id, Id *), device,
+             "newComputePipelineStateWithFunction:error:", require(function, name, NULL), &error);
     ASK(void, function, "release");
     return require(pipeline, "pipeline", &error);
 }
@@ -61,10 +62,11 @@ static void encode(Id encoder, Id pipeline, const mslgen_dispatch *dispatch, Id 
     SEND(void, (Id), encoder, "setComputePipelineState:", pipeline);
     uint64_t index = 0;
     for (; index < dispatch->tensor_count; index++)
-        SEND(void, (Id, uint64_t, uint64_t), encoder, "setBuffer:offset:atIndex:",
-             dispatch->buffers[index], dispatch->offsets[index], index);
-    SEND(void, (const void *, uint64_t, uint64_t), encoder, "setBytes:length:atIndex:",
-         dispatch->block, dispatch->block_size, index);
+        SEND(void, (Id, uint64_t, uint64_t), encoder,
+             "setBuffer:offset:atIndex:", dispatch->buffers[index], dispatch->offsets[index],
+             index);
+    SEND(void, (const void *, uint64_t, uint64_t), encoder,
+         "setBytes:length:atIndex:", dispatch->block, dispatch->block_size, index);
     if (dispatch->scratch_size)
         SEND(void, (Id, uint64_t, uint64_t), encoder, "setBuffer:offset:atIndex:", scratch, 0,
              index + 1);

@@ -48,9 +48,9 @@ int main(void) {
     void *pool = objc_autoreleasePoolPush();
     Id device = MTLCreateSystemDefaultDevice();
     Id queue = ASK(Id, device, "newCommandQueue");
-    Id buffer = METHOD(Id, uint64_t, uint64_t)(device,
-                                               sel_registerName("newBufferWithLength:options:"),
-                                               sizeof(float[3][COUNT]), STORAGE_SHARED);
+    Id buffer =
+        METHOD(Id, uint64_t, uint64_t)(device, sel_registerName("newBufferWithLength:options:"),
+                                       sizeof(float[3][COUNT]), STORAGE_SHARED);
     float(*rows)[COUNT] = ASK(void *, buffer, "contents");
     if (!queue || !rows) {
         fputs("Metal has no GPU here\n", stderr);
