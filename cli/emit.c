@@ -15,7 +15,7 @@ static const char *escaped(const char *path, bool target) {
     char *text = allocate(4 * strlen(path) + 1, 1), *end = text;
     size_t backslashes = 0;
     for (const char *c = path; *c; c++) {
-        if (strchr(" #:", *c) || (*c == '%' && target)) {
+        if (strchr(" #:=|", *c) || (*c == '%' && target)) {
             memset(end, '\\', backslashes + 1); // those before it are doubled
             end += backslashes + 1;
         } else if (*c == '$') {
@@ -49,6 +49,18 @@ static void add_text(const char *path, const char *text, Source source) {
     add_piece(add_output(path), text, strlen(text));
 }
 
+// Operands such as lr=0.01, after a body.
+static void bind_literals(mslgen_kernel_options *options, Words operands) {
+    for (size_t i = 0; i < operands.count; i++) {
+        const char *word = operands.items[i], *equals = strchr(word, '=');
+        if (!equals)
+            allow_operands(operands, i);
+        else
+            add_binding(options, (mslgen_binding){text_of("%.*s", (int)(equals - word), word),
+                                                  .literal = equals + 1});
+    }
+}
+
 int emit_command(int argc, char **argv) {
     KernelFlags kernel = {0};
     mslgen_emit_options options = {0};
@@ -72,11 +84,14 @@ int emit_command(int argc, char **argv) {
         {0},
     };
     Words operands = parse_flags(argc, argv, flags);
-    allow_operands(operands, kernel.body ? 0 : 1);
+    if (!kernel.body)
+        allow_operands(operands, 1);
     if (!options.target && !options.dump)
         die(STATUS_USAGE, "emit needs --target: metal, metal:mac2, cuda or hip");
     require_target(options.target);
     options.kernel = kernel_options(&kernel);
+    if (kernel.body)
+        bind_literals(&options.kernel, operands);
     if (options.dump && (header || manifest || check))
         die(STATUS_USAGE, "--dump gives no source for --header, --manifest or --check");
     Words written = {0};

@@ -74,6 +74,7 @@ static void test_sources(void **state) {
     expect_success(EMIT "--type bf16 > a; " EMIT "--type T=bf16 > b; " EMIT "--type x=bf16 > c\n"
                         "cmp a b; cmp a c; grep swiglu_bf16 a; ! grep swiglu_f32 a");
     expect_script(0, "app_swiglu_f16", EMIT "--prefix app_");
+    expect_script(0, "0.25f", "mslgen emit -e 'y = lr * x' lr=0.25 --type f32 --target cuda");
     expect_script(0, "hypotf", "mslgen emit -e 'y = hypot(a, b)' --type f32 --target cuda");
     expect_success(EMIT "> a; " EMIT "--math fast > b; " EMIT "--stepwise > c\n"
                         "! cmp a b && ! cmp a c");
@@ -148,6 +149,9 @@ static void test_make_and_ninja_read_the_depfile(void **state) {
     write_string("emit.sh", "mslgen emit *.kern --target metal -o 'out 1.metal' --depfile k.d\n");
     expect_success("cp " SWIGLU " 'a b#c$d:é.kern'; touch -t 200001010000 *.kern; sh emit.sh\n"
                    "make -q 'out 1.metal'; touch -t 199901010000 *.metal\n"
+                   "make 'out 1.metal' | grep stale");
+    expect_success("mkdir d; cd d; cp " SWIGLU " 'a=b|c.kern'; touch -t 200001010000 *.kern\n"
+                   "cp ../Makefile .; sh ../emit.sh; touch -t 199901010000 *.metal\n"
                    "make 'out 1.metal' | grep stale");
     expect_script(1, "cannot name",
                   EMIT "-o 'a\nb' --depfile other.d; s=$?; ! test -e other.d && exit $s");

@@ -11,12 +11,12 @@
     "export PKG_CONFIG_PATH=\"$prefix/lib/pkgconfig\" CMAKE_PREFIX_PATH=\"$prefix\"\n"
 #define MAKE "make -s -j2 BUILD=build CFLAGS=-O0 "
 #define CMAKE(name, options)                                                                       \
-    "cmake -S 'my examples/" name "' -B " name " " options " > log; cmake --build " name " > "     \
-                                                                                         "log\n"
+    "cmake -S 'my examples/" name "' -B " name " " options " > log\n"                              \
+    "cmake --build " name " > log\n"
 #ifdef __APPLE__
 #define METAL ""
 #else
-#define METAL "-DMETAL_LIBRARIES=\"$BUILT/tests/doubles/metal.so\" "
+#define METAL "-DMETAL_LIBRARIES=\"$PWD/libmetal.so\" " // CMake links it by name
 #endif
 
 static void require_tools(void) {
@@ -27,6 +27,7 @@ static void require_tools(void) {
 static void require_metal(void) {
     require_tools();
     mslgen_device_close(open_or_skip("sim:metal:apple7"));
+    expect_success("ln -sf \"$BUILT/tests/doubles/metal.so\" libmetal.so");
 }
 
 static void test_install_from_the_archive(void **state) {
@@ -70,11 +71,10 @@ static void test_metal_examples(void **state) {
     expect_script(0, "=blend_flat: 0 wrong\nblend_tiled: 0 wrong\n",
                   INSTALLED CMAKE("build-time", METAL) "build-time/blend_metal");
     expect_success("nm -u build-time/blend_metal > symbols; ! grep mslgen symbols");
-    expect_script(
-        0, "=hypot on the app's own MTLBuffer: 0 wrong\n",
-        INSTALLED CMAKE("metal-host", METAL) //
-        "[ $(uname) = Darwin ] || export MSLGEN_METAL_LIBRARY=\"$BUILT/tests/doubles/metal.so\"\n"
-        "metal-host/metal_host");
+    expect_script(0, "=hypot on the app's own MTLBuffer: 0 wrong\n",
+                  INSTALLED CMAKE("metal-host", METAL) //
+                  "[ $(uname) = Darwin ] || export MSLGEN_METAL_LIBRARY=\"$PWD/libmetal.so\"\n"
+                  "metal-host/metal_host");
     // A change to the kernel is built again, and the example's check can fail.
     expect_script(1, "blend_flat: 9999 wrong",
                   "cd 'my examples/build-time'; sed 's/(b - a)/b/' blend.kern > new\n"

@@ -44,7 +44,7 @@ static Handle compile(int device, const char *source) {
     CHECK(cuDeviceGetAttribute(&major, CAPABILITY_MAJOR, device));
     CHECK(cuDeviceGetAttribute(&minor, CAPABILITY_MINOR, device));
     char architecture[64];
-    snprintf(architecture, sizeof architecture, "--gpu-architecture=sm_%d%d", major, minor);
+    snprintf(architecture, sizeof architecture, "-arch=sm_%d%d", major, minor);
 
     Handle program, module;
     size_t size;
