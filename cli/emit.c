@@ -12,10 +12,12 @@ static const char *escaped(const char *path, bool target) {
             "a depfile cannot name '%s': make has no way to write a line end, a tab, ';' or a "
             "final backslash. Rename the file",
             path);
+    if (strchr(path, '='))
+        warn("ninja reads '%s' in a depfile, but make cannot, because of its '='", path);
     char *text = allocate(4 * strlen(path) + 1, 1), *end = text;
     size_t backslashes = 0;
     for (const char *c = path; *c; c++) {
-        if (strchr(" #:=|", *c) || (*c == '%' && target)) {
+        if (strchr(" #:|", *c) || (*c == '%' && target)) {
             memset(end, '\\', backslashes + 1); // those before it are doubled
             end += backslashes + 1;
         } else if (*c == '$') {

@@ -150,9 +150,10 @@ static void test_make_and_ninja_read_the_depfile(void **state) {
     expect_success("cp " SWIGLU " 'a b#c$d:é.kern'; touch -t 200001010000 *.kern; sh emit.sh\n"
                    "make -q 'out 1.metal'; touch -t 199901010000 *.metal\n"
                    "make 'out 1.metal' | grep stale");
-    expect_success("mkdir d; cd d; cp " SWIGLU " 'a=b|c.kern'; touch -t 200001010000 *.kern\n"
+    expect_success("mkdir d; cd d; cp " SWIGLU " 'a|b.kern'; touch -t 200001010000 *.kern\n"
                    "cp ../Makefile .; sh ../emit.sh; touch -t 199901010000 *.metal\n"
                    "make 'out 1.metal' | grep stale");
+    expect_script(0, "make cannot", EMIT "-o a=b --depfile equals.d");
     expect_script(1, "cannot name",
                   EMIT "-o 'a\nb' --depfile other.d; s=$?; ! test -e other.d && exit $s");
     if (shell(NULL, "command -v ninja") == 0)

@@ -16,8 +16,9 @@ void *objc_autoreleasePoolPush(void);
 void objc_autoreleasePoolPop(void *pool);
 Id MTLCreateSystemDefaultDevice(void);
 
-// objc_msgSend must be called with the method's own prototype. `types` is a list in parentheses.
-static void (*const send)(void) = objc_msgSend;
+// objc_msgSend must be called with the method's own prototype. The pointer hides the cast from the
+// compiler. `types` is a list in parentheses.
+static void (*volatile send)(void) = objc_msgSend;
 #define LIST(...) __VA_ARGS__
 #define SEND(Result, types, object, name, ...)                                                     \
     ((Result(*)(Id, void *, LIST types))send)(object, sel_registerName(name), __VA_ARGS__)

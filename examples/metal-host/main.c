@@ -11,8 +11,9 @@ void *objc_autoreleasePoolPush(void);
 void objc_autoreleasePoolPop(void *pool);
 Id MTLCreateSystemDefaultDevice(void);
 
-// objc_msgSend must be called with the method's own prototype.
-static void (*const send)(void) = objc_msgSend;
+// objc_msgSend must be called with the method's own prototype. The pointer hides the cast from the
+// compiler.
+static void (*volatile send)(void) = objc_msgSend;
 #define METHOD(Result, ...) ((Result(*)(Id, void *, __VA_ARGS__))send)
 #define ASK(Result, object, name) ((Result(*)(Id, void *))send)(object, sel_registerName(name))
 
