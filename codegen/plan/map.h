@@ -8,28 +8,6 @@ enum { plan_map_flat, plan_map_strided, plan_map_wide, plan_map_tiled };
 // Places in plan_kernel.tuning. With no tiled entry, its lanes are 0.
 enum { plan_map_lanes, plan_map_threads, plan_map_tile_lanes };
 
-// The broadcast shape of the inputs, and of the outputs too if asked, last axis first.
-static inline bool plan_map_shape(const plan_kernel *kernel, const mslgen_view *views,
-                                  bool with_outputs, plan_shape *shape, mslgen_dispatch *dispatch) {
-    int owners[plan_most_rank];
-    shape->rank = 0;
-    for (int t = 0; t < kernel->tensor_count; t++)
-        if ((with_outputs || kernel->tensors[t].reads) &&
-            !(plan_check_shape(views, t, dispatch) &&
-              plan_broadcast(shape, owners, views[t].shape, views[t].rank, t, dispatch)))
-            return false;
-    for (int t = 0; t < kernel->tensor_count; t++) {
-        if (!kernel->tensors[t].writes || !(with_outputs || kernel->tensors[t].reads))
-            continue;
-        for (int axis = 0; axis < shape->rank; axis++)
-            if (shape->sizes[axis] !=
-                (axis < views[t].rank ? views[t].shape[views[t].rank - 1 - axis] : 1))
-                return plan_fail(dispatch, t, owners[axis],
-                                 "a tensor that is written must have the broadcast shape");
-    }
-    return true;
-}
-
 // Returns whether every index fits 32 bits.
 static inline bool plan_map_layout(const plan_kernel *kernel, const mslgen_view *views,
                                    const plan_extent *extents, const plan_shape *shape,
@@ -95,7 +73,7 @@ static inline bool plan_map_tiles(const plan_kernel *kernel, plan_layout *layout
 static inline bool plan_map_check(const plan_kernel *kernel, const mslgen_view *views,
                                   plan_shape *shape, plan_extent *extents,
                                   mslgen_dispatch *dispatch) {
-    return plan_map_shape(kernel, views, true, shape, dispatch) &&
+    return plan_full_shape(kernel, views, true, shape, dispatch) &&
            plan_check_tensors(kernel, views, extents, dispatch);
 }
 

@@ -90,6 +90,29 @@ static inline bool plan_broadcast(plan_shape *shape, int *owners, const int64_t 
     return true;
 }
 
+// The broadcast shape of the inputs, and of the outputs too if asked, last axis first.
+static inline bool plan_full_shape(const plan_kernel *kernel, const mslgen_view *views,
+                                   bool with_outputs, plan_shape *shape,
+                                   mslgen_dispatch *dispatch) {
+    int owners[plan_most_rank];
+    shape->rank = 0;
+    for (int t = 0; t < kernel->tensor_count; t++)
+        if ((with_outputs || kernel->tensors[t].reads) &&
+            !(plan_check_shape(views, t, dispatch) &&
+              plan_broadcast(shape, owners, views[t].shape, views[t].rank, t, dispatch)))
+            return false;
+    for (int t = 0; t < kernel->tensor_count; t++) {
+        if (!kernel->tensors[t].writes || !(with_outputs || kernel->tensors[t].reads))
+            continue;
+        for (int axis = 0; axis < shape->rank; axis++)
+            if (shape->sizes[axis] !=
+                (axis < views[t].rank ? views[t].shape[views[t].rank - 1 - axis] : 1))
+                return plan_fail(dispatch, t, owners[axis],
+                                 "a tensor that is written must have the broadcast shape");
+    }
+    return true;
+}
+
 // Whether two elements may share a place: each axis must step over all those that step less.
 static inline bool plan_overlaps_itself(const mslgen_view *view) {
     for (int axis = 0; axis < view->rank && view->strides; axis++) {
@@ -273,14 +296,8 @@ static inline void plan_swap_axes(plan_layout *layout, int tensor_count, int a, 
     }
 }
 
-// Orders the axes as tensor `leader` has them in memory, then merges neighbours that every tensor
-// steps through as one. At least one axis is left.
-static inline void plan_simplify(plan_layout *layout, int tensor_count, int leader) {
-    for (int axis = 1; axis < layout->rank; axis++)
-        for (int at = axis; at > 0 && plan_magnitude(layout->strides[at][leader]) <
-                                          plan_magnitude(layout->strides[at - 1][leader]);
-             at--)
-            plan_swap_axes(layout, tensor_count, at, at - 1);
+// Merges neighbouring axes that every tensor steps through as one. At least one axis is left.
+static inline void plan_merge_axes(plan_layout *layout, int tensor_count) {
     int kept = 0;
     for (int axis = 1; axis < layout->rank; axis++) {
         bool merges = true;
@@ -297,6 +314,16 @@ static inline void plan_simplify(plan_layout *layout, int tensor_count, int lead
             layout->strides[0][t] = 1;
     }
     layout->rank = kept + 1;
+}
+
+// Orders the axes as tensor `leader` has them in memory, and merges them.
+static inline void plan_simplify(plan_layout *layout, int tensor_count, int leader) {
+    for (int axis = 1; axis < layout->rank; axis++)
+        for (int at = axis; at > 0 && plan_magnitude(layout->strides[at][leader]) <
+                                          plan_magnitude(layout->strides[at - 1][leader]);
+             at--)
+            plan_swap_axes(layout, tensor_count, at, at - 1);
+    plan_merge_axes(layout, tensor_count);
 }
 
 // Writes the fields that mslgen_locate reads. `divisors` are the sizes, but for a tiled entry.

@@ -97,7 +97,7 @@ static bool output_shape(const plan_kernel *kernel, const mslgen_view *views, in
                          mslgen_shape *shape, mslgen_dispatch *dispatch) {
     (void)tensor;
     plan_shape reversed;
-    if (!plan_map_shape(kernel, views, false, &reversed, dispatch))
+    if (!plan_full_shape(kernel, views, false, &reversed, dispatch))
         return false;
     *shape = (mslgen_shape){reversed.rank};
     for (int axis = 0; axis < shape->rank; axis++)

@@ -93,6 +93,7 @@ const Word cuda_family_words[] = {
     {"shared", "__shared__"},
     {"inshared", ""},
     {"barrier", "__syncthreads()"},
+    {"increment", "atomicAdd(counter, 1u)"},
     {"unroll", "#pragma unroll"},
     {"nounroll", "#pragma unroll 1"},
     {"member", "unsigned(threadIdx.x)"},

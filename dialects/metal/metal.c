@@ -128,6 +128,8 @@ static const Word words[] = {
     {"barrier", "threadgroup_barrier(mem_flags::mem_threadgroup)"},
     {"shuffle", "simd_shuffle(value, ushort(lane))"},
     {"shufflexor", "simd_shuffle_xor(value, ushort(flip))"},
+    {"increment", "atomic_fetch_add_explicit((threadgroup atomic_uint *)counter, 1u, "
+                  "memory_order_relaxed)"},
     {"unroll", "#pragma clang loop unroll(full)"},
     {"nounroll", "#pragma clang loop unroll(disable)"},
     {"member", "member.x"},
