@@ -13,6 +13,8 @@ typedef struct CpuJob {
 } CpuJob;
 
 bool cpu_run(CpuJob *job, mslgen_error **error);
+// Runs a CpuJob whose kernel sorts.
+void cpu_sort(Arena *arena, void *data);
 
 // A place is an index along each axis, counted from the last axis.
 
