@@ -1,0 +1,104 @@
+"""A workload on a device: random inputs, made there, and poisoned outputs."""
+
+from __future__ import annotations
+
+import functools
+import math
+from array import array
+from collections.abc import Sequence
+
+from mslgen import INOUT, OUTPUT, Buffer, Device, Program, View
+from workload import Sizes, Tensor, Workload, axis_size
+
+# Box and Muller's transform of a hash of each element's index, which is row + column.
+FILL = """
+fn mix(x) {{
+    let a = (x ^ (x >> 16)) * 0x7feb352d
+    let b = (a ^ (a >> 15)) * 0x846ca68b
+    b ^ (b >> 16)
+}}
+fn uniform(bits) = (f32(bits >> 9) + 0.5) * 0x1p-23
+kernel fill(row: u32, column: u32, scalar seed: u32) -> (y: {type}) {{
+    let first = mix(mix(row + column) + seed)
+    let second = mix(first + 0x9e3779b9)
+    let bits = mix(second + 0x9e3779b9)
+    let x = 2 * sqrt(-2 * log(uniform(first))) * cos(2 * pi * uniform(second))
+    y = {type}({values})
+}}
+"""
+FILL_COLUMNS = 1024
+
+
+@functools.lru_cache(maxsize=None)
+def filler(device: Device, type_name: str, values: str) -> Program:
+    return Program(device, FILL.format(type=type_name, values=values), {})
+
+
+def indices(device: Device, values: range, shape: Sequence[int]) -> View:
+    data = array("I", values).tobytes()
+    return View("u32", Buffer(device, len(data), data), shape)
+
+
+def random_buffer(device: Device, tensor: Tensor, count: int, seed: int) -> Buffer:
+    rows = -(-count // FILL_COLUMNS)
+    buffer = Buffer(device, device.library.byte_count(tensor.type, rows * FILL_COLUMNS))
+    values: dict[str, View | float] = {
+        "row": indices(device, range(0, count, FILL_COLUMNS), [rows, 1]),
+        "column": indices(device, range(FILL_COLUMNS), [FILL_COLUMNS]),
+        "seed": seed,
+        "y": View(tensor.type, buffer, [rows, FILL_COLUMNS]),
+    }
+    filler(device, tensor.type, tensor.values).launcher(values)()
+    device.wait()
+    return buffer
+
+
+def poisoned_buffer(device: Device, size: int) -> Buffer:
+    """Every bit is set, which is a NaN in each type that has one."""
+    buffer, done = Buffer(device, size), min(size, 1 << 16)
+    buffer.write(0, b"\xff" * done)
+    while done < size:
+        buffer.copy_from(buffer, min(done, size - done), done)
+        done *= 2
+    return buffer
+
+
+def row_major(shape: Sequence[int]) -> list[int]:
+    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+def random_view(device: Device, tensor: Tensor, sizes: Sizes, seed: int) -> View:
+    stored = tensor.stored_shape(sizes)
+    buffer = random_buffer(device, tensor, math.prod(stored), seed)
+    shape = [axis_size(axis, sizes) for axis in tensor.axes.split()]
+    strides = [row_major(stored)[place] for place in tensor.order()]
+    return View(tensor.type, buffer, shape, strides, tensor.skip)
+
+
+class Job:
+    def __init__(self, device: Device, workload: Workload, inputs: dict[str, View | float]) -> None:
+        self.device, self.workload, self.inputs = device, workload, inputs
+        self.program = program = Program(device, workload.source, inputs)
+        self.outputs: dict[str, View] = {}
+        for name, role in program.roles.items():
+            given = inputs.get(name)
+            if role == INOUT and isinstance(given, View):
+                self.outputs[name] = given
+            elif role == OUTPUT:
+                shape = program.output_shape(name, inputs, workload.axis)
+                size = device.library.byte_count(program.types[name], math.prod(shape))
+                self.outputs[name] = View(program.types[name], poisoned_buffer(device, size), shape)
+        self.launch = program.launcher({**inputs, **self.outputs}, workload.axis)
+
+    def byte_count(self) -> int:
+        """Each input read once, and each output written once."""
+        views = [v for v in [*self.inputs.values(), *self.outputs.values()] if isinstance(v, View)]
+        return sum(self.device.library.byte_count(v.type, math.prod(v.shape)) for v in views)
+
+
+def random_job(device: Device, workload: Workload, sizes: Sizes, seed: int) -> Job:
+    inputs = {
+        name: random_view(device, value, sizes, seed + i) if isinstance(value, Tensor) else value
+        for i, (name, value) in enumerate(workload.inputs.items())
+    }
+    return Job(device, workload, inputs)
