@@ -78,9 +78,6 @@ static NodeId encode(const Unit *unit, Graph *graph, NodeId value, Type type, ms
 }
 
 static NodeId lower_cast(const Unit *unit, Graph *graph, NodeId value, Type to, mslgen_math math) {
-    // It has no zero, though its least value is an f32 subnormal, which may flush.
-    if (to == MSLGEN_BOOL && node_type(graph, value) == MSLGEN_F8E8M0)
-        return graph_const(graph, to, true);
     if (type_in(node_type(graph, value), NARROW_FLOATS))
         value = graph_unary(graph, OP_DECODE, MSLGEN_F32, value);
     Type from = node_type(graph, value);

@@ -46,7 +46,9 @@ static Forms widen_cast(Widener *w, Node node) {
     NodeId operand = node.args[0];
     if (node.type == node_type(w->from, operand))
         return exactly(own(w, operand));
-    // A cast to bool is a comparison with zero.
+    // A cast to bool is a comparison with zero. f8e8m0 has none, though its least value may flush.
+    if (node.type == MSLGEN_BOOL && node_type(w->from, operand) == MSLGEN_F8E8M0)
+        return exactly(graph_const(w->to, MSLGEN_BOOL, true));
     NodeId value = node.type == MSLGEN_BOOL ? rounded(w, operand) : unrounded(w, operand);
     bool is_done = node_type(w->to, value) == node.type;
     return exactly(is_done ? value : graph_unary(w->to, OP_CAST, node.type, value));
