@@ -61,7 +61,8 @@ static Results *run_batch(const char *device_name, const Batch *batch) {
     results->flushes = mslgen_describe_device(device)->flushes_subnormals;
 
     mslgen_error *error = NULL;
-    mslgen_arg args[3 + MOST_OUTPUTS];
+    mslgen_arg *args = calloc(signature->param_count, sizeof *args);
+    assert_non_null(args);
     size_t inputs = signature->param_count - batch->count;
     const int64_t shape[] = {SAMPLES};
     uint64_t packed[SAMPLES] = {0};
@@ -80,6 +81,7 @@ static Results *run_batch(const char *device_name, const Batch *batch) {
         mslgen_buffer_free(args[p].buffer);
     }
     assert_ok(error);
+    free(args);
     mslgen_program_free(program);
     mslgen_device_close(device);
     return results;
