@@ -18,6 +18,10 @@ _Noreturn void fail_test(const char *file, int line, const char *format, ...)
 
 #define MSLGEN BUILD_DIR "/mslgen"
 
+// A test whose *state is a text, such as the name of a device.
+#define test_with(test, text)                                                                      \
+    { #test " " text, test, NULL, NULL, (void *)(text) }
+
 #define assert_ok(error)                                                                           \
     do {                                                                                           \
         if (error)                                                                                 \

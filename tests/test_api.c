@@ -1,0 +1,160 @@
+// The C API's own rules: misuse, ownership and the builder.
+#include "tests/support/support.h"
+
+#include <stdlib.h>
+
+static const char text[] = "kernel k(x: f32, scalar s: f32) -> (y: f32) { y = x * s }\n"
+                           "kernel pack(x: f32) -> (y: f4e2m1) { y = f4e2m1(x) }";
+
+static mslgen_program *compile(mslgen_device *device, const char *name, mslgen_error **error) {
+    mslgen_module *module = mslgen_parse(text, NULL, error);
+    mslgen_program *program =
+        mslgen_compile(device, module, &(mslgen_compile_options){{name}}, error);
+    mslgen_module_free(module);
+    return program;
+}
+
+#define SIZES(...) ((const int64_t[]){__VA_ARGS__})
+
+static void misuse_names_the_argument(void **state) {
+    mslgen_device *device = open_or_skip(*state), *other = open_or_skip("cpu");
+    mslgen_error *error = NULL;
+    mslgen_program *program = compile(device, "k", &error), *pack = compile(device, "pack", &error);
+    mslgen_buffer *in = mslgen_buffer_new(device, 24, NULL, &error);
+    mslgen_buffer *out = mslgen_buffer_new(device, 24, NULL, &error);
+    mslgen_buffer *foreign = mslgen_buffer_new(other, 24, NULL, &error);
+    assert_ok(error);
+    const int64_t *six = SIZES(2, 3);
+    const mslgen_arg x = {MSLGEN_F32, in, 2, six}, s = {MSLGEN_F32}, y = {MSLGEN_F32, out, 2, six};
+    const struct {
+        mslgen_arg args[3];
+        const char *message;
+    } cases[] = {
+        {{{MSLGEN_F16, in, 2, six}, s, y}, "argument 'x' is f16, but must be f32"},
+        {{x, x, y}, "argument 's' is a scalar"},
+        {{{MSLGEN_F32, foreign, 2, six}, s, y}, "'x' has a buffer of another device"},
+        {{{MSLGEN_F32, NULL, 2, six}, s, y}, "'x' (f32[2, 3]): the view has elements"},
+        {{{MSLGEN_F32, in, 1, SIZES(4)}, s, y},
+         "'x' (f32[4]) and 'y' (f32[2, 3]): the shapes do not"},
+        {{x, s, {MSLGEN_F32, out, 1, SIZES(3)}}, "must have the broadcast shape"},
+        {{{MSLGEN_F32, in, 2, six, NULL, 1}, s, y}, "'x' (f32[2, 3]): the view leaves its buffer"},
+        {{{MSLGEN_F32, in, 2, six, SIZES(-3, 1), 2}, s, y}, "leaves its buffer"},
+        {{{MSLGEN_F32, in, 2, six, SIZES(INT64_MIN, INT64_MAX)}, s, y}, "2^52"},
+        {{{MSLGEN_F32, in, 9, six}, s, y}, "the rank must be from 0 to 8"},
+        {{{MSLGEN_F32, in, 1, SIZES(-1)}, s, y}, "a size is negative"},
+        {{x, s, x}, "declare it inout"},
+        {{x, s, {MSLGEN_F32, out, 2, six, SIZES(2, 1)}},
+         "'y' (f32[2, 3]): an output may not overlap itself"},
+        {{x, s, {MSLGEN_F32, out, 2, six, SIZES(0, 1)}}, "may not overlap itself"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_false(mslgen_launch(program, cases[i].args, 3, NULL, &error));
+        assert_error(&error, MSLGEN_INVALID_ARGUMENT, cases[i].message);
+    }
+    mslgen_launch(program, cases[0].args, 2, NULL, &error);
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "takes 3 arguments, not 2");
+    mslgen_launch(pack,
+                  (mslgen_arg[]){{MSLGEN_F32, in, 1, SIZES(3)}, {MSLGEN_F4E2M1, out, 1, SIZES(3)}},
+                  2, NULL, &error);
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "fill whole bytes");
+    mslgen_buffer_write(in, SIZE_MAX, text, 2, &error);
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "leave 'buffer'");
+    assert_null(compile(device, NULL, &error));
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "has 2 kernels; name one");
+
+    // An empty launch needs no memory, and two ranges of one buffer may lie side by side.
+    const mslgen_arg none = {MSLGEN_F32, NULL, 2, SIZES(0, 3)};
+    mslgen_launch(program, (mslgen_arg[]){none, s, none}, 3, NULL, &error);
+    float data[6] = {1, 2, 3};
+    mslgen_buffer_write(in, 0, data, sizeof data, &error);
+    mslgen_arg halves[] = {{MSLGEN_F32, in, 1, six + 1},
+                           {MSLGEN_F32, .value.f32 = 2},
+                           {MSLGEN_F32, in, 1, six + 1, NULL, 3}};
+
+    // Programs and buffers keep their device alive.
+    mslgen_device_close(device);
+    mslgen_device_close(other);
+    mslgen_launch(program, halves, 3, NULL, &error);
+    mslgen_buffer_read(in, 0, data, sizeof data, &error);
+    assert_ok(error);
+    assert_memory_equal(data, ((float[]){1, 2, 3, 2, 4, 6}), sizeof data);
+    mslgen_program_free(program);
+    mslgen_program_free(pack);
+    mslgen_buffer_free(in);
+    mslgen_buffer_free(out);
+    mslgen_buffer_free(foreign);
+}
+
+static void the_first_error_stays(void **state) {
+    (void)state;
+    mslgen_error *error = NULL;
+    mslgen_device *device = mslgen_device_open("cdua", NULL, &error);
+    assert_null(compile(device, "k", &error));
+    assert_null(mslgen_buffer_new(device, 1, NULL, &error));
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "did you mean 'cuda'?");
+    assert_null(mslgen_parse("kernel", NULL, NULL));
+    assert_false(mslgen_launch(NULL, NULL, 0, NULL, &error));
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "'program' is NULL");
+}
+
+static void a_built_kernel_runs(void **state) {
+    (void)state;
+    mslgen_error *error = NULL;
+    mslgen_builder *b = mslgen_builder_new("built", &error);
+    mslgen_node y = mslgen_build_param(b, "y", MSLGEN_OUTPUT, MSLGEN_U32);
+    mslgen_node x = mslgen_build_param(b, "x", MSLGEN_INPUT, MSLGEN_I32);
+    mslgen_node sum = mslgen_build_op(b, "add", x, mslgen_build_int(b, -3), 0);
+    mslgen_node wide = mslgen_build_op(b, "f32", sum, 0, 0);
+    mslgen_node half = mslgen_build_op(b, "mul", wide, mslgen_build_float(b, 0.5), 0);
+    mslgen_build_store(b, y, mslgen_build_bitcast(b, MSLGEN_U32, half));
+    mslgen_module *module = mslgen_builder_finish(b, &error);
+
+    mslgen_device *device = mslgen_device_open("cpu", NULL, &error);
+    mslgen_program *program = mslgen_compile(device, module, NULL, &error);
+    uint32_t data[2] = {5};
+    mslgen_buffer *buffer = mslgen_buffer_adopt(device, data, sizeof data, &error);
+    mslgen_launch(program, (mslgen_arg[]){{MSLGEN_I32, buffer}, {MSLGEN_U32, buffer, .offset = 1}},
+                  2, NULL, &error);
+    assert_ok(error);
+    assert_int_equal(data[1], 0x3f800000);
+    mslgen_buffer_free(buffer);
+    mslgen_program_free(program);
+    mslgen_device_close(device);
+    mslgen_module_free(module);
+}
+
+static void a_builder_keeps_names_as_names(void **state) {
+    (void)state;
+    mslgen_error *error = NULL;
+    mslgen_builder *b = mslgen_builder_new("built", &error);
+    assert_int_equal(mslgen_build_param(b, "x: f32, z", MSLGEN_INPUT, MSLGEN_F32), 0);
+    assert_null(mslgen_builder_finish(b, &error));
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "'x: f32, z' is not a name");
+    b = mslgen_builder_new("built", &error);
+    mslgen_build_op(b, "exp", 7, 0, 0);
+    assert_null(mslgen_builder_finish(b, &error));
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "7 is not a node");
+}
+
+static void only_the_api_is_exported(void **state) {
+    (void)state;
+    char *names;
+    assert_int_equal(shell(&names,
+                           "nm -g " BUILD_DIR "/libmslgen.a | awk '$2 ~ /^[TDBRS]$/ { print $3 }' |"
+                           " grep -v odr_asan | sed 's/^_//; s/^mslgen_.*/api/' | sort -u"),
+                     0);
+    assert_string_equal(names, "api\n");
+    free(names);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        test_with(misuse_names_the_argument, "cpu"),
+        test_with(misuse_names_the_argument, "sim:metal:apple7"),
+        cmocka_unit_test(the_first_error_stays),
+        cmocka_unit_test(a_built_kernel_runs),
+        cmocka_unit_test(a_builder_keeps_names_as_names),
+        cmocka_unit_test(only_the_api_is_exported),
+    };
+    return cmocka_run_group_tests_name("api", tests, NULL, NULL);
+}

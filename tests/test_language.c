@@ -1,0 +1,205 @@
+// The kernel language, through the command. Expected values are worked out by hand.
+#include "tests/support/command.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct Case {
+    const char *body, *inputs, *printed;
+} Case;
+
+static void run_cases(const Case *cases, const char *device, int status) {
+    for (; cases->body; cases++) {
+        char *output;
+        int got = shell(&output, MSLGEN " run --device %s -e '%s' %s", device, cases->body,
+                        cases->inputs);
+        if (got != status ||
+            (status ? !strstr(output, cases->printed) : strcmp(output, cases->printed) != 0))
+            fail_msg("%s on %s: status %d\n%swanted\n%s", cases->body, device, got, output,
+                     cases->printed);
+        free(output);
+    }
+}
+
+static void operators_bind_as_documented(void **state) {
+    (void)state;
+    static const Case cases[] = {
+        {"y = 2 + x * 3 - 4", "x=i32:5", "y = i32[1]: 13\n"},
+        {"y = -x ** 2; z = x ** 3 ** 2; w = -2 ** x", "x=i32:2",
+         "y = i32[1]: -4\nz = i32[1]: 512\nw = i32[1]: -4\n"},
+        {"y = x & 6 == 6", "x=i32:7,3", "y = bool[2]: true, false\n"},
+        {"y = x | 1 ^ 3 & 2 << 0 + 0", "x=u8:8", "y = u8[1]: 11\n"},
+        {"y = x < 0 || x > 1 && !(x > 2)", "x=i32:-1,1,2,3",
+         "y = bool[4]: true, false, true, false\n"},
+        {"y = x - 1 - 1; z = x / 2 / 2", "x=f32:8", "y = f32[1]: 6\nz = f32[1]: 2\n"},
+        {"y = x +\n 1 # a comment\n\nz = max(x,\n 0x1.8p1,)", "x=f32:1",
+         "y = f32[1]: 2\nz = f32[1]: 3\n"},
+        {"let = kernel + fn; inout = scalar", "kernel=i8:1 fn=i8:2 scalar=i8:4",
+         "let = i8[1]: 3\ninout = i8[1]: 4\n"},
+        {0},
+    };
+    run_cases(cases, "cpu", 0);
+}
+
+static void literals_take_the_type_that_they_meet(void **state) {
+    (void)state;
+    static const Case cases[] = {
+        {"y = x * (1 / 4)", "x=f16:2", "y = f16[1]: 0.5\n"},
+        {"y = x + 0.1", "x=f64:0", "y = f64[1]: 0.1\n"},
+        {"y = x * where(x > 0, 2, 3)", "x=bf16:1,-1", "y = bf16[2]: 2, -3\n"},
+        {"y = where(c, 1, 0); z = where(c, 1.5, 0)", "c=u8:2,0",
+         "y = i32[2]: 1, 0\nz = f32[2]: 1.5, 0\n"},
+        {"let k = 3; y = a * k; z = b * k", "a=u8:100 b=f32:0.5",
+         "y = u8[1]: 44\nz = f32[1]: 1.5\n"},
+        {"y = x + -128; z = u64(18446744073709551615)", "x=i8:1",
+         "y = i8[1]: -127\nz = u64[1]: 18446744073709551615\n"},
+        {"y = bitcast<f32>(0xbf800000) + x; z = i32(2.9)", "x=f32:0",
+         "y = f32[1]: -1\nz = i32[1]: 2\n"},
+        {"p = p - lr * g", "p=f32:1 g=f32:2 lr=0.25", "p = f32[1]: 0.5\n"},
+        {0},
+    };
+    run_cases(cases, "cpu", 0);
+}
+
+// 256 + 1 is a tie in bf16, which goes to 256.
+static const Case rounding_cases[] = {
+    {"y = x + 1 - x; z = bf16(x + 1) - x; w = f32(x + 1); v = x + 1; u = v - x; e = x + 1 == x",
+     "x=bf16:256",
+     "y = bf16[1]: 1\nz = bf16[1]: 0\nw = f32[1]: 257\nv = bf16[1]: 256\nu = bf16[1]: 0\ne = "
+     "bool[1]: true\n"},
+    {"y = x + 1 - x; z = x * 0 + 1.001 - 1", "x=bf16:256 --stepwise",
+     "y = bf16[1]: 0\nz = bf16[1]: 0\n"},
+    {"y = x == 0.1; z = isinf(h * h); w = bitcast<u16>(h + 0.1)", "x=bf16:0.1 h=f16:1024",
+     "y = bool[1]: true\nz = bool[1]: true\nw = u16[1]: 25600\n"},
+    // Through the nearest f32, each of these would land on a tie and go down.
+    {"y = f32(bf16(n)); z = f32(f16(l))", "n=i32:16842753 l=i64:2051",
+     "y = f32[1]: 16908288\nz = f32[1]: 2052\n"},
+    {0},
+};
+
+// Each is a kind of fault that kernel generators are known for.
+static const Case trap_cases[] = {
+    {"a = clamp(x - 1, 0, 1); b = where(x > 1, x, nan); c = where(x > 1, -inf, -0.0 * x)",
+     "x=f16:0.5,1.5", "a = f16[2]: 0, 0.5\nb = f16[2]: nan, 1.5\nc = f16[2]: -0, -inf\n"},
+    {"y = x + -9223372036854775808; z = min(n, -2147483648)", "x=i64:5 n=i32:0",
+     "y = i64[1]: -9223372036854775803\nz = i32[1]: -2147483648\n"},
+    {"q = a // b; r = a % b; s = a << b; t = a >> b",
+     "a=i32:-9,33554433,-2147483648,7 b=i32:32,2,-1,0",
+     "q = i32[4]: -1, 16777216, -2147483648, 0\nr = i32[4]: 23, 1, 0, 0\ns = i32[4]: 0, 134217732, "
+     "0, 7\nt = i32[4]: -1, 8388608, -1, 7\n"},
+    {"t = tanh(x); g = gelu_tanh(x); s = relu(softplus(x) - 1)", "x=f32:200,-200",
+     "t = f32[2]: 1, -1\ng = f32[2]: 200, -0\ns = f32[2]: 199, 0\n"},
+    {"t = tanh(x); s = sigmoid(x)", "x=f32:200,-200 --math fast",
+     "t = f32[2]: 1, -1\ns = f32[2]: 1, 0\n"},
+    {"l = f32(bf16(log1p(x * 0x1p-60))) * 0x1p60; h = bf16(hypot(x * 0x1p100, 0x1p102) * "
+     "0x1p-100); r = bf16(rhypot(x * 0x1p100, 0) * 0x1p100 * 3)",
+     "x=f32:3", "l = f32[1]: 3\nh = bf16[1]: 5\nr = bf16[1]: 1\n"},
+    {"r = round(a); m = max(a, b); f = fmax(a, b); p = pow(b, 3); q = a % 2",
+     "a=bf16:2.5,-0.5 b=bf16:nan,-2",
+     "r = bf16[2]: 2, -0\nm = bf16[2]: nan, -0.5\nf = bf16[2]: 2.5, -0.5\np = bf16[2]: nan, -8\nq "
+     "= bf16[2]: 0.5, 1.5\n"},
+    {"a = f32(f8e4m3(x)); b = f32(f8e5m2(x)); c = f32(f4e2m1(x)); d = i8(x); e = where(c8, x, 1)",
+     "x=f32:1e9,nan c8=u16:256,0",
+     "a = f32[2]: 448, nan\nb = f32[2]: inf, nan\nc = f32[2]: 6, 0\nd = i8[2]: 127, 0\ne = f32[2]: "
+     "1e+09, 1\n"},
+    {0},
+};
+
+static void values_agree_on(void **state) {
+    const char *device = *state;
+    mslgen_device_close(open_or_skip(device));
+    run_cases(rounding_cases, device, 0);
+    run_cases(trap_cases, device, 0);
+}
+
+static void faults_are_named(void **state) {
+    (void)state;
+    static const Case cases[] = {
+        {"y = a + b", "a=f32:1 b=f16:1",
+         "'+' mixes f32 and f16; cast the f16 operand with f32(...)"},
+        {"y = a / a", "a=i32:1", "use // to divide integers"},
+        {"y = a + a", "a=bool:true", "no arithmetic on bool"},
+        {"y = a * a", "a=f8e8m0:1", "f8e8m0 has no sign or zero; cast with f32(...)"},
+        {"y = a + 128", "a=i8:1", "the literal 128 does not fit i8"},
+        {"y = a + -1", "a=u32:1", "the literal -1 does not fit u32"},
+        {"y = a + 0.5", "a=i32:1", "the literal 0.5 does not fit i32"},
+        {"y = exp(a)", "a=i32:1", "'exp' does not take i32"},
+        {"y = a & a", "a=f32:1", "'&' does not take f32"},
+        {"y = a && a", "a=i32:1", "'&&' takes bool, not i32"},
+        {"y = 0 < a < 1", "a=f32:1", "comparisons do not chain"},
+        {"y = where(a, a, a)", "a=f32:1", "the condition of where is f32"},
+        {"y = bitcast<u16>(a)", "a=f32:1", "f32 has 32 bits and u16 has 16"},
+        {"y = hypot(a)", "a=f32:1", "'hypot' takes 2 arguments, not 1"},
+        {"y = sigmiod(a)", "a=f32:1", "did you mean 'sigmoid'?"},
+        {"y = float(a)", "a=i32:1", "did you mean 'f32'?"},
+        {"y = c_div(a, a)", "a=u32:1", "unknown op, fn or type 'c_div'"},
+        {"y = a * 1.5f", "a=f32:1", "'1.5f' is not a number"},
+        {"y = (a", "a=f32:1", "expected ')' before the end of the text"},
+        {"let t = a", "a=f32:1", "the kernel writes nothing"},
+        {"a = f16(a)", "a=f32:1", "'a' is f32, but its value is f16; cast it with f32(...)"},
+        {"y = sum(a); z = sort(a)", "a=f32:1", "split the kernel"},
+        {"y = matmul(a + 1, a)", "a=f32:1", "split the kernel"},
+        {0},
+    };
+    run_cases(cases, "cpu", 1);
+}
+
+static void faults_in_files_are_named(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"fn f(x) = g(x)\nfn g(x) = f(x)\nkernel k(x: f32) -> (y: f32) { y = f(x) }",
+         "fn 'f' calls itself"},
+        {"kernel k(x: f32) -> (y: f32, z: f32) { y = x }", "output 'z' is never assigned"},
+        {"kernel k(x: f32) -> (y: f32) { y = y + x }", "read before it is assigned"},
+        {"kernel k(x: f32) -> (y: f32) { x = 1; y = x }", "declare it inout"},
+        {"kernel k(gain: f32) -> (y: f32) { y = gian }", "did you mean 'gain'?"},
+        {"kernel k(x: f32, x: f32) -> (y: f32) { y = x }", "already a parameter 'x'"},
+        {"kernel k(x: half) -> (y: f32) { y = 1 }", "did you mean 'f16'?"},
+        {"kernel k<T: f32 | i32>(x: T) -> (y: T) { y = exp(x) }", "(where T = i32)"},
+        {"kernel k(x: f64) -> (y: f64) { y = x }", "metal:apple7 has no f64"},
+        {"kernel k<T: f32>(x: T) -> (y: T) { y = x }\nkernel k_f32(x: f32) -> (y: f32) { y = x }",
+         "two instances would be named k_f32"},
+        {"# nothing", "there is no kernel"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        write_string("k.kern", cases[i][0]);
+        expect_script(1, cases[i][1], "mslgen emit k.kern --target metal");
+    }
+}
+
+static void a_diagnostic_points_at_the_fault(void **state) {
+    (void)state;
+    write_string("k.kern", "\xef\xbb\xbf# gr\xc3\xb6\xc3\x9f\r\nkernel k(a: f32, b: i32) -> (y: "
+                           "f32) {\r\n\ty = a * b\r\n}\r\n");
+    expect_script(1,
+                  "=k.kern:3:8: error: '*' mixes f32 and i32; cast the i32 operand with f32(...)\n"
+                  "\ty = a * b\n\t      ^\n",
+                  "mslgen emit k.kern --target cuda");
+}
+
+static void fns_scalars_and_inouts_work_together(void **state) {
+    (void)state;
+    write_string("k.kern", "kernel k<T: float>(inout m: T, g: T, scalar lr: f32) -> (y: f32) {\n"
+                           "    m = relu(m) + twice(g)\n    y = f32(m) * lr\n}\n"
+                           "fn twice(x) { let sum = x + x\n sum }\n"
+                           "fn relu(x) = x - 1 # a user's fn comes before an op\n");
+    expect_script(0, "=m = f16[2]: 4, 3\ny = f32[2]: 2, 1.5\n",
+                  "mslgen run k.kern --device cpu m=f16:1,-2 g=f16:2,3 lr=0.5");
+    expect_script(1, "'g' is f32 and 'm' is f16",
+                  "mslgen run k.kern --device cpu m=f16:1 g=f32:2 lr=1");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(operators_bind_as_documented),
+        cmocka_unit_test(literals_take_the_type_that_they_meet),
+        cmocka_unit_test(faults_are_named),
+        command_test(faults_in_files_are_named),
+        command_test(a_diagnostic_points_at_the_fault),
+        command_test(fns_scalars_and_inouts_work_together),
+        test_with(values_agree_on, "cpu"),
+        test_with(values_agree_on, "sim:metal:apple7"),
+        test_with(values_agree_on, "sim:hip:gfx942"),
+    };
+    return cmocka_run_group_tests_name("language", tests, NULL, NULL);
+}
