@@ -47,7 +47,7 @@ def measure_latency(library: Path, device: str, with_cupy: bool) -> list[dict[st
     with tempfile.TemporaryDirectory() as folder:
         swiglu = FOLDER.parent / "examples" / "swiglu.kern"
         command = [str(library.with_name("bench-latency")), device, str(swiglu), folder]
-        lines = subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+        lines = subprocess.check_output(command, text=True).splitlines()
         figures = {name: float(value) for name, value in map(str.split, lines)}
         stripped = shutil.copyfile(library, Path(folder) / "stripped")
         subprocess.run(["strip", "-x", "-S", str(stripped)], check=True)

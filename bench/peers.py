@@ -78,7 +78,8 @@ def torch_peer(job: Job, sizes: Sizes, compiled: bool = False) -> Timer | None:
         tensor = torch.empty(shape, dtype=getattr(torch, type_name), device=place)
         return tensor, tensor.data_ptr()
 
-    function = define(job, job.workload.torch, "permute", {"torch": torch, "F": torch.nn.functional})
+    scope = {"torch": torch, "F": torch.nn.functional}
+    function = define(job, job.workload.torch, "permute", scope)
     if compiled:
         torch.compiler.reset()
         function = torch.compile(function, dynamic=False, fullgraph=True)
