@@ -39,6 +39,7 @@ Emitted *describe_instance(Arena *arena, const Kernel *kernel, const char *kerne
         .info = {arena_format(arena, "%s%s", prefix, kernel->name),
                  kernel_signature(arena, kernel, kernel_name), schedule->name},
         .schedule = schedule,
+        .widened = *kernel,
         .plan = {tensor_count, tensors, .scalar_bytes = (uint32_t)scalar_bytes},
         .scalar_offsets = offsets,
     };

@@ -9,6 +9,7 @@
 typedef struct Emitted {
     mslgen_instance info;
     const struct Schedule *schedule;
+    Kernel widened; // for a schedule that cuts it up before lowering
     plan_kernel plan;
     const size_t *scalar_offsets; // in the block, for each parameter that is a scalar
     const char *common;           // what its entries share

@@ -143,6 +143,14 @@ static void use_section(const Scope *scope, Span name) {
         text_add(&unit->helpers, helper.data);
 }
 
+static Items find_list(const Scope *scope, Span name) {
+    for (const Scope *outer = scope; outer; outer = outer->outer)
+        for (const Items *list = outer->lists; list && list->name; list++)
+            if (span_is(name, list->name))
+                return *list;
+    arena_fail(scope->unit->arena, MSLGEN_UNSUPPORTED, "no list '%.*s'", SHOW(name));
+}
+
 static void expand_line(const Scope *scope, Text *out, Span line, Span indent) {
     if (line.start[0] != '@') {
         text_bytes(out, indent.start, line.length ? indent.length : 0);
@@ -155,6 +163,14 @@ static void expand_line(const Scope *scope, Text *out, Span line, Span indent) {
         use_section(scope, line);
     } else if (span_is(directive, "@insert")) {
         expand_lines(scope, out, find_section(scope, line), indent);
+    } else if (span_is(directive, "@each")) {
+        Items list = find_list(scope, take_word(&line));
+        for (const Item *item = list.items; list.count--; item++) {
+            Scope inner = scope_with(scope, item->words);
+            inner.param = item->param;
+            inner.lists = item->lists;
+            expand_line(&inner, out, line, indent);
+        }
     } else if (span_is(directive, "@if") || span_is(directive, "@unless")) {
         if ((word_text(scope, take_word(&line))[0] != '\0') == span_is(directive, "@if"))
             expand_line(scope, out, line, indent);

@@ -12,6 +12,7 @@
 //                     number, $type that of an element, $stored what its pointer points to, and
 //                     $const is `const` unless it is written
 //   $arguments(TEXT)  what an element function takes: TEXT for each tensor, and the scalars
+//   @each list TEXT   TEXT once for each item of a list of the scope, with that item's words
 //   @if word TEXT     TEXT if the word is not empty; likewise @unless
 //   @insert name      that section, indented as this line is
 //   @use name         that section, as a helper at the top of the file, once
@@ -22,6 +23,18 @@
 
 #include "codegen/unit.h"
 
+typedef struct Item {
+    const Word *words;
+    const Param *param; // if it stands for a tensor, which is then $x
+    const struct Items *lists;
+} Item;
+
+typedef struct Items {
+    const char *name;
+    const Item *items;
+    size_t count;
+} Items;
+
 typedef struct Scope {
     Unit *unit;
     const Kernel *kernel;
@@ -29,6 +42,7 @@ typedef struct Scope {
     const Word *words; // a zeroed one ends them
     const struct Scope *outer;
     const Param *param;
+    const Items *lists; // a zeroed one ends them
 } Scope;
 
 const char *dialect_word(const Unit *unit, const char *name);

@@ -21,5 +21,8 @@ Kernel specialise(Arena *arena, const mslgen_module *module, Choice choice,
 Kernel specialise_library_fn(Arena *arena, const Definition *fn, Type subject, Node op,
                              const Type operands[3]);
 
+// Adds the ops of a library fn to a graph. If its value is a bare literal, that is a `subject`.
+NodeId inline_library_fn(Graph *graph, const Definition *fn, Type subject, const NodeId *args);
+
 // Makes all arithmetic on narrow floats f32, and puts in a cast wherever the language rounds.
 Kernel widen(Arena *arena, const Kernel *kernel, bool stepwise);

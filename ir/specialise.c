@@ -306,3 +306,11 @@ Kernel specialise_library_fn(Arena *arena, const Definition *fn, Type subject, N
     kernel.params[fn->arity].result = result;
     return kernel;
 }
+
+NodeId inline_library_fn(Graph *graph, const Definition *fn, Type subject, const NodeId *args) {
+    Machine m = {.typer = {graph->arena, graph, fn->source, fn->at, ""}, .subject = subject};
+    for (size_t i = 0; i < fn->arity; i++)
+        push(&m, (Value){args[i]});
+    run(&m, fn, 0);
+    return settle(&m.typer, *pop(&m, 1), subject);
+}
