@@ -35,8 +35,6 @@ static void test_inline_values(void **state) {
         {COPY "x=1,2 --type i8", "=y = i8[2]: 1, 2\n"},
         {RUN "-e 'p = p - lr * g' p=f16:1,2 g=f16:2 lr=0.25", "=p = f16[2]: 0.5, 1.5\n"},
         {RUN "-e 'y = min(x, top)' x=f32:3 top=inf", "=y = f32[1]: 3\n"},
-        {RUN "-e 'y = sum(x)' 'x=i32[2,2]:1,2,3,4' --axis 0", "=y = i32[1,2]:\n    4, 6\n"},
-        {RUN "-e 'y = sum(x)' 'x=i32[2,2]:1,2,3,4' --axis all", "=y = i32[1,1]:\n    10\n"},
         {RUN "k.kern --kernel scale x=f16:1,2 by=1.5", "=y = f16[2]: 1.5, 3\n"},
         {RUN "k.kern --kernel negate x=1,2", "=y = i8[2]: -1, -2\n"},
         {COPY "x=f32:1 xx=f32:2", "warning: the kernel has no input 'xx'"},
@@ -59,6 +57,16 @@ static void test_inline_values(void **state) {
     expect_script(2, "not a shape", COPY "'x=f32[-1]:1'");
     expect_script(2, "cannot read 'x=f32[2:1'", COPY "'x=f32[2:1'");
     expect_script(2, "given twice", COPY "x=f32:1 x=f32:2");
+}
+
+static void test_axis(void **state) {
+    (void)state;
+#define SUM RUN "-e 'y = sum(x)' 'x=i32[2,2]:1,2,3,4' "
+    expect_script(0, "=y = i32[2,1]:\n    3,\n    7\n", SUM);
+    expect_script(0, "=y = i32[1,2]:\n    4, 6\n", SUM "--axis 0");
+    expect_script(0, "=y = i32[1,2]:\n    4, 6\n", SUM "--axis -2");
+    expect_script(0, "=y = i32[1,1]:\n    10\n", SUM "--axis all");
+    expect_script(1, "axis", SUM "--axis 2");
 }
 
 static void test_ordinary_files(void **state) {
@@ -194,19 +202,16 @@ static void test_bench(void **state) {
                   BENCH "\"$ROOT/examples/swiglu.kern\" 'x=bf16[8,4]' --shape 4");
     expect_script(0, "moves   280 bytes\np: largest error 0 ulp",
                   BENCH "\"$ROOT/examples/adamw.kern\" --shape 10 lr=0.1 --verify");
-    expect_script(0, "% of the copy's rate\n", BENCH "-e 'y = sum(x)' --shape 4x4");
+    expect_script(0, "% of the copy's rate\n", BENCH "-e 'y = exp(x)' --shape 4x4");
     expect_script(1, "nothing to time", BENCH "-e 'y = x' --shape 0");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        command_test(test_inline_values),
-        command_test(test_ordinary_files),
-        command_test(test_only_named_tensors_are_read),
-        command_test(test_damaged_files),
-        command_test(test_what_is_written),
-        command_test(test_verify),
-        command_test(test_bench),
+        command_test(test_inline_values),  command_test(test_axis),
+        command_test(test_ordinary_files), command_test(test_only_named_tensors_are_read),
+        command_test(test_damaged_files),  command_test(test_what_is_written),
+        command_test(test_verify),         command_test(test_bench),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
