@@ -138,6 +138,9 @@ static void parse_operand(Input *input, const char *text) {
     input->given = true;
     bool named = isalpha((unsigned char)*text) && !starts_with_word_value(text);
     const char *rest = text + (named ? strcspn(text, "[:") : 0);
+    if (named && !*rest && !mslgen_find_type(text, NULL))
+        die(STATUS_FAULT, "'%s' is given '%s', which is not a number or a type", input->tensor.name,
+            text);
     if (named)
         input->tensor.type = find_type(text_of("%.*s", (int)(rest - text), text));
     const char *close = *rest == '[' ? strchr(rest, ']') : NULL;

@@ -54,7 +54,8 @@ static void bind_types(mslgen_kernel_options *options, const mslgen_signature *d
             add_binding(options, (mslgen_binding){param->name, input->tensor.type});
         else if (param->role == MSLGEN_OUTPUT || param->type || is_bound(options, param->name))
             continue;
-        else if (body && input->values && input->tensor.shape.rank == 0)
+        else if (body && param->role == MSLGEN_INPUT && input->values &&
+                 input->tensor.shape.rank == 0)
             add_binding(options, (mslgen_binding){param->name, .literal = input->values});
         else if (body && !random && !is_bound(options, NULL))
             die(STATUS_FAULT, "the input '%s' has no type: give one, as in %s=f32:1,2", param->name,

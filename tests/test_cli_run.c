@@ -45,6 +45,8 @@ static void test_inline_values(void **state) {
         expect_script(0, cases[i][1], cases[i][0]);
 
     expect_script(1, "'x' has no values", COPY);
+    expect_script(1, "'p' has no type", RUN "-e 'p = p + 1' p=1");
+    expect_script(1, "'abc', which is not a number", COPY "x=abc");
     expect_script(1, "'x' has no type", COPY "x=1,2");
     expect_script(1, "value 2 of 'x'", COPY "x=u8:1,256");
     expect_script(1, "value 2 of 'x'", COPY "x=f32:1,,3");
