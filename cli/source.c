@@ -9,7 +9,7 @@ static void free_source(void *source) { mslgen_source_free(source); }
 
 Source take_source(const KernelFlags *flags, Words *operands) {
     Source source = {.stem = "kernel", .body = true};
-    mslgen_parse_options options = {.path = "-e", .body = true};
+    mslgen_parse_options options = {.path = "<-e>", .body = true};
     const char *text = flags->body;
     if (!text) {
         if (!operands->count)
