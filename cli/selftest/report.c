@@ -26,7 +26,7 @@ static void print_errors(const Plan *plan) {
     place_of(&ops, "op");
     place_of(&columns, "op");
     for (const Check *check = plan->checks; check; check = check->next)
-        if (check->column && (check->bound > 0.5 || check->worst > 0.5)) {
+        if (check->column && (check->bound > 0.5 || check->worst > 0.5 || check->failures)) {
             place_of(&ops, check->op);
             place_of(&columns, check->column);
         }
