@@ -39,6 +39,7 @@ typedef struct Schedule {
 } Schedule;
 
 extern const Schedule map_schedule;
+extern const Schedule rows_schedule;
 extern const Schedule sort_schedule;
 
 // Picks the schedule of a widened kernel, and fills in all that needs no target.

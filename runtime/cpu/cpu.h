@@ -16,6 +16,9 @@ bool cpu_run(CpuJob *job, mslgen_error **error);
 // Runs a CpuJob whose kernel sorts.
 void cpu_sort(Arena *arena, void *data);
 
+// `job` is a CpuJob.
+void cpu_run_rows(Arena *arena, void *job);
+
 // A place is an index along each axis, counted from the last axis.
 
 // Steps through a tensor's places in row-major order. False after the last.

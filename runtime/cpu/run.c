@@ -70,6 +70,7 @@ static void run_elementwise(Arena *arena, void *data) {
 // Each takes a CpuJob.
 static void (*const runners[FAMILY_END])(Arena *, void *) = {
     [FAMILY_MAP] = run_elementwise,
+    [FAMILY_ROWS] = cpu_run_rows,
     [FAMILY_SORT] = cpu_sort,
 };
 

@@ -1,0 +1,306 @@
+#include "codegen/schedules/rows_stages.h"
+
+#include "ir/number.h"
+#include "ir/rows.h"
+
+#include <string.h>
+
+typedef struct Cutter {
+    Unit *unit;
+    Text *out;
+    const char *name;
+    Kernel whole;
+    const uint32_t *uses;
+    const RowFacts *facts;
+    Table names;        // of the parameters and the variables
+    const char **given; // the variable that holds a node, once there is one
+    NodeId *copies;     // in the function at hand
+    bool *wanted;       // by it
+
+    // The function at hand.
+    Graph graph;
+    LIST(Param) params;
+    LIST(const char *) arguments;
+    RowCall call;
+} Cutter;
+
+static const char *marked(const Cutter *c, const char *name, const char *suffix) {
+    return mark_name(c->unit->arena, name, span_of(suffix), 0);
+}
+
+static const char *new_name(Cutter *c, const char *wish) {
+    Arena *arena = c->unit->arena;
+    const char *name = wish;
+    while ((*table_slot(arena, &c->names, span_of(name)))++)
+        name = arena_format(arena, "%s%u", wish, (*table_slot(arena, &c->names, span_of(wish)))++);
+    return name;
+}
+
+static uint64_t tensor_bit(const Kernel *kernel, size_t param) {
+    int number = 0;
+    for (size_t i = 0; i < param; i++)
+        number += is_tensor(&kernel->params[i]);
+    return (uint64_t)1 << number;
+}
+
+// ---- One function -------------------------------------------------------------------------------
+
+static void begin_function(Cutter *c) {
+    size_t count = c->whole.graph.nodes.count;
+    c->graph = graph_new(c->unit->arena);
+    c->params.count = c->arguments.count = 0;
+    c->call = (RowCall){0};
+    memset(c->copies, 0, count * sizeof *c->copies);
+    memset(c->wanted, 0, count * sizeof *c->wanted);
+}
+
+static void add_param(Cutter *c, Param param, const char *argument) {
+    PUSH(c->unit->arena, c->params, param);
+    PUSH(c->unit->arena, c->arguments, argument);
+}
+
+static NodeId add_input(Cutter *c, const char *name, Type type, const char *argument) {
+    add_param(c, (Param){{name, MSLGEN_INPUT, type}}, argument);
+    return graph_add(&c->graph,
+                     (Node){.op = OP_PARAM, .type = type, .detail = c->params.count - 1});
+}
+
+static const char *tensor_argument(const Cutter *c, const char *name) {
+    return arena_format(c->unit->arena, "%s$element", marked(c, name, "_data"));
+}
+
+static NodeId add_kernel_input(Cutter *c, size_t index) {
+    const Param *param = &c->whole.params[index];
+    const char *name = param->info.name;
+    if (index + 1 == c->whole.param_count)
+        return add_input(c, name, param->info.type, "block.length");
+    c->call.loads |= is_tensor(param) ? tensor_bit(&c->whole, index) : 0;
+    return add_input(c, name, param->info.type,
+                     is_tensor(param)
+                         ? tensor_argument(c, name)
+                         : arena_format(c->unit->arena, "block.%s", marked(c, name, "")));
+}
+
+// Copies the wanted nodes and all that they need, back to parameters and variables.
+static void copy_wanted(Cutter *c) {
+    const Graph *from = &c->whole.graph;
+    for (NodeId id = (NodeId)from->nodes.count - 1; id > 0; id--)
+        for (int i = 0; i < 3 && c->wanted[id] && !c->given[id]; i++)
+            c->wanted[node_at(from, id).args[i]] = true;
+    for (NodeId id = 1; id < from->nodes.count; id++) {
+        Node node = node_at(from, id);
+        if (!c->wanted[id])
+            continue;
+        for (int i = 0; i < 3; i++)
+            node.args[i] = c->copies[node.args[i]];
+        const char *given = c->given[id];
+        c->copies[id] = given ? add_input(c, given, node.type, marked(c, given, ""))
+                        : node.op == OP_PARAM ? add_kernel_input(c, node.detail)
+                                              : graph_add(&c->graph, node);
+    }
+}
+
+// Makes the parameter that an input node stands for an inout.
+static void update(Cutter *c, NodeId input, NodeId result) {
+    Param *param = &c->params.items[node_at(&c->graph, input).detail];
+    param->info.role = MSLGEN_INOUT;
+    param->result = result;
+}
+
+static RowCall end_function(Cutter *c, const char *role, uint32_t stage) {
+    Arena *arena = c->unit->arena;
+    const char *name = stage ? arena_format(arena, "%s_%s%u", c->name, role, stage)
+                             : arena_format(arena, "%s_%s", c->name, role);
+    Text list = {.arena = arena};
+    bool writes = false;
+    for (int written = 0; written < 2; written++)
+        for (size_t i = 0; i < c->params.count; i++)
+            if ((written ? is_written : is_read)(&c->params.items[i])) {
+                text_format(&list, "%s%s", list.length ? ", " : "", c->arguments.items[i]);
+                writes = written;
+            }
+    if (!writes)
+        return (RowCall){""};
+    Kernel function = {name, c->params.items, c->params.count, c->graph};
+    function = lower(c->unit, &function, c->unit->math);
+    text_add(c->out, "\n");
+    print_element_function(c->unit, c->out, &function, name);
+    c->call.text = arena_format(arena, "%s(%s)", name, list.data);
+    return c->call;
+}
+
+// ---- Stages -------------------------------------------------------------------------------------
+
+typedef LIST(NodeId) Nodes;
+
+static Nodes find_totals(Cutter *c, uint32_t number, RowStage *stage) {
+    Arena *arena = c->unit->arena;
+    Nodes totals = {0};
+    Graph starts = graph_new(arena);
+    for (NodeId id = 1; id < c->whole.graph.nodes.count; id++) {
+        Node node = node_at(&c->whole.graph, id);
+        if (!c->uses[id] || c->facts[id].stage != number || !op_has(node.op, REDUCES))
+            continue;
+        Type type = operand_type(&c->whole.graph, node);
+        NodeId start =
+            call_row_fn(&starts, node.op, "start", type, (NodeId[]){graph_const(&starts, type, 0)});
+        c->given[id] = new_name(c, node.name ? node.name : op_name(node.op));
+        PUSH(arena, totals, id);
+        PUSH(arena, stage->totals,
+             (RowValue){node.type, marked(c, c->given[id], ""), NULL,
+                        literal_text(c->unit, node.type, node_at(&starts, start).detail)});
+    }
+    return totals;
+}
+
+// Merges each total with its node in `others`. One that is relative to another total is given that
+// one's pair as well.
+static void merge_totals(Cutter *c, Nodes totals, const NodeId *others) {
+    for (size_t i = 0; i < totals.count; i++) {
+        NodeId id = totals.items[i];
+        Node node = node_at(&c->whole.graph, id);
+        NodeId args[] = {c->copies[id], others[id], c->copies[node.args[1]], others[node.args[1]]};
+        update(c, args[0],
+               call_row_fn(&c->graph, node.op, "merge", operand_type(&c->whole.graph, node), args));
+    }
+}
+
+// The total of one element.
+static NodeId single_total(Cutter *c, Node node, NodeId *column) {
+    if (node.op == OP_EXP_SUM)
+        return graph_const(&c->graph, node.type, number_encode(node.type, 1));
+    if (op_table[node.op].rule != RULE_INDEX)
+        return c->copies[node.args[0]];
+    if (!*column)
+        *column = add_input(c, new_name(c, "place"), MSLGEN_U32, "$column");
+    return *column;
+}
+
+static RowCall cut_fold(Cutter *c, uint32_t number, Nodes totals, NodeId *others) {
+    begin_function(c);
+    for (size_t i = 0; i < totals.count; i++)
+        c->wanted[totals.items[i]] = c->wanted[node_at(&c->whole.graph, totals.items[i]).args[0]] =
+            true;
+    copy_wanted(c);
+    NodeId column = 0;
+    for (size_t i = 0; i < totals.count; i++)
+        others[totals.items[i]] =
+            single_total(c, node_at(&c->whole.graph, totals.items[i]), &column);
+    merge_totals(c, totals, others);
+    return end_function(c, "fold", number);
+}
+
+static RowCall cut_merge(Cutter *c, uint32_t number, Nodes totals, NodeId *others,
+                         RowStage *stage) {
+    begin_function(c);
+    for (size_t i = 0; i < totals.count; i++)
+        c->wanted[totals.items[i]] = true;
+    copy_wanted(c);
+    for (size_t i = 0; i < totals.count; i++) {
+        RowValue *total = &stage->totals.items[i];
+        const char *name =
+            new_name(c, arena_format(c->unit->arena, "other_%s", c->given[totals.items[i]]));
+        total->other = marked(c, name, "");
+        others[totals.items[i]] = add_input(c, name, total->type, total->other);
+    }
+    merge_totals(c, totals, others);
+    return end_function(c, "merge", number);
+}
+
+// `needed` marks the reduced values that elements are computed from.
+static RowCall cut_finish(Cutter *c, uint32_t number, const bool *needed, RowStage *stage) {
+    Nodes values = {0};
+    begin_function(c);
+    for (NodeId id = 1; id < c->whole.graph.nodes.count; id++)
+        if (needed[id] && c->facts[id].stage == number && !c->given[id]) {
+            PUSH(c->unit->arena, values, id);
+            c->wanted[id] = true;
+        }
+    copy_wanted(c);
+    for (size_t i = 0; i < values.count; i++) {
+        NodeId id = values.items[i];
+        Node node = node_at(&c->whole.graph, id);
+        const char *name = c->given[id] = new_name(c, node.name ? node.name : "of_row");
+        c->graph.nodes.items[c->copies[id]].name = NULL;
+        add_param(c, (Param){{name, MSLGEN_OUTPUT, node.type}, c->copies[id]}, marked(c, name, ""));
+        PUSH(c->unit->arena, stage->values, (RowValue){node.type, marked(c, name, "")});
+    }
+    return end_function(c, "finish", number);
+}
+
+// The input node of a parameter of the whole kernel in the function at hand, or 0.
+static NodeId find_input(const Cutter *c, size_t param) {
+    for (NodeId id = 1; id < c->whole.graph.nodes.count; id++) {
+        Node node = node_at(&c->whole.graph, id);
+        if (node.op == OP_PARAM && node.detail == param)
+            return c->copies[id];
+    }
+    return 0;
+}
+
+static RowCall cut_outputs(Cutter *c, uint64_t outputs, bool reduced) {
+    const Kernel *whole = &c->whole;
+    begin_function(c);
+    for (size_t i = 0; i < whole->param_count; i++)
+        if (is_written(&whole->params[i]) && outputs & tensor_bit(whole, i))
+            c->wanted[whole->params[i].result] = true;
+    copy_wanted(c);
+    for (size_t i = 0; i < whole->param_count; i++) {
+        mslgen_param info = whole->params[i].info;
+        NodeId result = c->copies[whole->params[i].result];
+        if (!is_written(&whole->params[i]) || !(outputs & tensor_bit(whole, i)))
+            continue;
+        c->call.stores |= tensor_bit(whole, i);
+        NodeId input = find_input(c, i);
+        if (input)
+            update(c, input, result);
+        else
+            add_param(c, (Param){{info.name, MSLGEN_OUTPUT, info.type}, result},
+                      reduced ? marked(c, info.name, "_value") : tensor_argument(c, info.name));
+    }
+    return end_function(c, reduced ? "results" : "element", 0);
+}
+
+static bool *find_needed(const Cutter *c) {
+    bool *needed = NEW(c->unit->arena, bool, c->whole.graph.nodes.count);
+    for (NodeId id = 1; id < c->whole.graph.nodes.count; id++) {
+        Node node = node_at(&c->whole.graph, id);
+        for (int i = 0; i < 3 && c->uses[id] && c->facts[id].spread == SPREAD_ELEMENTS; i++)
+            needed[node.args[i]] |= c->facts[node.args[i]].spread == SPREAD_ROWS;
+    }
+    return needed;
+}
+
+RowStages cut_row_stages(Unit *unit, const Kernel *kernel, const char *name, uint64_t reduced,
+                         Text *out) {
+    Arena *arena = unit->arena;
+    Cutter c = {unit, out, name, expand_rows(arena, kernel)};
+    size_t count = c.whole.graph.nodes.count;
+    c.uses = count_uses(arena, &c.whole);
+    c.facts = find_row_facts(arena, &c.whole);
+    c.given = NEW(arena, const char *, count);
+    c.copies = NEW(arena, NodeId, count);
+    c.wanted = NEW(arena, bool, count);
+    for (Param *param = c.whole.params; param < c.whole.params + c.whole.param_count; param++)
+        param->info.name = new_name(&c, param->info.name);
+
+    RowStages result = {0};
+    for (NodeId id = 1; id < count; id++) {
+        result.op_count += c.uses[id] && c.facts[id].spread == SPREAD_ELEMENTS;
+        if (c.uses[id] && c.facts[id].stage > result.count)
+            result.count = c.facts[id].stage;
+    }
+    result.stages = NEW(arena, RowStage, result.count);
+    const bool *needed = find_needed(&c);
+    NodeId *others = NEW(arena, NodeId, count);
+    for (uint32_t number = 1; number <= result.count; number++) {
+        RowStage *stage = &result.stages[number - 1];
+        Nodes totals = find_totals(&c, number, stage);
+        stage->fold = cut_fold(&c, number, totals, others);
+        stage->merge = cut_merge(&c, number, totals, others, stage);
+        stage->finish = cut_finish(&c, number, needed, stage);
+    }
+    result.element = cut_outputs(&c, ~reduced, false);
+    result.results = cut_outputs(&c, reduced, true);
+    return result;
+}

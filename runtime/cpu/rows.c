@@ -1,0 +1,233 @@
+// Reductions, one row at a time, in order and in long double. Each stage is a pass over the row.
+#include "ir/rows.h"
+
+#include "ir/number.h"
+#include "ir/reference.h"
+#include "runtime/cpu/cpu.h"
+
+#include <math.h>
+
+// What is known of one reduction after some of a row.
+typedef struct Tally {
+    uint64_t count, bits, index;
+    long double value, lost; // `lost` is what rounding has taken from `value`
+    long double peak;        // what `value` is relative to
+} Tally;
+
+typedef struct Rows {
+    const CpuJob *job;
+    const Graph *graph;
+    const uint32_t *uses;
+    const RowFacts *facts;
+    uint64_t *values;
+    Tally *tallies;
+    int rank, first_axis, end_axis; // counted from the last; a row runs along those between
+    int64_t sizes[MSLGEN_MAX_RANK], place[MSLGEN_MAX_RANK];
+} Rows;
+
+static void add(Tally *tally, long double term) {
+    long double sum = tally->value + term;
+    if (isfinite(sum))
+        tally->lost += fabsl(tally->value) < fabsl(term) ? (term - sum) + tally->value
+                                                         : (tally->value - sum) + term;
+    tally->value = sum;
+}
+
+static long double total(const Tally *tally) { return tally->value + tally->lost; }
+
+static void rescale(Tally *tally, long double factor, long double peak) {
+    tally->value *= factor;
+    tally->lost *= factor;
+    tally->peak = peak;
+}
+
+// The sum of (x / peak)^2.
+static void add_square(Tally *tally, long double size) {
+    if (size > tally->peak)
+        rescale(tally, (tally->peak / size) * (tally->peak / size), size);
+    add(tally, size == tally->peak ? 1 : (size / tally->peak) * (size / tally->peak));
+}
+
+// The sum of exp(x - peak).
+static void add_exponential(Tally *tally, long double x) {
+    if (!tally->count || x > tally->peak)
+        rescale(tally, tally->count ? expl(tally->peak - x) : 0, x);
+    add(tally, x == tally->peak ? 1 : expl(x - tally->peak));
+}
+
+static uint64_t apply(Op op, Type result, Type type, uint64_t a, uint64_t b) {
+    return reference_op(op, result, type, (uint64_t[3]){a, b});
+}
+
+static void take_index(Tally *tally, Op better, Type type, uint64_t bits) {
+    bool has_nan = apply(OP_NE, MSLGEN_BOOL, type, tally->bits, tally->bits);
+    bool is_nan = apply(OP_NE, MSLGEN_BOOL, type, bits, bits);
+    if (!tally->count ||
+        (!has_nan && (is_nan || apply(better, MSLGEN_BOOL, type, bits, tally->bits)))) {
+        tally->bits = bits;
+        tally->index = tally->count;
+    }
+}
+
+static void take_float(Tally *tally, Op op, long double a, long double b) {
+    switch (op) {
+    case OP_PROD: tally->value = tally->count ? tally->value * a : a; break;
+    case OP_DOT: add(tally, a * b); break;
+    case OP_SUM:
+    case OP_MEAN: add(tally, a); break;
+    case OP_MAGNITUDE:
+    case OP_NORMALIZE: add_square(tally, fabsl(a)); break;
+    default: add_exponential(tally, a);
+    }
+}
+
+static void take(Rows *rows, NodeId id) {
+    Node node = node_at(rows->graph, id);
+    Tally *tally = &rows->tallies[id];
+    Type type = operand_type(rows->graph, node);
+    uint64_t a = rows->values[node.args[0]], b = rows->values[node.args[1]];
+    if (node.op == OP_ARGMAX || node.op == OP_ARGMIN)
+        take_index(tally, node.op == OP_ARGMAX ? OP_GT : OP_LT, type, a);
+    else if (node.op == OP_AMAX || node.op == OP_AMIN)
+        tally->bits = apply(node.op == OP_AMAX ? OP_MAX : OP_MIN, type, type,
+                            tally->count ? tally->bits : a, a);
+    else if (type_in(type, FLOATS))
+        take_float(tally, node.op, number_decode(type, a), number_decode(type, b));
+    else if (node.op == OP_PROD)
+        tally->bits = tally->count ? tally->bits * a : a;
+    else
+        tally->bits += node.op == OP_DOT ? a * b : a;
+    tally->count++;
+}
+
+static long double float_result(const Tally *tally, Op op, long double x) {
+    long double sum = total(tally);
+    bool has_shares = isfinite(tally->peak);
+    switch (op) {
+    case OP_PROD: return tally->count ? tally->value : 1;
+    case OP_MEAN: return tally->count ? sum / (long double)tally->count : NAN;
+    case OP_MAGNITUDE: return tally->peak * sqrtl(sum);
+    case OP_NORMALIZE: return x / tally->peak / sqrtl(sum);
+    case OP_SOFTMAX: return has_shares ? expl(x - tally->peak) / sum : NAN;
+    case OP_LOG_SOFTMAX: return has_shares ? x - tally->peak - logl(sum) : NAN;
+    case OP_LOGSUMEXP: return tally->peak + logl(sum);
+    default: return sum;
+    }
+}
+
+static uint64_t result(const Rows *rows, NodeId id) {
+    Node node = node_at(rows->graph, id);
+    const Tally *tally = &rows->tallies[id];
+    switch (node.op) {
+    case OP_ARGMAX:
+    case OP_ARGMIN: return tally->index;
+    case OP_AMAX:
+    case OP_AMIN: return tally->bits;
+    case OP_ANY: return tally->bits != 0;
+    case OP_ALL: return tally->bits == tally->count;
+    default: break;
+    }
+    if (!type_in(node.type, FLOATS))
+        return node.op == OP_PROD && !tally->count ? 1 : tally->bits & type_mask(node.type);
+    long double value =
+        float_result(tally, node.op, number_decode(node.type, rows->values[node.args[0]]));
+    return number_encode(node.type, node.type == MSLGEN_F32 ? (float)value : (double)value);
+}
+
+// Computes what is known before a stage, and adds to that stage's tallies: either what belongs to
+// the element at `place`, or what belongs to the whole row.
+static void advance(Rows *rows, uint32_t stage, bool of_element) {
+    for (NodeId id = 1; id < rows->graph->nodes.count; id++) {
+        Node node = node_at(rows->graph, id);
+        RowFacts facts = rows->facts[id];
+        bool reduces = op_has(node.op, REDUCES);
+        if (!rows->uses[id] || facts.stage > stage)
+            continue;
+        if (facts.stage < stage && (facts.spread == SPREAD_ELEMENTS) == of_element)
+            rows->values[id] = reduces ? result(rows, id)
+                                       : cpu_evaluate(rows->job, node, rows->values, rows->place);
+        if (facts.stage == stage && reduces && !of_element)
+            rows->tallies[id] = (Tally){0};
+        if (facts.stage == stage && reduces && reduces_alone(rows->facts, node) != of_element)
+            take(rows, id);
+    }
+}
+
+static void write_outputs(const Rows *rows, bool reduced) {
+    const Kernel *kernel = rows->job->kernel;
+    for (size_t i = 0; i < kernel->param_count; i++) {
+        NodeId id = kernel->params[i].result;
+        if (id && (rows->facts[id].spread == SPREAD_ROWS) == reduced)
+            cpu_write(&rows->job->args[i], rows->place, rows->values[id]);
+    }
+}
+
+static bool is_in_row(const Rows *rows, int axis) {
+    return axis >= rows->first_axis && axis < rows->end_axis;
+}
+
+static bool has_places(const Rows *rows, bool in_row) {
+    for (int axis = 0; axis < rows->rank; axis++)
+        if (is_in_row(rows, axis) == in_row && rows->sizes[axis] == 0)
+            return false;
+    return true;
+}
+
+// Steps along a row, or from one row to the next. False after the last, and back at the first.
+static bool step(Rows *rows, bool in_row) {
+    for (int axis = 0; axis < rows->rank; axis++) {
+        if (is_in_row(rows, axis) != in_row)
+            continue;
+        if (++rows->place[axis] < rows->sizes[axis])
+            return true;
+        rows->place[axis] = 0;
+    }
+    return false;
+}
+
+static void find_axes(Rows *rows) {
+    const CpuJob *job = rows->job;
+    for (int axis = 0; axis < MSLGEN_MAX_RANK; axis++)
+        rows->sizes[axis] = 1;
+    for (size_t i = 0; i < job->kernel->param_count; i++) {
+        const mslgen_arg *arg = &job->args[i];
+        for (int axis = 0; is_tensor(&job->kernel->params[i]) && axis < arg->rank; axis++) {
+            // Block scales are fewer than their elements.
+            int64_t size = arg->shape[arg->rank - 1 - axis];
+            if (size != 1 && (rows->sizes[axis] == 1 || size > rows->sizes[axis]))
+                rows->sizes[axis] = size;
+            rows->rank = axis < rows->rank ? rows->rank : axis + 1;
+        }
+    }
+    int given = job->options.rows == MSLGEN_GIVEN_AXIS ? job->options.axis : -1;
+    bool all = job->options.rows == MSLGEN_ALL_AXES;
+    rows->first_axis = all ? 0 : given < 0 ? -1 - given : rows->rank - 1 - given;
+    rows->end_axis = all ? rows->rank : rows->first_axis + 1;
+}
+
+void cpu_run_rows(Arena *arena, void *job) {
+    const Kernel *kernel = ((const CpuJob *)job)->kernel;
+    size_t count = kernel->graph.nodes.count;
+    Rows rows = {job,
+                 &kernel->graph,
+                 count_uses(arena, kernel),
+                 find_row_facts(arena, kernel),
+                 NEW(arena, uint64_t, count),
+                 NEW(arena, Tally, count)};
+    find_axes(&rows);
+    uint32_t last = 0;
+    for (NodeId id = 1; id < count; id++)
+        last = rows.uses[id] && rows.facts[id].stage >= last ? rows.facts[id].stage + 1 : last;
+
+    for (bool more_rows = has_places(&rows, false); more_rows; more_rows = step(&rows, false)) {
+        for (uint32_t stage = 1; stage <= last; stage++) {
+            advance(&rows, stage, false);
+            for (bool more = has_places(&rows, true); more; more = step(&rows, true)) {
+                advance(&rows, stage, true);
+                if (stage == last)
+                    write_outputs(&rows, false);
+            }
+        }
+        write_outputs(&rows, true);
+    }
+}
