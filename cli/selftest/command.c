@@ -149,10 +149,12 @@ int selftest_command(int argc, char **argv) {
     plan.sweep_size = sweep_size(exhaustive, bits);
     plan.device = mslgen_describe_device(open_device(device));
 
-    if (exhaustive)
+    if (exhaustive) {
         plan_exhaustive(&plan);
-    else
+    } else {
         plan_elementwise(&plan);
+        plan_sorts(&plan);
+    }
     if (!plan.tasks)
         die(STATUS_FAULT, "there is nothing to test: %s has no check for these ops and types",
             plan.device->name);

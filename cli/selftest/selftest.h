@@ -90,6 +90,7 @@ mslgen_value sample_condition(mslgen_type type, size_t index);
 // ---- Suites, and the report ---------------------------------------------------------------------
 
 void plan_elementwise(Plan *plan);
+void plan_sorts(Plan *plan);
 void plan_exhaustive(Plan *plan);
 // Prints Markdown. Returns whether everything passed.
 bool print_report(const Plan *plan);

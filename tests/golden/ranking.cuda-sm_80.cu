@@ -112,77 +112,74 @@ static __device__ __forceinline__ unsigned mslgen_sum_before(mslgen_sorter &sort
     return before;
 }
 
-// A thread's part of a tile: a run of one row's items, and its own counter for each digit.
-struct mslgen_part {
-    unsigned first, count;
-    unsigned counters, pitch;
-};
-
-// A stable counting sort of each row by four bits. The counters lie in order of row, digit and
-// thread, so the sum of those before one is where its items go.
-static __device__ __forceinline__ void mslgen_sort_digit(mslgen_sorter &sorter, unsigned member, mslgen_part part,
-                                 unsigned shift) {
-    unsigned *counters = sorter.cells + part.counters;
-    unsigned items[17], places[17];
-    #pragma unroll
-    for (unsigned lane = 0; lane < 17; lane++)
-        items[lane] = sorter.cells[part.first + lane];
+// A stable counting sort by four bits, of items that lie in the order of threads and then lanes.
+// A thread's own counters are `pitch` apart. All of them lie in the order of rows, digits and
+// threads, so the sum of those before one is where its items go.
+static __device__ __forceinline__ void mslgen_sort_digit(mslgen_sorter &sorter, unsigned member, unsigned *items,
+                                 unsigned *counters, unsigned pitch, unsigned shift) {
+    unsigned *run = sorter.cells + member * 17;
+    unsigned places[17];
     __syncthreads();
     #pragma unroll
     for (unsigned lane = 0; lane < 17; lane++)
-        counters[lane * part.pitch] = 0;
-    // An idle lane adds nothing to a counter that no digit has.
+        counters[lane * pitch] = 0;
     #pragma unroll
-    for (unsigned lane = 0; lane < 17; lane++) {
-        places[lane] = (lane < part.count ? items[lane] >> shift & 15 : 16) * part.pitch;
-        const unsigned earlier = counters[places[lane]];
-        counters[places[lane]] = earlier + (lane < part.count);
-        places[lane] |= earlier << 16;
-    }
+    for (unsigned lane = 0; lane < 17; lane++)
+        places[lane] = counters[(items[lane] >> shift & 15) * pitch]++;
     __syncthreads();
     unsigned sum = 0;
     #pragma unroll
     for (unsigned lane = 0; lane < 17; lane++)
-        sum += sorter.cells[member * 17 + lane];
+        sum += run[lane];
     sum = mslgen_sum_before(sorter, member, sum);
     #pragma unroll
     for (unsigned lane = 0; lane < 17; lane++) {
-        const unsigned count = sorter.cells[member * 17 + lane];
-        sorter.cells[member * 17 + lane] = sum;
+        const unsigned count = run[lane];
+        run[lane] = sum;
         sum += count;
     }
     __syncthreads();
     #pragma unroll
     for (unsigned lane = 0; lane < 17; lane++)
-        places[lane] = counters[places[lane] & 0xffff] + (places[lane] >> 16);
+        places[lane] += counters[(items[lane] >> shift & 15) * pitch];
     __syncthreads();
     #pragma unroll
     for (unsigned lane = 0; lane < 17; lane++)
-        if (lane < part.count)
-            sorter.cells[places[lane]] = items[lane];
+        sorter.cells[places[lane]] = items[lane];
     __syncthreads();
+    #pragma unroll
+    for (unsigned lane = 0; lane < 17; lane++)
+        items[lane] = run[lane];
 }
 
 // Sorts a tile of `size` items, in rows of `length`, and leaves them in the cells too. An item has
-// up to 16 bits of a key, and below them the slot that it started in.
+// `width` bits of a key in its upper half, and in the lower one the slot that it started in.
 static __device__ __forceinline__ void mslgen_sort_tile(mslgen_sorter &sorter, unsigned member, unsigned *items,
                                 unsigned size, unsigned length, unsigned width) {
-    const unsigned team = 256 / (size / length), row = member / team, rank = member % team;
-    mslgen_part part = {0, 0, member * 17, 1};
-    if (row * length < size) {
-        part.counters = row * team * 17 + rank;
-        part.pitch = team;
-        part.first = row * length + rank * 17;
-        part.count = rank * 17 < length ? length - rank * 17 : 0;
-    }
+    // Each row has a team of threads, and is padded to fill their lanes with items that stay last.
+    // A thread that is left over is a team by itself.
+    const unsigned team = 256 / (size / length), row = member / team;
+    const bool has_row = row * length < size;
+    const unsigned rank = has_row ? member % team : 0, first = row * length + rank * 17;
+    const unsigned count = has_row && rank * 17 < length ? length - rank * 17 : 0;
+    unsigned *counters = sorter.cells + (member - rank) * 17 + rank;
     __syncthreads();
     #pragma unroll
     for (unsigned lane = 0; lane < 17; lane++)
         sorter.cells[lane * 256 + member] = items[lane];
     __syncthreads();
+    #pragma unroll
+    for (unsigned lane = 0; lane < 17; lane++)
+        items[lane] = lane < count ? sorter.cells[first + lane] : ~0u;
     #pragma unroll 1
     for (unsigned shift = 16; shift < 16 + width; shift += 4)
-        mslgen_sort_digit(sorter, member, part, shift);
+        mslgen_sort_digit(sorter, member, items, counters, has_row ? team : 1, shift);
+    __syncthreads();
+    #pragma unroll
+    for (unsigned lane = 0; lane < 17; lane++)
+        if (lane < count)
+            sorter.cells[first + lane] = items[lane];
+    __syncthreads();
     #pragma unroll
     for (unsigned lane = 0; lane < 17; lane++)
         items[lane] = lane * 256 + member < size ? sorter.cells[lane * 256 + member] : 0;

@@ -118,77 +118,74 @@ static inline uint mslgen_sum_before(threadgroup mslgen_sorter &sorter, uint mem
     return before;
 }
 
-// A thread's part of a tile: a run of one row's items, and its own counter for each digit.
-struct mslgen_part {
-    uint first, count;
-    uint counters, pitch;
-};
-
-// A stable counting sort of each row by four bits. The counters lie in order of row, digit and
-// thread, so the sum of those before one is where its items go.
-static inline void mslgen_sort_digit(threadgroup mslgen_sorter &sorter, uint member, mslgen_part part,
-                                 uint shift) {
-    threadgroup uint *counters = sorter.cells + part.counters;
-    uint items[17], places[17];
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 17; lane++)
-        items[lane] = sorter.cells[part.first + lane];
+// A stable counting sort by four bits, of items that lie in the order of threads and then lanes.
+// A thread's own counters are `pitch` apart. All of them lie in the order of rows, digits and
+// threads, so the sum of those before one is where its items go.
+static inline void mslgen_sort_digit(threadgroup mslgen_sorter &sorter, uint member, thread uint *items,
+                                 threadgroup uint *counters, uint pitch, uint shift) {
+    threadgroup uint *run = sorter.cells + member * 17;
+    uint places[17];
     threadgroup_barrier(mem_flags::mem_threadgroup);
     #pragma clang loop unroll(full)
     for (uint lane = 0; lane < 17; lane++)
-        counters[lane * part.pitch] = 0;
-    // An idle lane adds nothing to a counter that no digit has.
+        counters[lane * pitch] = 0;
     #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 17; lane++) {
-        places[lane] = (lane < part.count ? items[lane] >> shift & 15 : 16) * part.pitch;
-        const uint earlier = counters[places[lane]];
-        counters[places[lane]] = earlier + (lane < part.count);
-        places[lane] |= earlier << 16;
-    }
+    for (uint lane = 0; lane < 17; lane++)
+        places[lane] = counters[(items[lane] >> shift & 15) * pitch]++;
     threadgroup_barrier(mem_flags::mem_threadgroup);
     uint sum = 0;
     #pragma clang loop unroll(full)
     for (uint lane = 0; lane < 17; lane++)
-        sum += sorter.cells[member * 17 + lane];
+        sum += run[lane];
     sum = mslgen_sum_before(sorter, member, sum);
     #pragma clang loop unroll(full)
     for (uint lane = 0; lane < 17; lane++) {
-        const uint count = sorter.cells[member * 17 + lane];
-        sorter.cells[member * 17 + lane] = sum;
+        const uint count = run[lane];
+        run[lane] = sum;
         sum += count;
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     #pragma clang loop unroll(full)
     for (uint lane = 0; lane < 17; lane++)
-        places[lane] = counters[places[lane] & 0xffff] + (places[lane] >> 16);
+        places[lane] += counters[(items[lane] >> shift & 15) * pitch];
     threadgroup_barrier(mem_flags::mem_threadgroup);
     #pragma clang loop unroll(full)
     for (uint lane = 0; lane < 17; lane++)
-        if (lane < part.count)
-            sorter.cells[places[lane]] = items[lane];
+        sorter.cells[places[lane]] = items[lane];
     threadgroup_barrier(mem_flags::mem_threadgroup);
+    #pragma clang loop unroll(full)
+    for (uint lane = 0; lane < 17; lane++)
+        items[lane] = run[lane];
 }
 
 // Sorts a tile of `size` items, in rows of `length`, and leaves them in the cells too. An item has
-// up to 16 bits of a key, and below them the slot that it started in.
+// `width` bits of a key in its upper half, and in the lower one the slot that it started in.
 static inline void mslgen_sort_tile(threadgroup mslgen_sorter &sorter, uint member, thread uint *items,
                                 uint size, uint length, uint width) {
-    const uint team = 256 / (size / length), row = member / team, rank = member % team;
-    mslgen_part part = {0, 0, member * 17, 1};
-    if (row * length < size) {
-        part.counters = row * team * 17 + rank;
-        part.pitch = team;
-        part.first = row * length + rank * 17;
-        part.count = rank * 17 < length ? length - rank * 17 : 0;
-    }
+    // Each row has a team of threads, and is padded to fill their lanes with items that stay last.
+    // A thread that is left over is a team by itself.
+    const uint team = 256 / (size / length), row = member / team;
+    const bool has_row = row * length < size;
+    const uint rank = has_row ? member % team : 0, first = row * length + rank * 17;
+    const uint count = has_row && rank * 17 < length ? length - rank * 17 : 0;
+    threadgroup uint *counters = sorter.cells + (member - rank) * 17 + rank;
     threadgroup_barrier(mem_flags::mem_threadgroup);
     #pragma clang loop unroll(full)
     for (uint lane = 0; lane < 17; lane++)
         sorter.cells[lane * 256 + member] = items[lane];
     threadgroup_barrier(mem_flags::mem_threadgroup);
+    #pragma clang loop unroll(full)
+    for (uint lane = 0; lane < 17; lane++)
+        items[lane] = lane < count ? sorter.cells[first + lane] : ~0u;
     #pragma clang loop unroll(disable)
     for (uint shift = 16; shift < 16 + width; shift += 4)
-        mslgen_sort_digit(sorter, member, part, shift);
+        mslgen_sort_digit(sorter, member, items, counters, has_row ? team : 1, shift);
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    #pragma clang loop unroll(full)
+    for (uint lane = 0; lane < 17; lane++)
+        if (lane < count)
+            sorter.cells[first + lane] = items[lane];
+    threadgroup_barrier(mem_flags::mem_threadgroup);
     #pragma clang loop unroll(full)
     for (uint lane = 0; lane < 17; lane++)
         items[lane] = lane * 256 + member < size ? sorter.cells[lane * 256 + member] : 0;
