@@ -91,6 +91,8 @@ static Words ops_named(Words names) {
     Words known = {0};
     add_word(&known, "cast");
     add_word(&known, "bitcast");
+    for (size_t i = 0; i < SORT_OPS; i++)
+        add_word(&known, sort_ops[i]);
     for (size_t i = 0; mslgen_describe_op(i); i++)
         add_word(&known, mslgen_describe_op(i)->name);
     for (size_t i = 0; i < names.count; i++) {

@@ -89,6 +89,9 @@ mslgen_value sample_condition(mslgen_type type, size_t index);
 
 // ---- Suites, and the report ---------------------------------------------------------------------
 
+enum { SORT_OPS = 4 };
+extern const char *const sort_ops[SORT_OPS];
+
 void plan_elementwise(Plan *plan);
 void plan_sorts(Plan *plan);
 void plan_exhaustive(Plan *plan);

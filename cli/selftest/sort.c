@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SORT_OPS = 4, MOST_TENSORS = 1 + SORT_OPS };
+enum { MOST_TENSORS = 1 + SORT_OPS };
 
-static const char *const sort_ops[SORT_OPS] = {"sort", "argsort", "sort_desc", "argsort_desc"};
+const char *const sort_ops[SORT_OPS] = {"sort", "argsort", "sort_desc", "argsort_desc"};
 
 // Every count of elements is a multiple of four, as a packed output needs.
 typedef struct Layout {

@@ -81,7 +81,8 @@ typedef struct Sorter {
     const uint32_t *uses;
     uint64_t *values;
     NodeId key;
-    Item *sorted[2]; // ascending and descending, where the kernel has such a sort
+    Item *sorted[2]; // the row, ascending and descending
+    bool wanted[2];
 } Sorter;
 
 static bool descends(Op op) { return op == OP_SORT_DESC || op == OP_ARGSORT_DESC; }
@@ -107,12 +108,11 @@ static void sort_row(Sorter *sorter, int64_t *place) {
     Type type = node_type(&kernel->graph, sorter->key);
     for (uint64_t index = 0; index < sorter->row.length; index++) {
         evaluate(sorter, sorter->key, index, place);
-        for (int way = 0; way < 2; way++)
-            if (sorter->sorted[way])
-                sorter->sorted[way][index] = (Item){sorter->values[sorter->key], index, type};
+        Item item = {sorter->values[sorter->key], index, type};
+        sorter->sorted[0][index] = sorter->sorted[1][index] = item;
     }
     for (int way = 0; way < 2; way++)
-        if (sorter->sorted[way])
+        if (sorter->wanted[way])
             qsort(sorter->sorted[way], sorter->row.length, sizeof(Item),
                   way ? descending : ascending);
     for (uint64_t index = 0; index < sorter->row.length; index++) {
@@ -136,9 +136,10 @@ void cpu_sort(Arena *arena, void *data) {
         if (!sorter.uses[id] || !op_has(node.op, SORTS))
             continue;
         sorter.key = node.args[0];
-        if (!sorter.sorted[descends(node.op)])
-            sorter.sorted[descends(node.op)] = NEW(arena, Item, sorter.row.length);
+        sorter.wanted[descends(node.op)] = true;
     }
+    for (int way = 0; way < 2; way++)
+        sorter.sorted[way] = NEW(arena, Item, sorter.row.length);
     int64_t place[MSLGEN_MAX_RANK] = {0};
     do
         sort_row(&sorter, place);
