@@ -168,12 +168,15 @@ static const mslgen_field *block_fields(Arena *arena, size_t tensor_count) {
 static const char *flag(bool set) { return set ? "yes" : ""; }
 
 static void add_entries(const Scope *outer, Emitted *emitted, const Sort *sort) {
+    static const char spread[] =
+        "$u32 lane = 0, slot = $member; lane < $lanes; lane++, slot += $threads";
+    static const char neighbours[] =
+        "$u32 lane = 0, slot = $member * $lanes; lane < $lanes; lane++, slot++";
     for (size_t i = 0; i < COUNT(entries); i++) {
         bool in_finish = i == plan_sort_finish;
         const Word words[] = {
             {"results", result_list(outer->unit, sort, in_finish)},
-            {"slot", in_finish && sort->packs ? "($member * $lanes + lane)"
-                                              : "(lane * $threads + $member)"},
+            {"slots", in_finish && sort->packs ? neighbours : spread},
             {0},
         };
         Scope scope = scope_with(outer, words);
@@ -205,6 +208,8 @@ static void emit(const Scope *outer, Emitted *emitted) {
         {"keytype", type_text(unit, sort.type)},
         {"bits", type_text(unit, sort.bits)},
         {"width", number_text(arena, (uint64_t)sort.width)},
+        {"halfwidth", sort.width < 16 ? "$width" : "16"},
+        {"bytewidth", sort.width < 8 ? "$width" : "8"},
         {"tobits", conversion_text(unit, OP_BITCAST, sort.bits, sort.type, "key")},
         {"order", conversion_text(unit, OP_SORT_KEY, sort.bits, sort.type, value)},
         {"descending", !sort.descends ? "false"

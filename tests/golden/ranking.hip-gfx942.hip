@@ -5,15 +5,31 @@
 #endif
 #pragma clang fp contract(off)
 
-static __device__ __forceinline__ unsigned mslgen_sort_key_f32(float x) {
-    const unsigned bits = __float_as_uint(x);
-    const unsigned size = bits & 0x7fffffffu;
+static __device__ __forceinline__ unsigned short mslgen_sort_key_bf16(unsigned short x) {
+    const unsigned short bits = x;
+    const unsigned short size = (unsigned short)(bits & (unsigned short)(0x7fff));
     const bool t0 = bits == size;
-    const unsigned t1 = 0x80000000u + size;
-    const unsigned t2 = 0x80000000u - size;
-    const unsigned key = t0 ? t1 : t2;
-    const bool t3 = size > 0x7f800000u;
-    return t3 ? 0xffffffffu : key;
+    const unsigned short t1 = (unsigned short)(unsigned((unsigned short)(0x8000)) + unsigned(size));
+    const unsigned short t2 = (unsigned short)(unsigned((unsigned short)(0x8000)) - unsigned(size));
+    const unsigned short key = t0 ? t1 : t2;
+    const bool t3 = size > (unsigned short)(0x7f80);
+    return t3 ? (unsigned short)(0xffff) : key;
+}
+
+static __device__ __forceinline__ float mslgen_decode_bf16(unsigned short x) {
+    const float t0 = __uint_as_float(unsigned(x) << 16u);
+    return t0;
+}
+
+static __device__ __forceinline__ unsigned short mslgen_encode_bf16(float x) {
+    const bool t0 = bool(isnan(x));
+    const unsigned t1 = __float_as_uint(x);
+    const unsigned t2 = t1 + 0x7fffu;
+    const unsigned t3 = t1 >> 16u;
+    const unsigned t4 = t3 & 1u;
+    const unsigned t5 = t2 + t4;
+    const unsigned t6 = t5 >> 16u;
+    return (unsigned short)(t0 ? 0x7fc0u : t6);
 }
 
 static __device__ __forceinline__ float mslgen_sigmoid_f32(float x) {
@@ -157,8 +173,8 @@ static __device__ __forceinline__ void mslgen_sort_digit(mslgen_sorter &sorter, 
         items[lane] = run[lane];
 }
 
-// Sorts a tile of `size` items, in rows of `length`, and leaves them in the cells too. An item has
-// `width` bits of a key in its upper half, and in the lower one the slot that it started in.
+// Sorts a tile of `size` items, in rows of `length`. An item has `width` bits of a key in its
+// upper half, and in the lower one the slot that it started in.
 static __device__ __forceinline__ void mslgen_sort_tile(mslgen_sorter &sorter, unsigned member, unsigned *items,
                                 unsigned size, unsigned length, unsigned width) {
     // Each row has a team of threads, and is padded to fill their lanes with items that stay last.
@@ -213,479 +229,23 @@ static __device__ __forceinline__ void mslgen_tally(unsigned *counter) {
     atomicAdd(counter, 1u);
 }
 
-static __device__ __forceinline__ unsigned short mslgen_sort_key_bf16(unsigned short x) {
-    const unsigned short bits = x;
-    const unsigned short size = (unsigned short)(bits & (unsigned short)(0x7fff));
-    const bool t0 = bits == size;
-    const unsigned short t1 = (unsigned short)(unsigned((unsigned short)(0x8000)) + unsigned(size));
-    const unsigned short t2 = (unsigned short)(unsigned((unsigned short)(0x8000)) - unsigned(size));
-    const unsigned short key = t0 ? t1 : t2;
-    const bool t3 = size > (unsigned short)(0x7f80);
-    return t3 ? (unsigned short)(0xffff) : key;
-}
-
-static __device__ __forceinline__ float mslgen_decode_bf16(unsigned short x) {
-    const float t0 = __uint_as_float(unsigned(x) << 16u);
-    return t0;
-}
-
-static __device__ __forceinline__ unsigned short mslgen_encode_bf16(float x) {
-    const bool t0 = bool(isnan(x));
-    const unsigned t1 = __float_as_uint(x);
-    const unsigned t2 = t1 + 0x7fffu;
-    const unsigned t3 = t1 >> 16u;
-    const unsigned t4 = t3 & 1u;
-    const unsigned t5 = t2 + t4;
-    const unsigned t6 = t5 >> 16u;
-    return (unsigned short)(t0 ? 0x7fc0u : t6);
-}
-
-static __device__ __forceinline__ void rank_experts_f32_key(float logit, float bias, float &result) {
-    const float score = logit + bias;
-    result = score;
-}
-
-static __device__ __forceinline__ void rank_experts_f32_element(float logit, float bias, float sorted_desc, unsigned index_desc, unsigned &expert, float &weight) {
-    expert = index_desc;
-    weight = mslgen_sigmoid_f32(sorted_desc);
-}
-
-// The place of a key among all those of its type.
-static __device__ __forceinline__ unsigned rank_experts_f32_order(unsigned bits, bool descending) {
-    const unsigned order = mslgen_sort_key_f32(__uint_as_float(bits));
-    return descending ? (unsigned)~order : order;
-}
-
-struct rank_experts_f32_short_block {
-    unsigned long long count;
-    unsigned long long rank;
-    unsigned long long sizes[8];
-    unsigned long long magics[8];
-    unsigned long long shifts[8];
-    unsigned long long offsets[4];
-    unsigned long long strides[32];
-    unsigned long long length;
-    unsigned long long inner;
-    unsigned long long source;
-    unsigned long long target;
-    unsigned long long index_offset;
-    unsigned long long tally_offset;
-    unsigned long long chunk_size;
-    unsigned long long chunk_count;
-    unsigned long long batch;
-    unsigned long long shift;
-    unsigned long long descending;
-};
-
-extern "C" __global__ void __launch_bounds__(256) rank_experts_f32_short(
-    const float *__restrict__ logit,
-    const float *__restrict__ bias,
-    unsigned *__restrict__ expert,
-    float *__restrict__ weight,
-    const rank_experts_f32_short_block block) {
-    __shared__ unsigned orders[256 * 4];
-    __shared__ unsigned sorted[256 * 4];
-    __shared__ unsigned char sources[256 * 4];
-    const unsigned length = (unsigned)block.length, most = (unsigned)block.batch * length;
-    const unsigned long long first = ((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * most;
-    if (first >= block.count)
-        return;
-    const unsigned size = block.count - first < most ? (unsigned)(block.count - first) : most;
-    unsigned keys[4];
-    unsigned indices[4];
-    unsigned long long at[4];
-    float logit_lanes[4] = {};
-    float bias_lanes[4] = {};
-    #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + unsigned(threadIdx.x)) < size) {
-            mslgen_find<4>(at, block, first + (lane * 256 + unsigned(threadIdx.x)));
-            logit_lanes[lane] = mslgen_load(logit, at[0]);
-            bias_lanes[lane] = mslgen_load(bias, at[1]);
-        }
-    }
-    #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
-        float key;
-        rank_experts_f32_key(logit_lanes[lane], bias_lanes[lane], key);
-        keys[lane] = __float_as_uint(key);
-    }
-    #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++)
-        orders[(lane * 256 + unsigned(threadIdx.x))] = rank_experts_f32_order(keys[lane], true);
-    __syncthreads();
-    // An element's place is the count of those that go before it.
-    #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + unsigned(threadIdx.x)) < size) {
-            const unsigned index = (lane * 256 + unsigned(threadIdx.x)) % length, start = (lane * 256 + unsigned(threadIdx.x)) - index;
-            const unsigned order = orders[(lane * 256 + unsigned(threadIdx.x))];
-            unsigned place = start;
-            for (unsigned other = 0; other < length; other++)
-                place += other < index ? orders[start + other] <= order : orders[start + other] < order;
-            sorted[place] = keys[lane];
-            sources[place] = (unsigned char)index;
-        }
-    }
-    __syncthreads();
-    #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
-        keys[lane] = sorted[(lane * 256 + unsigned(threadIdx.x))];
-        indices[lane] = sources[(lane * 256 + unsigned(threadIdx.x))];
-    }
-    #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + unsigned(threadIdx.x)) < size) {
-            unsigned expert_value;
-            float weight_value;
-            rank_experts_f32_element(logit_lanes[lane], bias_lanes[lane], __uint_as_float(keys[lane]), indices[lane], expert_value, weight_value);
-            mslgen_find<4>(at, block, first + (lane * 256 + unsigned(threadIdx.x)));
-            mslgen_store(expert, at[2], expert_value);
-            mslgen_store(weight, at[3], weight_value);
-        }
-    }
-}
-
-struct rank_experts_f32_tile_block {
-    unsigned long long count;
-    unsigned long long rank;
-    unsigned long long sizes[8];
-    unsigned long long magics[8];
-    unsigned long long shifts[8];
-    unsigned long long offsets[4];
-    unsigned long long strides[32];
-    unsigned long long length;
-    unsigned long long inner;
-    unsigned long long source;
-    unsigned long long target;
-    unsigned long long index_offset;
-    unsigned long long tally_offset;
-    unsigned long long chunk_size;
-    unsigned long long chunk_count;
-    unsigned long long batch;
-    unsigned long long shift;
-    unsigned long long descending;
-};
-
-extern "C" __global__ void __launch_bounds__(256) rank_experts_f32_tile(
-    const float *__restrict__ logit,
-    const float *__restrict__ bias,
-    unsigned *__restrict__ expert,
-    float *__restrict__ weight,
-    const rank_experts_f32_tile_block block) {
-    __shared__ mslgen_sorter sorter;
-    const unsigned length = (unsigned)block.length, most = (unsigned)block.batch * length;
-    const unsigned long long first = ((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * most;
-    if (first >= block.count)
-        return;
-    const unsigned size = block.count - first < most ? (unsigned)(block.count - first) : most;
-    unsigned keys[17];
-    unsigned indices[17];
-    unsigned long long at[4];
-    float logit_lanes[17] = {};
-    float bias_lanes[17] = {};
-    #pragma unroll
-    for (unsigned lane = 0; lane < 17; lane++) {
-        if ((lane * 256 + unsigned(threadIdx.x)) < size) {
-            mslgen_find<4>(at, block, first + (lane * 256 + unsigned(threadIdx.x)));
-            logit_lanes[lane] = mslgen_load(logit, at[0]);
-            bias_lanes[lane] = mslgen_load(bias, at[1]);
-        }
-    }
-    #pragma unroll
-    for (unsigned lane = 0; lane < 17; lane++) {
-        float key;
-        rank_experts_f32_key(logit_lanes[lane], bias_lanes[lane], key);
-        keys[lane] = __float_as_uint(key);
-    }
-    unsigned items[17];
-    #pragma unroll
-    for (unsigned lane = 0; lane < 17; lane++)
-        items[lane] = (lane * 256 + unsigned(threadIdx.x));
-    #pragma unroll 1
-    for (unsigned shift = 0; shift < 32; shift += 16) {
-        unsigned short digits[17];
-        #pragma unroll
-        for (unsigned lane = 0; lane < 17; lane++)
-            digits[lane] = (unsigned short)(rank_experts_f32_order(keys[lane], true) >> shift);
-        if (shift)
-            mslgen_follow(sorter, unsigned(threadIdx.x), items, digits);
-        #pragma unroll
-        for (unsigned lane = 0; lane < 17; lane++)
-            items[lane] = (unsigned)digits[lane] << 16 | (items[lane] & 0xffff);
-        mslgen_sort_tile(sorter, unsigned(threadIdx.x), items, size, length, 32 < 16 ? 32 : 16);
-    }
-    mslgen_follow(sorter, unsigned(threadIdx.x), items, keys);
-    #pragma unroll
-    for (unsigned lane = 0; lane < 17; lane++)
-        indices[lane] = (items[lane] & 0xffff) % length;
-    #pragma unroll
-    for (unsigned lane = 0; lane < 17; lane++) {
-        if ((lane * 256 + unsigned(threadIdx.x)) < size) {
-            unsigned expert_value;
-            float weight_value;
-            rank_experts_f32_element(logit_lanes[lane], bias_lanes[lane], __uint_as_float(keys[lane]), indices[lane], expert_value, weight_value);
-            mslgen_find<4>(at, block, first + (lane * 256 + unsigned(threadIdx.x)));
-            mslgen_store(expert, at[2], expert_value);
-            mslgen_store(weight, at[3], weight_value);
-        }
-    }
-}
-
-struct rank_experts_f32_count_block {
-    unsigned long long count;
-    unsigned long long rank;
-    unsigned long long sizes[8];
-    unsigned long long magics[8];
-    unsigned long long shifts[8];
-    unsigned long long offsets[4];
-    unsigned long long strides[32];
-    unsigned long long length;
-    unsigned long long inner;
-    unsigned long long source;
-    unsigned long long target;
-    unsigned long long index_offset;
-    unsigned long long tally_offset;
-    unsigned long long chunk_size;
-    unsigned long long chunk_count;
-    unsigned long long batch;
-    unsigned long long shift;
-    unsigned long long descending;
-};
-
-extern "C" __global__ void __launch_bounds__(256) rank_experts_f32_count(
-    const float *__restrict__ logit,
-    const float *__restrict__ bias,
-    unsigned *__restrict__ expert,
-    float *__restrict__ weight,
-    const rank_experts_f32_count_block block, unsigned char *scratch) {
-    __shared__ unsigned counts[256];
-    const unsigned chunks = (unsigned)block.chunk_count, shift = (unsigned)block.shift;
-    const unsigned row = (unsigned)((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) / chunks, chunk = (unsigned)((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) % chunks;
-    const unsigned long long start = row * block.length, begin = start + chunk * block.chunk_size;
-    const unsigned long long end = chunk + 1 < chunks ? begin + block.chunk_size : start + block.length;
-    if (start >= block.count)
-        return;
-    unsigned *tallies = (unsigned *)(scratch + block.tally_offset) + (unsigned long long)row * chunks * 256;
-    unsigned *source = (unsigned *)(scratch + block.source);
-    counts[unsigned(threadIdx.x)] = 0;
-    __syncthreads();
-    for (unsigned long long first = begin; first < end; first += 4352) {
-        const unsigned size = end - first < 4352 ? (unsigned)(end - first) : 4352;
-        unsigned keys[17];
-        if (shift) {
-            #pragma unroll
-            for (unsigned lane = 0; lane < 17; lane++)
-                keys[lane] = (lane * 256 + unsigned(threadIdx.x)) < size ? source[first + (lane * 256 + unsigned(threadIdx.x))] : 0;
-        } else {
-            unsigned long long at[4];
-            float logit_lanes[17] = {};
-            float bias_lanes[17] = {};
-            #pragma unroll
-            for (unsigned lane = 0; lane < 17; lane++) {
-                if ((lane * 256 + unsigned(threadIdx.x)) < size) {
-                    mslgen_find<4>(at, block, first + (lane * 256 + unsigned(threadIdx.x)));
-                    logit_lanes[lane] = mslgen_load(logit, at[0]);
-                    bias_lanes[lane] = mslgen_load(bias, at[1]);
-                }
-            }
-            #pragma unroll
-            for (unsigned lane = 0; lane < 17; lane++) {
-                float key;
-                rank_experts_f32_key(logit_lanes[lane], bias_lanes[lane], key);
-                keys[lane] = __float_as_uint(key);
-            }
-            #pragma unroll
-            for (unsigned lane = 0; lane < 17; lane++)
-                if ((lane * 256 + unsigned(threadIdx.x)) < size)
-                    source[first + (lane * 256 + unsigned(threadIdx.x))] = keys[lane];
-        }
-        #pragma unroll
-        for (unsigned lane = 0; lane < 17; lane++)
-            if ((lane * 256 + unsigned(threadIdx.x)) < size)
-                mslgen_tally(counts + (rank_experts_f32_order(keys[lane], true) >> shift & 255));
-    }
-    __syncthreads();
-    tallies[chunk * 256 + unsigned(threadIdx.x)] = counts[unsigned(threadIdx.x)];
-}
-
-struct rank_experts_f32_scatter_block {
-    unsigned long long count;
-    unsigned long long rank;
-    unsigned long long sizes[8];
-    unsigned long long magics[8];
-    unsigned long long shifts[8];
-    unsigned long long offsets[4];
-    unsigned long long strides[32];
-    unsigned long long length;
-    unsigned long long inner;
-    unsigned long long source;
-    unsigned long long target;
-    unsigned long long index_offset;
-    unsigned long long tally_offset;
-    unsigned long long chunk_size;
-    unsigned long long chunk_count;
-    unsigned long long batch;
-    unsigned long long shift;
-    unsigned long long descending;
-};
-
-extern "C" __global__ void __launch_bounds__(256) rank_experts_f32_scatter(
-    const float *__restrict__ logit,
-    const float *__restrict__ bias,
-    unsigned *__restrict__ expert,
-    float *__restrict__ weight,
-    const rank_experts_f32_scatter_block block, unsigned char *scratch) {
-    __shared__ mslgen_sorter sorter;
-    __shared__ unsigned long long next[256]; // where each digit's next element goes
-    const unsigned chunks = (unsigned)block.chunk_count, shift = (unsigned)block.shift;
-    const unsigned row = (unsigned)((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) / chunks, chunk = (unsigned)((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) % chunks;
-    const unsigned long long start = row * block.length, begin = start + chunk * block.chunk_size;
-    const unsigned long long end = chunk + 1 < chunks ? begin + block.chunk_size : start + block.length;
-    if (start >= block.count)
-        return;
-    unsigned *tallies = (unsigned *)(scratch + block.tally_offset) + (unsigned long long)row * chunks * 256;
-    unsigned *source = (unsigned *)(scratch + block.source);
-    unsigned *target = (unsigned *)(scratch + block.target);
-    unsigned *old_indices = (unsigned *)(scratch + block.source + block.index_offset);
-    unsigned *new_indices = (unsigned *)(scratch + block.target + block.index_offset);
-    unsigned long long total = 0, earlier = 0;
-    for (unsigned other = 0; other < chunks; other++) {
-        const unsigned tally = tallies[other * 256 + unsigned(threadIdx.x)];
-        total += tally;
-        earlier += other < chunk ? tally : 0;
-    }
-    earlier += mslgen_sum_before(sorter, unsigned(threadIdx.x), (unsigned)total & 0xffff);
-    earlier += (unsigned long long)mslgen_sum_before(sorter, unsigned(threadIdx.x), (unsigned)(total >> 16)) << 16;
-    next[unsigned(threadIdx.x)] = start + earlier;
-    for (unsigned long long first = begin; first < end; first += 4352) {
-        const unsigned size = end - first < 4352 ? (unsigned)(end - first) : 4352;
-        unsigned keys[17];
-        unsigned items[17];
-        #pragma unroll
-        for (unsigned lane = 0; lane < 17; lane++)
-            keys[lane] = (lane * 256 + unsigned(threadIdx.x)) < size ? source[first + (lane * 256 + unsigned(threadIdx.x))] : 0;
-        #pragma unroll
-        for (unsigned lane = 0; lane < 17; lane++)
-            items[lane] = (unsigned)(rank_experts_f32_order(keys[lane], true) >> shift & 255) << 16 | (lane * 256 + unsigned(threadIdx.x));
-        mslgen_sort_tile(sorter, unsigned(threadIdx.x), items, size, size, 32 < 8 ? 32 : 8);
-        unsigned indices[17];
-        #pragma unroll
-        for (unsigned lane = 0; lane < 17; lane++)
-            indices[lane] = shift && (lane * 256 + unsigned(threadIdx.x)) < size ? old_indices[first + (lane * 256 + unsigned(threadIdx.x))] : (unsigned)(first - start) + (lane * 256 + unsigned(threadIdx.x));
-        // Each digit now has a run of slots. While this tile is written, next[] is for slot 0.
-        unsigned ends = 0;
-        #pragma unroll
-        for (unsigned lane = 0; lane < 17; lane++) {
-            const unsigned digit = items[lane] >> 16;
-            if ((lane * 256 + unsigned(threadIdx.x)) < size && ((lane * 256 + unsigned(threadIdx.x)) == 0 || sorter.cells[(lane * 256 + unsigned(threadIdx.x)) - 1] >> 16 != digit))
-                next[digit] -= (lane * 256 + unsigned(threadIdx.x));
-            if ((lane * 256 + unsigned(threadIdx.x)) < size && ((lane * 256 + unsigned(threadIdx.x)) + 1 == size || sorter.cells[(lane * 256 + unsigned(threadIdx.x)) + 1] >> 16 != digit))
-                ends |= 1u << lane;
-        }
-        mslgen_follow(sorter, unsigned(threadIdx.x), items, keys);
-        mslgen_follow(sorter, unsigned(threadIdx.x), items, indices);
-        #pragma unroll
-        for (unsigned lane = 0; lane < 17; lane++) {
-            if ((lane * 256 + unsigned(threadIdx.x)) < size) {
-                const unsigned long long place = next[items[lane] >> 16] + (lane * 256 + unsigned(threadIdx.x));
-                target[place] = keys[lane];
-                new_indices[place] = indices[lane];
-            }
-        }
-        __syncthreads();
-        #pragma unroll
-        for (unsigned lane = 0; lane < 17; lane++)
-            if (ends >> lane & 1)
-                next[items[lane] >> 16] += (lane * 256 + unsigned(threadIdx.x)) + 1;
-    }
-}
-
-struct rank_experts_f32_finish_block {
-    unsigned long long count;
-    unsigned long long rank;
-    unsigned long long sizes[8];
-    unsigned long long magics[8];
-    unsigned long long shifts[8];
-    unsigned long long offsets[4];
-    unsigned long long strides[32];
-    unsigned long long length;
-    unsigned long long inner;
-    unsigned long long source;
-    unsigned long long target;
-    unsigned long long index_offset;
-    unsigned long long tally_offset;
-    unsigned long long chunk_size;
-    unsigned long long chunk_count;
-    unsigned long long batch;
-    unsigned long long shift;
-    unsigned long long descending;
-};
-
-extern "C" __global__ void __launch_bounds__(256) rank_experts_f32_finish(
-    const float *__restrict__ logit,
-    const float *__restrict__ bias,
-    unsigned *__restrict__ expert,
-    float *__restrict__ weight,
-    const rank_experts_f32_finish_block block, unsigned char *scratch) {
-    const unsigned long long first = ((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * (256 * 4);
-    if (first >= block.count)
-        return;
-    const unsigned size = block.count - first < 256 * 4 ? (unsigned)(block.count - first) : 256 * 4;
-    unsigned long long at[4];
-    float logit_lanes[4] = {};
-    float bias_lanes[4] = {};
-    #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + unsigned(threadIdx.x)) < size) {
-            mslgen_find<4>(at, block, first + (lane * 256 + unsigned(threadIdx.x)));
-            logit_lanes[lane] = mslgen_load(logit, at[0]);
-            bias_lanes[lane] = mslgen_load(bias, at[1]);
-        }
-    }
-    unsigned keys_desc[4];
-    unsigned indices_desc[4];
-    #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
-        // Here elements are numbered in the outputs' order, and in scratch memory row by row.
-        unsigned long long place = first + ((lane * 256 + unsigned(threadIdx.x)) < size ? (lane * 256 + unsigned(threadIdx.x)) : 0);
-        if (block.inner > 1) {
-            const unsigned long long line = place / block.inner, index = line % block.length;
-            place = (line - index) * block.inner + (place - line * block.inner) * block.length + index;
-        }
-        keys_desc[lane] = ((unsigned *)(scratch + block.target))[place];
-        indices_desc[lane] = ((unsigned *)(scratch + block.target + block.index_offset))[place];
-    }
-    #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + unsigned(threadIdx.x)) < size) {
-            unsigned expert_value;
-            float weight_value;
-            rank_experts_f32_element(logit_lanes[lane], bias_lanes[lane], __uint_as_float(keys_desc[lane]), indices_desc[lane], expert_value, weight_value);
-            mslgen_find<4>(at, block, first + (lane * 256 + unsigned(threadIdx.x)));
-            mslgen_store(expert, at[2], expert_value);
-            mslgen_store(weight, at[3], weight_value);
-        }
-    }
-}
-
-static __device__ __forceinline__ void rank_experts_bf16_key(unsigned short logit, unsigned short bias, unsigned short &result) {
+static __device__ __forceinline__ void rank_experts_key(unsigned short logit, unsigned short bias, unsigned short &result) {
     const float score = mslgen_decode_bf16(logit) + mslgen_decode_bf16(bias);
     result = mslgen_encode_bf16(score);
 }
 
-static __device__ __forceinline__ void rank_experts_bf16_element(unsigned short logit, unsigned short bias, unsigned short sorted_desc, unsigned index_desc, unsigned &expert, unsigned short &weight) {
+static __device__ __forceinline__ void rank_experts_element(unsigned short logit, unsigned short bias, unsigned short sorted_desc, unsigned index_desc, unsigned &expert, unsigned short &weight) {
     expert = index_desc;
     weight = mslgen_encode_bf16(mslgen_sigmoid_f32(mslgen_decode_bf16(sorted_desc)));
 }
 
 // The place of a key among all those of its type.
-static __device__ __forceinline__ unsigned short rank_experts_bf16_order(unsigned short bits, bool descending) {
+static __device__ __forceinline__ unsigned short rank_experts_order(unsigned short bits, bool descending) {
     const unsigned short order = mslgen_sort_key_bf16(bits);
     return descending ? (unsigned short)~order : order;
 }
 
-struct rank_experts_bf16_short_block {
+struct rank_experts_short_block {
     unsigned long long count;
     unsigned long long rank;
     unsigned long long sizes[8];
@@ -706,12 +266,12 @@ struct rank_experts_bf16_short_block {
     unsigned long long descending;
 };
 
-extern "C" __global__ void __launch_bounds__(256) rank_experts_bf16_short(
+extern "C" __global__ void __launch_bounds__(256) rank_experts_short(
     const unsigned short *__restrict__ logit,
     const unsigned short *__restrict__ bias,
     unsigned *__restrict__ expert,
     unsigned short *__restrict__ weight,
-    const rank_experts_bf16_short_block block) {
+    const rank_experts_short_block block) {
     __shared__ unsigned short orders[256 * 4];
     __shared__ unsigned short sorted[256 * 4];
     __shared__ unsigned char sources[256 * 4];
@@ -726,9 +286,9 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_bf16_short(
     unsigned short logit_lanes[4] = {};
     unsigned short bias_lanes[4] = {};
     #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + unsigned(threadIdx.x)) < size) {
-            mslgen_find<4>(at, block, first + (lane * 256 + unsigned(threadIdx.x)));
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
+        if (slot < size) {
+            mslgen_find<4>(at, block, first + slot);
             logit_lanes[lane] = mslgen_load(logit, at[0]);
             bias_lanes[lane] = mslgen_load(bias, at[1]);
         }
@@ -736,46 +296,48 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_bf16_short(
     #pragma unroll
     for (unsigned lane = 0; lane < 4; lane++) {
         unsigned short key;
-        rank_experts_bf16_key(logit_lanes[lane], bias_lanes[lane], key);
+        rank_experts_key(logit_lanes[lane], bias_lanes[lane], key);
         keys[lane] = key;
     }
     #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++)
-        orders[(lane * 256 + unsigned(threadIdx.x))] = rank_experts_bf16_order(keys[lane], true);
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256)
+        orders[slot] = rank_experts_order(keys[lane], true);
     __syncthreads();
     // An element's place is the count of those that go before it.
     #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + unsigned(threadIdx.x)) < size) {
-            const unsigned index = (lane * 256 + unsigned(threadIdx.x)) % length, start = (lane * 256 + unsigned(threadIdx.x)) - index;
-            const unsigned short order = orders[(lane * 256 + unsigned(threadIdx.x))];
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
+        if (slot < size) {
+            const unsigned index = slot % length, start = slot - index;
+            const unsigned short order = orders[slot];
             unsigned place = start;
-            for (unsigned other = 0; other < length; other++)
-                place += other < index ? orders[start + other] <= order : orders[start + other] < order;
+            for (unsigned other = 0; other < length; other++) {
+                const unsigned short rival = orders[start + other];
+                place += other < index ? rival <= order : rival < order;
+            }
             sorted[place] = keys[lane];
             sources[place] = (unsigned char)index;
         }
     }
     __syncthreads();
     #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
-        keys[lane] = sorted[(lane * 256 + unsigned(threadIdx.x))];
-        indices[lane] = sources[(lane * 256 + unsigned(threadIdx.x))];
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
+        keys[lane] = sorted[slot];
+        indices[lane] = sources[slot];
     }
     #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + unsigned(threadIdx.x)) < size) {
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
+        if (slot < size) {
             unsigned expert_value;
             unsigned short weight_value;
-            rank_experts_bf16_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_value, weight_value);
-            mslgen_find<4>(at, block, first + (lane * 256 + unsigned(threadIdx.x)));
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_value, weight_value);
+            mslgen_find<4>(at, block, first + slot);
             mslgen_store(expert, at[2], expert_value);
             mslgen_store(weight, at[3], weight_value);
         }
     }
 }
 
-struct rank_experts_bf16_tile_block {
+struct rank_experts_tile_block {
     unsigned long long count;
     unsigned long long rank;
     unsigned long long sizes[8];
@@ -796,12 +358,12 @@ struct rank_experts_bf16_tile_block {
     unsigned long long descending;
 };
 
-extern "C" __global__ void __launch_bounds__(256) rank_experts_bf16_tile(
+extern "C" __global__ void __launch_bounds__(256) rank_experts_tile(
     const unsigned short *__restrict__ logit,
     const unsigned short *__restrict__ bias,
     unsigned *__restrict__ expert,
     unsigned short *__restrict__ weight,
-    const rank_experts_bf16_tile_block block) {
+    const rank_experts_tile_block block) {
     __shared__ mslgen_sorter sorter;
     const unsigned length = (unsigned)block.length, most = (unsigned)block.batch * length;
     const unsigned long long first = ((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * most;
@@ -814,9 +376,9 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_bf16_tile(
     unsigned short logit_lanes[17] = {};
     unsigned short bias_lanes[17] = {};
     #pragma unroll
-    for (unsigned lane = 0; lane < 17; lane++) {
-        if ((lane * 256 + unsigned(threadIdx.x)) < size) {
-            mslgen_find<4>(at, block, first + (lane * 256 + unsigned(threadIdx.x)));
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256) {
+        if (slot < size) {
+            mslgen_find<4>(at, block, first + slot);
             logit_lanes[lane] = mslgen_load(logit, at[0]);
             bias_lanes[lane] = mslgen_load(bias, at[1]);
         }
@@ -824,44 +386,44 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_bf16_tile(
     #pragma unroll
     for (unsigned lane = 0; lane < 17; lane++) {
         unsigned short key;
-        rank_experts_bf16_key(logit_lanes[lane], bias_lanes[lane], key);
+        rank_experts_key(logit_lanes[lane], bias_lanes[lane], key);
         keys[lane] = key;
     }
     unsigned items[17];
     #pragma unroll
-    for (unsigned lane = 0; lane < 17; lane++)
-        items[lane] = (lane * 256 + unsigned(threadIdx.x));
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
+        items[lane] = slot;
     #pragma unroll 1
     for (unsigned shift = 0; shift < 16; shift += 16) {
         unsigned short digits[17];
         #pragma unroll
         for (unsigned lane = 0; lane < 17; lane++)
-            digits[lane] = (unsigned short)(rank_experts_bf16_order(keys[lane], true) >> shift);
+            digits[lane] = (unsigned short)(rank_experts_order(keys[lane], true) >> shift);
         if (shift)
             mslgen_follow(sorter, unsigned(threadIdx.x), items, digits);
         #pragma unroll
         for (unsigned lane = 0; lane < 17; lane++)
             items[lane] = (unsigned)digits[lane] << 16 | (items[lane] & 0xffff);
-        mslgen_sort_tile(sorter, unsigned(threadIdx.x), items, size, length, 16 < 16 ? 16 : 16);
+        mslgen_sort_tile(sorter, unsigned(threadIdx.x), items, size, length, 16);
     }
     mslgen_follow(sorter, unsigned(threadIdx.x), items, keys);
     #pragma unroll
     for (unsigned lane = 0; lane < 17; lane++)
         indices[lane] = (items[lane] & 0xffff) % length;
     #pragma unroll
-    for (unsigned lane = 0; lane < 17; lane++) {
-        if ((lane * 256 + unsigned(threadIdx.x)) < size) {
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256) {
+        if (slot < size) {
             unsigned expert_value;
             unsigned short weight_value;
-            rank_experts_bf16_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_value, weight_value);
-            mslgen_find<4>(at, block, first + (lane * 256 + unsigned(threadIdx.x)));
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_value, weight_value);
+            mslgen_find<4>(at, block, first + slot);
             mslgen_store(expert, at[2], expert_value);
             mslgen_store(weight, at[3], weight_value);
         }
     }
 }
 
-struct rank_experts_bf16_count_block {
+struct rank_experts_count_block {
     unsigned long long count;
     unsigned long long rank;
     unsigned long long sizes[8];
@@ -882,15 +444,15 @@ struct rank_experts_bf16_count_block {
     unsigned long long descending;
 };
 
-extern "C" __global__ void __launch_bounds__(256) rank_experts_bf16_count(
+extern "C" __global__ void __launch_bounds__(256) rank_experts_count(
     const unsigned short *__restrict__ logit,
     const unsigned short *__restrict__ bias,
     unsigned *__restrict__ expert,
     unsigned short *__restrict__ weight,
-    const rank_experts_bf16_count_block block, unsigned char *scratch) {
+    const rank_experts_count_block block, unsigned char *scratch) {
     __shared__ unsigned counts[256];
     const unsigned chunks = (unsigned)block.chunk_count, shift = (unsigned)block.shift;
-    const unsigned row = (unsigned)((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) / chunks, chunk = (unsigned)((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) % chunks;
+    const unsigned number = (unsigned)((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)), row = number / chunks, chunk = number % chunks;
     const unsigned long long start = row * block.length, begin = start + chunk * block.chunk_size;
     const unsigned long long end = chunk + 1 < chunks ? begin + block.chunk_size : start + block.length;
     if (start >= block.count)
@@ -904,16 +466,16 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_bf16_count(
         unsigned short keys[17];
         if (shift) {
             #pragma unroll
-            for (unsigned lane = 0; lane < 17; lane++)
-                keys[lane] = (lane * 256 + unsigned(threadIdx.x)) < size ? source[first + (lane * 256 + unsigned(threadIdx.x))] : 0;
+            for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
+                keys[lane] = slot < size ? source[first + slot] : 0;
         } else {
             unsigned long long at[4];
             unsigned short logit_lanes[17] = {};
             unsigned short bias_lanes[17] = {};
             #pragma unroll
-            for (unsigned lane = 0; lane < 17; lane++) {
-                if ((lane * 256 + unsigned(threadIdx.x)) < size) {
-                    mslgen_find<4>(at, block, first + (lane * 256 + unsigned(threadIdx.x)));
+            for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256) {
+                if (slot < size) {
+                    mslgen_find<4>(at, block, first + slot);
                     logit_lanes[lane] = mslgen_load(logit, at[0]);
                     bias_lanes[lane] = mslgen_load(bias, at[1]);
                 }
@@ -921,24 +483,24 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_bf16_count(
             #pragma unroll
             for (unsigned lane = 0; lane < 17; lane++) {
                 unsigned short key;
-                rank_experts_bf16_key(logit_lanes[lane], bias_lanes[lane], key);
+                rank_experts_key(logit_lanes[lane], bias_lanes[lane], key);
                 keys[lane] = key;
             }
             #pragma unroll
-            for (unsigned lane = 0; lane < 17; lane++)
-                if ((lane * 256 + unsigned(threadIdx.x)) < size)
-                    source[first + (lane * 256 + unsigned(threadIdx.x))] = keys[lane];
+            for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
+                if (slot < size)
+                    source[first + slot] = keys[lane];
         }
         #pragma unroll
-        for (unsigned lane = 0; lane < 17; lane++)
-            if ((lane * 256 + unsigned(threadIdx.x)) < size)
-                mslgen_tally(counts + (rank_experts_bf16_order(keys[lane], true) >> shift & 255));
+        for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
+            if (slot < size)
+                mslgen_tally(counts + (rank_experts_order(keys[lane], true) >> shift & 255));
     }
     __syncthreads();
     tallies[chunk * 256 + unsigned(threadIdx.x)] = counts[unsigned(threadIdx.x)];
 }
 
-struct rank_experts_bf16_scatter_block {
+struct rank_experts_scatter_block {
     unsigned long long count;
     unsigned long long rank;
     unsigned long long sizes[8];
@@ -959,16 +521,17 @@ struct rank_experts_bf16_scatter_block {
     unsigned long long descending;
 };
 
-extern "C" __global__ void __launch_bounds__(256) rank_experts_bf16_scatter(
+extern "C" __global__ void __launch_bounds__(256) rank_experts_scatter(
     const unsigned short *__restrict__ logit,
     const unsigned short *__restrict__ bias,
     unsigned *__restrict__ expert,
     unsigned short *__restrict__ weight,
-    const rank_experts_bf16_scatter_block block, unsigned char *scratch) {
+    const rank_experts_scatter_block block, unsigned char *scratch) {
     __shared__ mslgen_sorter sorter;
-    __shared__ unsigned long long next[256]; // where each digit's next element goes
+    __shared__ unsigned counts[256];
+    __shared__ unsigned long long origins[256]; // for each digit, where a sorted tile's slot 0 would go
     const unsigned chunks = (unsigned)block.chunk_count, shift = (unsigned)block.shift;
-    const unsigned row = (unsigned)((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) / chunks, chunk = (unsigned)((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) % chunks;
+    const unsigned number = (unsigned)((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)), row = number / chunks, chunk = number % chunks;
     const unsigned long long start = row * block.length, begin = start + chunk * block.chunk_size;
     const unsigned long long end = chunk + 1 < chunks ? begin + block.chunk_size : start + block.length;
     if (start >= block.count)
@@ -978,59 +541,53 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_bf16_scatter(
     unsigned short *target = (unsigned short *)(scratch + block.target);
     unsigned *old_indices = (unsigned *)(scratch + block.source + block.index_offset);
     unsigned *new_indices = (unsigned *)(scratch + block.target + block.index_offset);
-    unsigned long long total = 0, earlier = 0;
+    // Each thread keeps track of where one digit's next element goes.
+    unsigned long long total = 0, next = start;
     for (unsigned other = 0; other < chunks; other++) {
         const unsigned tally = tallies[other * 256 + unsigned(threadIdx.x)];
         total += tally;
-        earlier += other < chunk ? tally : 0;
+        next += other < chunk ? tally : 0;
     }
-    earlier += mslgen_sum_before(sorter, unsigned(threadIdx.x), (unsigned)total & 0xffff);
-    earlier += (unsigned long long)mslgen_sum_before(sorter, unsigned(threadIdx.x), (unsigned)(total >> 16)) << 16;
-    next[unsigned(threadIdx.x)] = start + earlier;
+    counts[unsigned(threadIdx.x)] = 0;
+    next += mslgen_sum_before(sorter, unsigned(threadIdx.x), (unsigned)total & 0xffff);
+    next += (unsigned long long)mslgen_sum_before(sorter, unsigned(threadIdx.x), (unsigned)(total >> 16)) << 16;
     for (unsigned long long first = begin; first < end; first += 4352) {
         const unsigned size = end - first < 4352 ? (unsigned)(end - first) : 4352;
         unsigned short keys[17];
         unsigned items[17];
         #pragma unroll
-        for (unsigned lane = 0; lane < 17; lane++)
-            keys[lane] = (lane * 256 + unsigned(threadIdx.x)) < size ? source[first + (lane * 256 + unsigned(threadIdx.x))] : 0;
+        for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
+            keys[lane] = slot < size ? source[first + slot] : 0;
         #pragma unroll
-        for (unsigned lane = 0; lane < 17; lane++)
-            items[lane] = (unsigned)(rank_experts_bf16_order(keys[lane], true) >> shift & 255) << 16 | (lane * 256 + unsigned(threadIdx.x));
-        mslgen_sort_tile(sorter, unsigned(threadIdx.x), items, size, size, 16 < 8 ? 16 : 8);
+        for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256) {
+            const unsigned digit = rank_experts_order(keys[lane], true) >> shift & 255;
+            items[lane] = digit << 16 | slot;
+            if (slot < size)
+                mslgen_tally(counts + digit);
+        }
+        mslgen_sort_tile(sorter, unsigned(threadIdx.x), items, size, size, 8);
         unsigned indices[17];
         #pragma unroll
-        for (unsigned lane = 0; lane < 17; lane++)
-            indices[lane] = shift && (lane * 256 + unsigned(threadIdx.x)) < size ? old_indices[first + (lane * 256 + unsigned(threadIdx.x))] : (unsigned)(first - start) + (lane * 256 + unsigned(threadIdx.x));
-        // Each digit now has a run of slots. While this tile is written, next[] is for slot 0.
-        unsigned ends = 0;
-        #pragma unroll
-        for (unsigned lane = 0; lane < 17; lane++) {
-            const unsigned digit = items[lane] >> 16;
-            if ((lane * 256 + unsigned(threadIdx.x)) < size && ((lane * 256 + unsigned(threadIdx.x)) == 0 || sorter.cells[(lane * 256 + unsigned(threadIdx.x)) - 1] >> 16 != digit))
-                next[digit] -= (lane * 256 + unsigned(threadIdx.x));
-            if ((lane * 256 + unsigned(threadIdx.x)) < size && ((lane * 256 + unsigned(threadIdx.x)) + 1 == size || sorter.cells[(lane * 256 + unsigned(threadIdx.x)) + 1] >> 16 != digit))
-                ends |= 1u << lane;
-        }
+        for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
+            indices[lane] = shift && slot < size ? old_indices[first + slot] : (unsigned)(first - start) + slot;
+        const unsigned count = counts[unsigned(threadIdx.x)];
+        counts[unsigned(threadIdx.x)] = 0;
+        origins[unsigned(threadIdx.x)] = next - mslgen_sum_before(sorter, unsigned(threadIdx.x), count);
+        next += count;
         mslgen_follow(sorter, unsigned(threadIdx.x), items, keys);
         mslgen_follow(sorter, unsigned(threadIdx.x), items, indices);
         #pragma unroll
-        for (unsigned lane = 0; lane < 17; lane++) {
-            if ((lane * 256 + unsigned(threadIdx.x)) < size) {
-                const unsigned long long place = next[items[lane] >> 16] + (lane * 256 + unsigned(threadIdx.x));
+        for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256) {
+            if (slot < size) {
+                const unsigned long long place = origins[items[lane] >> 16] + slot;
                 target[place] = keys[lane];
                 new_indices[place] = indices[lane];
             }
         }
-        __syncthreads();
-        #pragma unroll
-        for (unsigned lane = 0; lane < 17; lane++)
-            if (ends >> lane & 1)
-                next[items[lane] >> 16] += (lane * 256 + unsigned(threadIdx.x)) + 1;
     }
 }
 
-struct rank_experts_bf16_finish_block {
+struct rank_experts_finish_block {
     unsigned long long count;
     unsigned long long rank;
     unsigned long long sizes[8];
@@ -1051,23 +608,24 @@ struct rank_experts_bf16_finish_block {
     unsigned long long descending;
 };
 
-extern "C" __global__ void __launch_bounds__(256) rank_experts_bf16_finish(
+extern "C" __global__ void __launch_bounds__(256) rank_experts_finish(
     const unsigned short *__restrict__ logit,
     const unsigned short *__restrict__ bias,
     unsigned *__restrict__ expert,
     unsigned short *__restrict__ weight,
-    const rank_experts_bf16_finish_block block, unsigned char *scratch) {
-    const unsigned long long first = ((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * (256 * 4);
+    const rank_experts_finish_block block, unsigned char *scratch) {
+    const unsigned most = 256 * 4;
+    const unsigned long long first = ((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * most;
     if (first >= block.count)
         return;
-    const unsigned size = block.count - first < 256 * 4 ? (unsigned)(block.count - first) : 256 * 4;
+    const unsigned size = block.count - first < most ? (unsigned)(block.count - first) : most;
     unsigned long long at[4];
     unsigned short logit_lanes[4] = {};
     unsigned short bias_lanes[4] = {};
     #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + unsigned(threadIdx.x)) < size) {
-            mslgen_find<4>(at, block, first + (lane * 256 + unsigned(threadIdx.x)));
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
+        if (slot < size) {
+            mslgen_find<4>(at, block, first + slot);
             logit_lanes[lane] = mslgen_load(logit, at[0]);
             bias_lanes[lane] = mslgen_load(bias, at[1]);
         }
@@ -1075,9 +633,9 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_bf16_finish(
     unsigned short keys_desc[4];
     unsigned indices_desc[4];
     #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
         // Here elements are numbered in the outputs' order, and in scratch memory row by row.
-        unsigned long long place = first + ((lane * 256 + unsigned(threadIdx.x)) < size ? (lane * 256 + unsigned(threadIdx.x)) : 0);
+        unsigned long long place = first + (slot < size ? slot : 0);
         if (block.inner > 1) {
             const unsigned long long line = place / block.inner, index = line % block.length;
             place = (line - index) * block.inner + (place - line * block.inner) * block.length + index;
@@ -1086,12 +644,12 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_bf16_finish(
         indices_desc[lane] = ((unsigned *)(scratch + block.target + block.index_offset))[place];
     }
     #pragma unroll
-    for (unsigned lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + unsigned(threadIdx.x)) < size) {
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
+        if (slot < size) {
             unsigned expert_value;
             unsigned short weight_value;
-            rank_experts_bf16_element(logit_lanes[lane], bias_lanes[lane], keys_desc[lane], indices_desc[lane], expert_value, weight_value);
-            mslgen_find<4>(at, block, first + (lane * 256 + unsigned(threadIdx.x)));
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys_desc[lane], indices_desc[lane], expert_value, weight_value);
+            mslgen_find<4>(at, block, first + slot);
             mslgen_store(expert, at[2], expert_value);
             mslgen_store(weight, at[3], weight_value);
         }

@@ -6,15 +6,31 @@ using namespace metal;
 #endif
 #pragma STDC FP_CONTRACT OFF
 
-static inline uint mslgen_sort_key_f32(float x) {
-    const uint bits = as_type<uint>(x);
-    const uint size = bits & 0x7fffffffu;
+static inline ushort mslgen_sort_key_bf16(ushort x) {
+    const ushort bits = x;
+    const ushort size = ushort(bits & ushort(0x7fff));
     const bool t0 = bits == size;
-    const uint t1 = 0x80000000u + size;
-    const uint t2 = 0x80000000u - size;
-    const uint key = t0 ? t1 : t2;
-    const bool t3 = size > 0x7f800000u;
-    return t3 ? 0xffffffffu : key;
+    const ushort t1 = ushort(uint(ushort(0x8000)) + uint(size));
+    const ushort t2 = ushort(uint(ushort(0x8000)) - uint(size));
+    const ushort key = t0 ? t1 : t2;
+    const bool t3 = size > ushort(0x7f80);
+    return t3 ? ushort(0xffff) : key;
+}
+
+static inline float mslgen_decode_bf16(ushort x) {
+    const float t0 = as_type<float>(uint(x) << 16u);
+    return t0;
+}
+
+static inline ushort mslgen_encode_bf16(float x) {
+    const bool t0 = isnan(x);
+    const uint t1 = as_type<uint>(x);
+    const uint t2 = t1 + 0x7fffu;
+    const uint t3 = t1 >> 16u;
+    const uint t4 = t3 & 1u;
+    const uint t5 = t2 + t4;
+    const uint t6 = t5 >> 16u;
+    return ushort(t0 ? 0x7fc0u : t6);
 }
 
 static inline float mslgen_sigmoid_f32(float x) {
@@ -158,8 +174,8 @@ static inline void mslgen_sort_digit(threadgroup mslgen_sorter &sorter, uint mem
         items[lane] = run[lane];
 }
 
-// Sorts a tile of `size` items, in rows of `length`, and leaves them in the cells too. An item has
-// `width` bits of a key in its upper half, and in the lower one the slot that it started in.
+// Sorts a tile of `size` items, in rows of `length`. An item has `width` bits of a key in its
+// upper half, and in the lower one the slot that it started in.
 static inline void mslgen_sort_tile(threadgroup mslgen_sorter &sorter, uint member, thread uint *items,
                                 uint size, uint length, uint width) {
     // Each row has a team of threads, and is padded to fill their lanes with items that stay last.
@@ -214,507 +230,23 @@ static inline void mslgen_tally(threadgroup uint *counter) {
     atomic_fetch_add_explicit((threadgroup atomic_uint *)counter, 1u, memory_order_relaxed);
 }
 
-static inline ushort mslgen_sort_key_bf16(ushort x) {
-    const ushort bits = x;
-    const ushort size = ushort(bits & ushort(0x7fff));
-    const bool t0 = bits == size;
-    const ushort t1 = ushort(uint(ushort(0x8000)) + uint(size));
-    const ushort t2 = ushort(uint(ushort(0x8000)) - uint(size));
-    const ushort key = t0 ? t1 : t2;
-    const bool t3 = size > ushort(0x7f80);
-    return t3 ? ushort(0xffff) : key;
-}
-
-static inline float mslgen_decode_bf16(ushort x) {
-    const float t0 = as_type<float>(uint(x) << 16u);
-    return t0;
-}
-
-static inline ushort mslgen_encode_bf16(float x) {
-    const bool t0 = isnan(x);
-    const uint t1 = as_type<uint>(x);
-    const uint t2 = t1 + 0x7fffu;
-    const uint t3 = t1 >> 16u;
-    const uint t4 = t3 & 1u;
-    const uint t5 = t2 + t4;
-    const uint t6 = t5 >> 16u;
-    return ushort(t0 ? 0x7fc0u : t6);
-}
-
-static inline void rank_experts_f32_key(float logit, float bias, thread float &result) {
-    const float score = logit + bias;
-    result = score;
-}
-
-static inline void rank_experts_f32_element(float logit, float bias, float sorted_desc, uint index_desc, thread uint &expert, thread float &weight) {
-    expert = index_desc;
-    weight = mslgen_sigmoid_f32(sorted_desc);
-}
-
-// The place of a key among all those of its type.
-static inline uint rank_experts_f32_order(uint bits, bool descending) {
-    const uint order = mslgen_sort_key_f32(as_type<float>(bits));
-    return descending ? (uint)~order : order;
-}
-
-struct rank_experts_f32_short_block {
-    ulong count;
-    ulong rank;
-    ulong sizes[8];
-    ulong magics[8];
-    ulong shifts[8];
-    ulong offsets[4];
-    ulong strides[32];
-    ulong length;
-    ulong inner;
-    ulong source;
-    ulong target;
-    ulong index_offset;
-    ulong tally_offset;
-    ulong chunk_size;
-    ulong chunk_count;
-    ulong batch;
-    ulong shift;
-    ulong descending;
-};
-
-[[max_total_threads_per_threadgroup(256)]]
-kernel void rank_experts_f32_short(
-    device const float *logit [[buffer(0)]],
-    device const float *bias [[buffer(1)]],
-    device uint *expert [[buffer(2)]],
-    device float *weight [[buffer(3)]],
-    constant rank_experts_f32_short_block &block [[buffer(4)]],
-    uint3 group [[threadgroup_position_in_grid]],
-    uint3 groups [[threadgroups_per_grid]],
-    uint3 member [[thread_position_in_threadgroup]],
-    uint3 members [[threads_per_threadgroup]]) {
-    threadgroup uint orders[256 * 4];
-    threadgroup uint sorted[256 * 4];
-    threadgroup uchar sources[256 * 4];
-    const uint length = (uint)block.length, most = (uint)block.batch * length;
-    const ulong first = ((ulong)group.y * groups.x + group.x) * most;
-    if (first >= block.count)
-        return;
-    const uint size = block.count - first < most ? (uint)(block.count - first) : most;
-    uint keys[4];
-    uint indices[4];
-    ulong at[4];
-    float logit_lanes[4] = {};
-    float bias_lanes[4] = {};
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + member.x) < size) {
-            mslgen_find<4>(at, block, first + (lane * 256 + member.x));
-            logit_lanes[lane] = mslgen_load(logit, at[0]);
-            bias_lanes[lane] = mslgen_load(bias, at[1]);
-        }
-    }
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        float key;
-        rank_experts_f32_key(logit_lanes[lane], bias_lanes[lane], key);
-        keys[lane] = as_type<uint>(key);
-    }
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++)
-        orders[(lane * 256 + member.x)] = rank_experts_f32_order(keys[lane], true);
-    threadgroup_barrier(mem_flags::mem_threadgroup);
-    // An element's place is the count of those that go before it.
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + member.x) < size) {
-            const uint index = (lane * 256 + member.x) % length, start = (lane * 256 + member.x) - index;
-            const uint order = orders[(lane * 256 + member.x)];
-            uint place = start;
-            for (uint other = 0; other < length; other++)
-                place += other < index ? orders[start + other] <= order : orders[start + other] < order;
-            sorted[place] = keys[lane];
-            sources[place] = (uchar)index;
-        }
-    }
-    threadgroup_barrier(mem_flags::mem_threadgroup);
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        keys[lane] = sorted[(lane * 256 + member.x)];
-        indices[lane] = sources[(lane * 256 + member.x)];
-    }
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + member.x) < size) {
-            uint expert_value;
-            float weight_value;
-            rank_experts_f32_element(logit_lanes[lane], bias_lanes[lane], as_type<float>(keys[lane]), indices[lane], expert_value, weight_value);
-            mslgen_find<4>(at, block, first + (lane * 256 + member.x));
-            mslgen_store(expert, at[2], expert_value);
-            mslgen_store(weight, at[3], weight_value);
-        }
-    }
-}
-
-struct rank_experts_f32_tile_block {
-    ulong count;
-    ulong rank;
-    ulong sizes[8];
-    ulong magics[8];
-    ulong shifts[8];
-    ulong offsets[4];
-    ulong strides[32];
-    ulong length;
-    ulong inner;
-    ulong source;
-    ulong target;
-    ulong index_offset;
-    ulong tally_offset;
-    ulong chunk_size;
-    ulong chunk_count;
-    ulong batch;
-    ulong shift;
-    ulong descending;
-};
-
-[[max_total_threads_per_threadgroup(256)]]
-kernel void rank_experts_f32_tile(
-    device const float *logit [[buffer(0)]],
-    device const float *bias [[buffer(1)]],
-    device uint *expert [[buffer(2)]],
-    device float *weight [[buffer(3)]],
-    constant rank_experts_f32_tile_block &block [[buffer(4)]],
-    uint3 group [[threadgroup_position_in_grid]],
-    uint3 groups [[threadgroups_per_grid]],
-    uint3 member [[thread_position_in_threadgroup]],
-    uint3 members [[threads_per_threadgroup]]) {
-    threadgroup mslgen_sorter sorter;
-    const uint length = (uint)block.length, most = (uint)block.batch * length;
-    const ulong first = ((ulong)group.y * groups.x + group.x) * most;
-    if (first >= block.count)
-        return;
-    const uint size = block.count - first < most ? (uint)(block.count - first) : most;
-    uint keys[17];
-    uint indices[17];
-    ulong at[4];
-    float logit_lanes[17] = {};
-    float bias_lanes[17] = {};
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 17; lane++) {
-        if ((lane * 256 + member.x) < size) {
-            mslgen_find<4>(at, block, first + (lane * 256 + member.x));
-            logit_lanes[lane] = mslgen_load(logit, at[0]);
-            bias_lanes[lane] = mslgen_load(bias, at[1]);
-        }
-    }
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 17; lane++) {
-        float key;
-        rank_experts_f32_key(logit_lanes[lane], bias_lanes[lane], key);
-        keys[lane] = as_type<uint>(key);
-    }
-    uint items[17];
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 17; lane++)
-        items[lane] = (lane * 256 + member.x);
-    #pragma clang loop unroll(disable)
-    for (uint shift = 0; shift < 32; shift += 16) {
-        ushort digits[17];
-        #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 17; lane++)
-            digits[lane] = (ushort)(rank_experts_f32_order(keys[lane], true) >> shift);
-        if (shift)
-            mslgen_follow(sorter, member.x, items, digits);
-        #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 17; lane++)
-            items[lane] = (uint)digits[lane] << 16 | (items[lane] & 0xffff);
-        mslgen_sort_tile(sorter, member.x, items, size, length, 32 < 16 ? 32 : 16);
-    }
-    mslgen_follow(sorter, member.x, items, keys);
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 17; lane++)
-        indices[lane] = (items[lane] & 0xffff) % length;
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 17; lane++) {
-        if ((lane * 256 + member.x) < size) {
-            uint expert_value;
-            float weight_value;
-            rank_experts_f32_element(logit_lanes[lane], bias_lanes[lane], as_type<float>(keys[lane]), indices[lane], expert_value, weight_value);
-            mslgen_find<4>(at, block, first + (lane * 256 + member.x));
-            mslgen_store(expert, at[2], expert_value);
-            mslgen_store(weight, at[3], weight_value);
-        }
-    }
-}
-
-struct rank_experts_f32_count_block {
-    ulong count;
-    ulong rank;
-    ulong sizes[8];
-    ulong magics[8];
-    ulong shifts[8];
-    ulong offsets[4];
-    ulong strides[32];
-    ulong length;
-    ulong inner;
-    ulong source;
-    ulong target;
-    ulong index_offset;
-    ulong tally_offset;
-    ulong chunk_size;
-    ulong chunk_count;
-    ulong batch;
-    ulong shift;
-    ulong descending;
-};
-
-[[max_total_threads_per_threadgroup(256)]]
-kernel void rank_experts_f32_count(
-    device const float *logit [[buffer(0)]],
-    device const float *bias [[buffer(1)]],
-    device uint *expert [[buffer(2)]],
-    device float *weight [[buffer(3)]],
-    constant rank_experts_f32_count_block &block [[buffer(4)]],
-    device uchar *scratch [[buffer(5)]],
-    uint3 group [[threadgroup_position_in_grid]],
-    uint3 groups [[threadgroups_per_grid]],
-    uint3 member [[thread_position_in_threadgroup]],
-    uint3 members [[threads_per_threadgroup]]) {
-    threadgroup uint counts[256];
-    const uint chunks = (uint)block.chunk_count, shift = (uint)block.shift;
-    const uint row = (uint)((ulong)group.y * groups.x + group.x) / chunks, chunk = (uint)((ulong)group.y * groups.x + group.x) % chunks;
-    const ulong start = row * block.length, begin = start + chunk * block.chunk_size;
-    const ulong end = chunk + 1 < chunks ? begin + block.chunk_size : start + block.length;
-    if (start >= block.count)
-        return;
-    device uint *tallies = (device uint *)(scratch + block.tally_offset) + (ulong)row * chunks * 256;
-    device uint *source = (device uint *)(scratch + block.source);
-    counts[member.x] = 0;
-    threadgroup_barrier(mem_flags::mem_threadgroup);
-    for (ulong first = begin; first < end; first += 4352) {
-        const uint size = end - first < 4352 ? (uint)(end - first) : 4352;
-        uint keys[17];
-        if (shift) {
-            #pragma clang loop unroll(full)
-            for (uint lane = 0; lane < 17; lane++)
-                keys[lane] = (lane * 256 + member.x) < size ? source[first + (lane * 256 + member.x)] : 0;
-        } else {
-            ulong at[4];
-            float logit_lanes[17] = {};
-            float bias_lanes[17] = {};
-            #pragma clang loop unroll(full)
-            for (uint lane = 0; lane < 17; lane++) {
-                if ((lane * 256 + member.x) < size) {
-                    mslgen_find<4>(at, block, first + (lane * 256 + member.x));
-                    logit_lanes[lane] = mslgen_load(logit, at[0]);
-                    bias_lanes[lane] = mslgen_load(bias, at[1]);
-                }
-            }
-            #pragma clang loop unroll(full)
-            for (uint lane = 0; lane < 17; lane++) {
-                float key;
-                rank_experts_f32_key(logit_lanes[lane], bias_lanes[lane], key);
-                keys[lane] = as_type<uint>(key);
-            }
-            #pragma clang loop unroll(full)
-            for (uint lane = 0; lane < 17; lane++)
-                if ((lane * 256 + member.x) < size)
-                    source[first + (lane * 256 + member.x)] = keys[lane];
-        }
-        #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 17; lane++)
-            if ((lane * 256 + member.x) < size)
-                mslgen_tally(counts + (rank_experts_f32_order(keys[lane], true) >> shift & 255));
-    }
-    threadgroup_barrier(mem_flags::mem_threadgroup);
-    tallies[chunk * 256 + member.x] = counts[member.x];
-}
-
-struct rank_experts_f32_scatter_block {
-    ulong count;
-    ulong rank;
-    ulong sizes[8];
-    ulong magics[8];
-    ulong shifts[8];
-    ulong offsets[4];
-    ulong strides[32];
-    ulong length;
-    ulong inner;
-    ulong source;
-    ulong target;
-    ulong index_offset;
-    ulong tally_offset;
-    ulong chunk_size;
-    ulong chunk_count;
-    ulong batch;
-    ulong shift;
-    ulong descending;
-};
-
-[[max_total_threads_per_threadgroup(256)]]
-kernel void rank_experts_f32_scatter(
-    device const float *logit [[buffer(0)]],
-    device const float *bias [[buffer(1)]],
-    device uint *expert [[buffer(2)]],
-    device float *weight [[buffer(3)]],
-    constant rank_experts_f32_scatter_block &block [[buffer(4)]],
-    device uchar *scratch [[buffer(5)]],
-    uint3 group [[threadgroup_position_in_grid]],
-    uint3 groups [[threadgroups_per_grid]],
-    uint3 member [[thread_position_in_threadgroup]],
-    uint3 members [[threads_per_threadgroup]]) {
-    threadgroup mslgen_sorter sorter;
-    threadgroup ulong next[256]; // where each digit's next element goes
-    const uint chunks = (uint)block.chunk_count, shift = (uint)block.shift;
-    const uint row = (uint)((ulong)group.y * groups.x + group.x) / chunks, chunk = (uint)((ulong)group.y * groups.x + group.x) % chunks;
-    const ulong start = row * block.length, begin = start + chunk * block.chunk_size;
-    const ulong end = chunk + 1 < chunks ? begin + block.chunk_size : start + block.length;
-    if (start >= block.count)
-        return;
-    device uint *tallies = (device uint *)(scratch + block.tally_offset) + (ulong)row * chunks * 256;
-    device uint *source = (device uint *)(scratch + block.source);
-    device uint *target = (device uint *)(scratch + block.target);
-    device uint *old_indices = (device uint *)(scratch + block.source + block.index_offset);
-    device uint *new_indices = (device uint *)(scratch + block.target + block.index_offset);
-    ulong total = 0, earlier = 0;
-    for (uint other = 0; other < chunks; other++) {
-        const uint tally = tallies[other * 256 + member.x];
-        total += tally;
-        earlier += other < chunk ? tally : 0;
-    }
-    earlier += mslgen_sum_before(sorter, member.x, (uint)total & 0xffff);
-    earlier += (ulong)mslgen_sum_before(sorter, member.x, (uint)(total >> 16)) << 16;
-    next[member.x] = start + earlier;
-    for (ulong first = begin; first < end; first += 4352) {
-        const uint size = end - first < 4352 ? (uint)(end - first) : 4352;
-        uint keys[17];
-        uint items[17];
-        #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 17; lane++)
-            keys[lane] = (lane * 256 + member.x) < size ? source[first + (lane * 256 + member.x)] : 0;
-        #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 17; lane++)
-            items[lane] = (uint)(rank_experts_f32_order(keys[lane], true) >> shift & 255) << 16 | (lane * 256 + member.x);
-        mslgen_sort_tile(sorter, member.x, items, size, size, 32 < 8 ? 32 : 8);
-        uint indices[17];
-        #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 17; lane++)
-            indices[lane] = shift && (lane * 256 + member.x) < size ? old_indices[first + (lane * 256 + member.x)] : (uint)(first - start) + (lane * 256 + member.x);
-        // Each digit now has a run of slots. While this tile is written, next[] is for slot 0.
-        uint ends = 0;
-        #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 17; lane++) {
-            const uint digit = items[lane] >> 16;
-            if ((lane * 256 + member.x) < size && ((lane * 256 + member.x) == 0 || sorter.cells[(lane * 256 + member.x) - 1] >> 16 != digit))
-                next[digit] -= (lane * 256 + member.x);
-            if ((lane * 256 + member.x) < size && ((lane * 256 + member.x) + 1 == size || sorter.cells[(lane * 256 + member.x) + 1] >> 16 != digit))
-                ends |= 1u << lane;
-        }
-        mslgen_follow(sorter, member.x, items, keys);
-        mslgen_follow(sorter, member.x, items, indices);
-        #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 17; lane++) {
-            if ((lane * 256 + member.x) < size) {
-                const ulong place = next[items[lane] >> 16] + (lane * 256 + member.x);
-                target[place] = keys[lane];
-                new_indices[place] = indices[lane];
-            }
-        }
-        threadgroup_barrier(mem_flags::mem_threadgroup);
-        #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 17; lane++)
-            if (ends >> lane & 1)
-                next[items[lane] >> 16] += (lane * 256 + member.x) + 1;
-    }
-}
-
-struct rank_experts_f32_finish_block {
-    ulong count;
-    ulong rank;
-    ulong sizes[8];
-    ulong magics[8];
-    ulong shifts[8];
-    ulong offsets[4];
-    ulong strides[32];
-    ulong length;
-    ulong inner;
-    ulong source;
-    ulong target;
-    ulong index_offset;
-    ulong tally_offset;
-    ulong chunk_size;
-    ulong chunk_count;
-    ulong batch;
-    ulong shift;
-    ulong descending;
-};
-
-[[max_total_threads_per_threadgroup(256)]]
-kernel void rank_experts_f32_finish(
-    device const float *logit [[buffer(0)]],
-    device const float *bias [[buffer(1)]],
-    device uint *expert [[buffer(2)]],
-    device float *weight [[buffer(3)]],
-    constant rank_experts_f32_finish_block &block [[buffer(4)]],
-    device uchar *scratch [[buffer(5)]],
-    uint3 group [[threadgroup_position_in_grid]],
-    uint3 groups [[threadgroups_per_grid]],
-    uint3 member [[thread_position_in_threadgroup]],
-    uint3 members [[threads_per_threadgroup]]) {
-    const ulong first = ((ulong)group.y * groups.x + group.x) * (256 * 4);
-    if (first >= block.count)
-        return;
-    const uint size = block.count - first < 256 * 4 ? (uint)(block.count - first) : 256 * 4;
-    ulong at[4];
-    float logit_lanes[4] = {};
-    float bias_lanes[4] = {};
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + member.x) < size) {
-            mslgen_find<4>(at, block, first + (lane * 256 + member.x));
-            logit_lanes[lane] = mslgen_load(logit, at[0]);
-            bias_lanes[lane] = mslgen_load(bias, at[1]);
-        }
-    }
-    uint keys_desc[4];
-    uint indices_desc[4];
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        // Here elements are numbered in the outputs' order, and in scratch memory row by row.
-        ulong place = first + ((lane * 256 + member.x) < size ? (lane * 256 + member.x) : 0);
-        if (block.inner > 1) {
-            const ulong line = place / block.inner, index = line % block.length;
-            place = (line - index) * block.inner + (place - line * block.inner) * block.length + index;
-        }
-        keys_desc[lane] = ((device uint *)(scratch + block.target))[place];
-        indices_desc[lane] = ((device uint *)(scratch + block.target + block.index_offset))[place];
-    }
-    #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + member.x) < size) {
-            uint expert_value;
-            float weight_value;
-            rank_experts_f32_element(logit_lanes[lane], bias_lanes[lane], as_type<float>(keys_desc[lane]), indices_desc[lane], expert_value, weight_value);
-            mslgen_find<4>(at, block, first + (lane * 256 + member.x));
-            mslgen_store(expert, at[2], expert_value);
-            mslgen_store(weight, at[3], weight_value);
-        }
-    }
-}
-
-static inline void rank_experts_bf16_key(ushort logit, ushort bias, thread ushort &result) {
+static inline void rank_experts_key(ushort logit, ushort bias, thread ushort &result) {
     const float score = mslgen_decode_bf16(logit) + mslgen_decode_bf16(bias);
     result = mslgen_encode_bf16(score);
 }
 
-static inline void rank_experts_bf16_element(ushort logit, ushort bias, ushort sorted_desc, uint index_desc, thread uint &expert, thread ushort &weight) {
+static inline void rank_experts_element(ushort logit, ushort bias, ushort sorted_desc, uint index_desc, thread uint &expert, thread ushort &weight) {
     expert = index_desc;
     weight = mslgen_encode_bf16(mslgen_sigmoid_f32(mslgen_decode_bf16(sorted_desc)));
 }
 
 // The place of a key among all those of its type.
-static inline ushort rank_experts_bf16_order(ushort bits, bool descending) {
+static inline ushort rank_experts_order(ushort bits, bool descending) {
     const ushort order = mslgen_sort_key_bf16(bits);
     return descending ? (ushort)~order : order;
 }
 
-struct rank_experts_bf16_short_block {
+struct rank_experts_short_block {
     ulong count;
     ulong rank;
     ulong sizes[8];
@@ -736,12 +268,12 @@ struct rank_experts_bf16_short_block {
 };
 
 [[max_total_threads_per_threadgroup(256)]]
-kernel void rank_experts_bf16_short(
+kernel void rank_experts_short(
     device const ushort *logit [[buffer(0)]],
     device const ushort *bias [[buffer(1)]],
     device uint *expert [[buffer(2)]],
     device ushort *weight [[buffer(3)]],
-    constant rank_experts_bf16_short_block &block [[buffer(4)]],
+    constant rank_experts_short_block &block [[buffer(4)]],
     uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
@@ -760,9 +292,9 @@ kernel void rank_experts_bf16_short(
     ushort logit_lanes[4] = {};
     ushort bias_lanes[4] = {};
     #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + member.x) < size) {
-            mslgen_find<4>(at, block, first + (lane * 256 + member.x));
+    for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
+        if (slot < size) {
+            mslgen_find<4>(at, block, first + slot);
             logit_lanes[lane] = mslgen_load(logit, at[0]);
             bias_lanes[lane] = mslgen_load(bias, at[1]);
         }
@@ -770,46 +302,48 @@ kernel void rank_experts_bf16_short(
     #pragma clang loop unroll(full)
     for (uint lane = 0; lane < 4; lane++) {
         ushort key;
-        rank_experts_bf16_key(logit_lanes[lane], bias_lanes[lane], key);
+        rank_experts_key(logit_lanes[lane], bias_lanes[lane], key);
         keys[lane] = key;
     }
     #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++)
-        orders[(lane * 256 + member.x)] = rank_experts_bf16_order(keys[lane], true);
+    for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256)
+        orders[slot] = rank_experts_order(keys[lane], true);
     threadgroup_barrier(mem_flags::mem_threadgroup);
     // An element's place is the count of those that go before it.
     #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + member.x) < size) {
-            const uint index = (lane * 256 + member.x) % length, start = (lane * 256 + member.x) - index;
-            const ushort order = orders[(lane * 256 + member.x)];
+    for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
+        if (slot < size) {
+            const uint index = slot % length, start = slot - index;
+            const ushort order = orders[slot];
             uint place = start;
-            for (uint other = 0; other < length; other++)
-                place += other < index ? orders[start + other] <= order : orders[start + other] < order;
+            for (uint other = 0; other < length; other++) {
+                const ushort rival = orders[start + other];
+                place += other < index ? rival <= order : rival < order;
+            }
             sorted[place] = keys[lane];
             sources[place] = (uchar)index;
         }
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        keys[lane] = sorted[(lane * 256 + member.x)];
-        indices[lane] = sources[(lane * 256 + member.x)];
+    for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
+        keys[lane] = sorted[slot];
+        indices[lane] = sources[slot];
     }
     #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + member.x) < size) {
+    for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
+        if (slot < size) {
             uint expert_value;
             ushort weight_value;
-            rank_experts_bf16_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_value, weight_value);
-            mslgen_find<4>(at, block, first + (lane * 256 + member.x));
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_value, weight_value);
+            mslgen_find<4>(at, block, first + slot);
             mslgen_store(expert, at[2], expert_value);
             mslgen_store(weight, at[3], weight_value);
         }
     }
 }
 
-struct rank_experts_bf16_tile_block {
+struct rank_experts_tile_block {
     ulong count;
     ulong rank;
     ulong sizes[8];
@@ -831,12 +365,12 @@ struct rank_experts_bf16_tile_block {
 };
 
 [[max_total_threads_per_threadgroup(256)]]
-kernel void rank_experts_bf16_tile(
+kernel void rank_experts_tile(
     device const ushort *logit [[buffer(0)]],
     device const ushort *bias [[buffer(1)]],
     device uint *expert [[buffer(2)]],
     device ushort *weight [[buffer(3)]],
-    constant rank_experts_bf16_tile_block &block [[buffer(4)]],
+    constant rank_experts_tile_block &block [[buffer(4)]],
     uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
@@ -853,9 +387,9 @@ kernel void rank_experts_bf16_tile(
     ushort logit_lanes[17] = {};
     ushort bias_lanes[17] = {};
     #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 17; lane++) {
-        if ((lane * 256 + member.x) < size) {
-            mslgen_find<4>(at, block, first + (lane * 256 + member.x));
+    for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256) {
+        if (slot < size) {
+            mslgen_find<4>(at, block, first + slot);
             logit_lanes[lane] = mslgen_load(logit, at[0]);
             bias_lanes[lane] = mslgen_load(bias, at[1]);
         }
@@ -863,44 +397,44 @@ kernel void rank_experts_bf16_tile(
     #pragma clang loop unroll(full)
     for (uint lane = 0; lane < 17; lane++) {
         ushort key;
-        rank_experts_bf16_key(logit_lanes[lane], bias_lanes[lane], key);
+        rank_experts_key(logit_lanes[lane], bias_lanes[lane], key);
         keys[lane] = key;
     }
     uint items[17];
     #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 17; lane++)
-        items[lane] = (lane * 256 + member.x);
+    for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
+        items[lane] = slot;
     #pragma clang loop unroll(disable)
     for (uint shift = 0; shift < 16; shift += 16) {
         ushort digits[17];
         #pragma clang loop unroll(full)
         for (uint lane = 0; lane < 17; lane++)
-            digits[lane] = (ushort)(rank_experts_bf16_order(keys[lane], true) >> shift);
+            digits[lane] = (ushort)(rank_experts_order(keys[lane], true) >> shift);
         if (shift)
             mslgen_follow(sorter, member.x, items, digits);
         #pragma clang loop unroll(full)
         for (uint lane = 0; lane < 17; lane++)
             items[lane] = (uint)digits[lane] << 16 | (items[lane] & 0xffff);
-        mslgen_sort_tile(sorter, member.x, items, size, length, 16 < 16 ? 16 : 16);
+        mslgen_sort_tile(sorter, member.x, items, size, length, 16);
     }
     mslgen_follow(sorter, member.x, items, keys);
     #pragma clang loop unroll(full)
     for (uint lane = 0; lane < 17; lane++)
         indices[lane] = (items[lane] & 0xffff) % length;
     #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 17; lane++) {
-        if ((lane * 256 + member.x) < size) {
+    for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256) {
+        if (slot < size) {
             uint expert_value;
             ushort weight_value;
-            rank_experts_bf16_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_value, weight_value);
-            mslgen_find<4>(at, block, first + (lane * 256 + member.x));
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_value, weight_value);
+            mslgen_find<4>(at, block, first + slot);
             mslgen_store(expert, at[2], expert_value);
             mslgen_store(weight, at[3], weight_value);
         }
     }
 }
 
-struct rank_experts_bf16_count_block {
+struct rank_experts_count_block {
     ulong count;
     ulong rank;
     ulong sizes[8];
@@ -922,12 +456,12 @@ struct rank_experts_bf16_count_block {
 };
 
 [[max_total_threads_per_threadgroup(256)]]
-kernel void rank_experts_bf16_count(
+kernel void rank_experts_count(
     device const ushort *logit [[buffer(0)]],
     device const ushort *bias [[buffer(1)]],
     device uint *expert [[buffer(2)]],
     device ushort *weight [[buffer(3)]],
-    constant rank_experts_bf16_count_block &block [[buffer(4)]],
+    constant rank_experts_count_block &block [[buffer(4)]],
     device uchar *scratch [[buffer(5)]],
     uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
@@ -935,7 +469,7 @@ kernel void rank_experts_bf16_count(
     uint3 members [[threads_per_threadgroup]]) {
     threadgroup uint counts[256];
     const uint chunks = (uint)block.chunk_count, shift = (uint)block.shift;
-    const uint row = (uint)((ulong)group.y * groups.x + group.x) / chunks, chunk = (uint)((ulong)group.y * groups.x + group.x) % chunks;
+    const uint number = (uint)((ulong)group.y * groups.x + group.x), row = number / chunks, chunk = number % chunks;
     const ulong start = row * block.length, begin = start + chunk * block.chunk_size;
     const ulong end = chunk + 1 < chunks ? begin + block.chunk_size : start + block.length;
     if (start >= block.count)
@@ -949,16 +483,16 @@ kernel void rank_experts_bf16_count(
         ushort keys[17];
         if (shift) {
             #pragma clang loop unroll(full)
-            for (uint lane = 0; lane < 17; lane++)
-                keys[lane] = (lane * 256 + member.x) < size ? source[first + (lane * 256 + member.x)] : 0;
+            for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
+                keys[lane] = slot < size ? source[first + slot] : 0;
         } else {
             ulong at[4];
             ushort logit_lanes[17] = {};
             ushort bias_lanes[17] = {};
             #pragma clang loop unroll(full)
-            for (uint lane = 0; lane < 17; lane++) {
-                if ((lane * 256 + member.x) < size) {
-                    mslgen_find<4>(at, block, first + (lane * 256 + member.x));
+            for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256) {
+                if (slot < size) {
+                    mslgen_find<4>(at, block, first + slot);
                     logit_lanes[lane] = mslgen_load(logit, at[0]);
                     bias_lanes[lane] = mslgen_load(bias, at[1]);
                 }
@@ -966,24 +500,24 @@ kernel void rank_experts_bf16_count(
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 17; lane++) {
                 ushort key;
-                rank_experts_bf16_key(logit_lanes[lane], bias_lanes[lane], key);
+                rank_experts_key(logit_lanes[lane], bias_lanes[lane], key);
                 keys[lane] = key;
             }
             #pragma clang loop unroll(full)
-            for (uint lane = 0; lane < 17; lane++)
-                if ((lane * 256 + member.x) < size)
-                    source[first + (lane * 256 + member.x)] = keys[lane];
+            for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
+                if (slot < size)
+                    source[first + slot] = keys[lane];
         }
         #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 17; lane++)
-            if ((lane * 256 + member.x) < size)
-                mslgen_tally(counts + (rank_experts_bf16_order(keys[lane], true) >> shift & 255));
+        for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
+            if (slot < size)
+                mslgen_tally(counts + (rank_experts_order(keys[lane], true) >> shift & 255));
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     tallies[chunk * 256 + member.x] = counts[member.x];
 }
 
-struct rank_experts_bf16_scatter_block {
+struct rank_experts_scatter_block {
     ulong count;
     ulong rank;
     ulong sizes[8];
@@ -1005,21 +539,22 @@ struct rank_experts_bf16_scatter_block {
 };
 
 [[max_total_threads_per_threadgroup(256)]]
-kernel void rank_experts_bf16_scatter(
+kernel void rank_experts_scatter(
     device const ushort *logit [[buffer(0)]],
     device const ushort *bias [[buffer(1)]],
     device uint *expert [[buffer(2)]],
     device ushort *weight [[buffer(3)]],
-    constant rank_experts_bf16_scatter_block &block [[buffer(4)]],
+    constant rank_experts_scatter_block &block [[buffer(4)]],
     device uchar *scratch [[buffer(5)]],
     uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
     threadgroup mslgen_sorter sorter;
-    threadgroup ulong next[256]; // where each digit's next element goes
+    threadgroup uint counts[256];
+    threadgroup ulong origins[256]; // for each digit, where a sorted tile's slot 0 would go
     const uint chunks = (uint)block.chunk_count, shift = (uint)block.shift;
-    const uint row = (uint)((ulong)group.y * groups.x + group.x) / chunks, chunk = (uint)((ulong)group.y * groups.x + group.x) % chunks;
+    const uint number = (uint)((ulong)group.y * groups.x + group.x), row = number / chunks, chunk = number % chunks;
     const ulong start = row * block.length, begin = start + chunk * block.chunk_size;
     const ulong end = chunk + 1 < chunks ? begin + block.chunk_size : start + block.length;
     if (start >= block.count)
@@ -1029,59 +564,53 @@ kernel void rank_experts_bf16_scatter(
     device ushort *target = (device ushort *)(scratch + block.target);
     device uint *old_indices = (device uint *)(scratch + block.source + block.index_offset);
     device uint *new_indices = (device uint *)(scratch + block.target + block.index_offset);
-    ulong total = 0, earlier = 0;
+    // Each thread keeps track of where one digit's next element goes.
+    ulong total = 0, next = start;
     for (uint other = 0; other < chunks; other++) {
         const uint tally = tallies[other * 256 + member.x];
         total += tally;
-        earlier += other < chunk ? tally : 0;
+        next += other < chunk ? tally : 0;
     }
-    earlier += mslgen_sum_before(sorter, member.x, (uint)total & 0xffff);
-    earlier += (ulong)mslgen_sum_before(sorter, member.x, (uint)(total >> 16)) << 16;
-    next[member.x] = start + earlier;
+    counts[member.x] = 0;
+    next += mslgen_sum_before(sorter, member.x, (uint)total & 0xffff);
+    next += (ulong)mslgen_sum_before(sorter, member.x, (uint)(total >> 16)) << 16;
     for (ulong first = begin; first < end; first += 4352) {
         const uint size = end - first < 4352 ? (uint)(end - first) : 4352;
         ushort keys[17];
         uint items[17];
         #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 17; lane++)
-            keys[lane] = (lane * 256 + member.x) < size ? source[first + (lane * 256 + member.x)] : 0;
+        for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
+            keys[lane] = slot < size ? source[first + slot] : 0;
         #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 17; lane++)
-            items[lane] = (uint)(rank_experts_bf16_order(keys[lane], true) >> shift & 255) << 16 | (lane * 256 + member.x);
-        mslgen_sort_tile(sorter, member.x, items, size, size, 16 < 8 ? 16 : 8);
+        for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256) {
+            const uint digit = rank_experts_order(keys[lane], true) >> shift & 255;
+            items[lane] = digit << 16 | slot;
+            if (slot < size)
+                mslgen_tally(counts + digit);
+        }
+        mslgen_sort_tile(sorter, member.x, items, size, size, 8);
         uint indices[17];
         #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 17; lane++)
-            indices[lane] = shift && (lane * 256 + member.x) < size ? old_indices[first + (lane * 256 + member.x)] : (uint)(first - start) + (lane * 256 + member.x);
-        // Each digit now has a run of slots. While this tile is written, next[] is for slot 0.
-        uint ends = 0;
-        #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 17; lane++) {
-            const uint digit = items[lane] >> 16;
-            if ((lane * 256 + member.x) < size && ((lane * 256 + member.x) == 0 || sorter.cells[(lane * 256 + member.x) - 1] >> 16 != digit))
-                next[digit] -= (lane * 256 + member.x);
-            if ((lane * 256 + member.x) < size && ((lane * 256 + member.x) + 1 == size || sorter.cells[(lane * 256 + member.x) + 1] >> 16 != digit))
-                ends |= 1u << lane;
-        }
+        for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
+            indices[lane] = shift && slot < size ? old_indices[first + slot] : (uint)(first - start) + slot;
+        const uint count = counts[member.x];
+        counts[member.x] = 0;
+        origins[member.x] = next - mslgen_sum_before(sorter, member.x, count);
+        next += count;
         mslgen_follow(sorter, member.x, items, keys);
         mslgen_follow(sorter, member.x, items, indices);
         #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 17; lane++) {
-            if ((lane * 256 + member.x) < size) {
-                const ulong place = next[items[lane] >> 16] + (lane * 256 + member.x);
+        for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256) {
+            if (slot < size) {
+                const ulong place = origins[items[lane] >> 16] + slot;
                 target[place] = keys[lane];
                 new_indices[place] = indices[lane];
             }
         }
-        threadgroup_barrier(mem_flags::mem_threadgroup);
-        #pragma clang loop unroll(full)
-        for (uint lane = 0; lane < 17; lane++)
-            if (ends >> lane & 1)
-                next[items[lane] >> 16] += (lane * 256 + member.x) + 1;
     }
 }
 
-struct rank_experts_bf16_finish_block {
+struct rank_experts_finish_block {
     ulong count;
     ulong rank;
     ulong sizes[8];
@@ -1103,28 +632,29 @@ struct rank_experts_bf16_finish_block {
 };
 
 [[max_total_threads_per_threadgroup(256)]]
-kernel void rank_experts_bf16_finish(
+kernel void rank_experts_finish(
     device const ushort *logit [[buffer(0)]],
     device const ushort *bias [[buffer(1)]],
     device uint *expert [[buffer(2)]],
     device ushort *weight [[buffer(3)]],
-    constant rank_experts_bf16_finish_block &block [[buffer(4)]],
+    constant rank_experts_finish_block &block [[buffer(4)]],
     device uchar *scratch [[buffer(5)]],
     uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
-    const ulong first = ((ulong)group.y * groups.x + group.x) * (256 * 4);
+    const uint most = 256 * 4;
+    const ulong first = ((ulong)group.y * groups.x + group.x) * most;
     if (first >= block.count)
         return;
-    const uint size = block.count - first < 256 * 4 ? (uint)(block.count - first) : 256 * 4;
+    const uint size = block.count - first < most ? (uint)(block.count - first) : most;
     ulong at[4];
     ushort logit_lanes[4] = {};
     ushort bias_lanes[4] = {};
     #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + member.x) < size) {
-            mslgen_find<4>(at, block, first + (lane * 256 + member.x));
+    for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
+        if (slot < size) {
+            mslgen_find<4>(at, block, first + slot);
             logit_lanes[lane] = mslgen_load(logit, at[0]);
             bias_lanes[lane] = mslgen_load(bias, at[1]);
         }
@@ -1132,9 +662,9 @@ kernel void rank_experts_bf16_finish(
     ushort keys_desc[4];
     uint indices_desc[4];
     #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
+    for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
         // Here elements are numbered in the outputs' order, and in scratch memory row by row.
-        ulong place = first + ((lane * 256 + member.x) < size ? (lane * 256 + member.x) : 0);
+        ulong place = first + (slot < size ? slot : 0);
         if (block.inner > 1) {
             const ulong line = place / block.inner, index = line % block.length;
             place = (line - index) * block.inner + (place - line * block.inner) * block.length + index;
@@ -1143,12 +673,12 @@ kernel void rank_experts_bf16_finish(
         indices_desc[lane] = ((device uint *)(scratch + block.target + block.index_offset))[place];
     }
     #pragma clang loop unroll(full)
-    for (uint lane = 0; lane < 4; lane++) {
-        if ((lane * 256 + member.x) < size) {
+    for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
+        if (slot < size) {
             uint expert_value;
             ushort weight_value;
-            rank_experts_bf16_element(logit_lanes[lane], bias_lanes[lane], keys_desc[lane], indices_desc[lane], expert_value, weight_value);
-            mslgen_find<4>(at, block, first + (lane * 256 + member.x));
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys_desc[lane], indices_desc[lane], expert_value, weight_value);
+            mslgen_find<4>(at, block, first + slot);
             mslgen_store(expert, at[2], expert_value);
             mslgen_store(weight, at[3], weight_value);
         }
