@@ -8,8 +8,15 @@ TEST_JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 $(BUILD)/tests/%.o: PROJECT_CFLAGS += -DBUILD_DIR='"$(BUILD)"'
 
+# Apple's linker has no --wrap, so there test_allocation skips.
+ifneq ($(SYSTEM),Darwin)
+  WRAPPED_allocation := malloc calloc realloc strdup posix_memalign free mmap munmap
+endif
+WRAP := -Wl,--wrap=
+
 $(BUILD)/tests/test_%: $(BUILD)/tests/test_%.o $(TEST_SUPPORT) $(LIB_OBJECTS)
-	@$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcmocka -lmpfr -ljansson $(LIBS) -o $@
+	@$(CC) $(CFLAGS) $(LDFLAGS) $(addprefix $(WRAP),$(WRAPPED_$*)) $^ \
+	    -lcmocka -lmpfr -ljansson $(LIBS) -o $@
 
 # Output is held back, so that programs that run side by side do not mix theirs.
 test-%: $(BUILD)/tests/test_% all
