@@ -99,6 +99,11 @@ static void print_block(const Scope *scope, Text *out, const Emitted *emitted,
 void add_entry(const Scope *scope, Emitted *emitted, EntrySpec spec) {
     Unit *unit = scope->unit;
     Arena *arena = unit->arena;
+    if (spec.scratch && (size_t)emitted->plan.tensor_count == unit->target->dialect->most_tensors)
+        arena_fail(arena, MSLGEN_UNSUPPORTED,
+                   "%s binds scratch memory too, so on %s it may have at most %d tensors; split "
+                   "the kernel",
+                   emitted->info.name, unit->target->name, emitted->plan.tensor_count - 1);
     mslgen_entry *entry = NEW(arena, mslgen_entry, 1);
     *entry = (mslgen_entry){arena_format(arena, "%s_%s", emitted->info.name, spec.variant),
                             spec.variant,

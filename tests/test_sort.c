@@ -300,6 +300,13 @@ static void a_narrow_key_is_rounded_before_it_is_sorted(void **state) {
     expect_script(0, ": 0, 1", "mslgen run --device cpu -e 'y = argsort(x + 256)' x=bf16:0.5,0.25");
 }
 
+static void metal_keeps_a_binding_for_scratch_memory(void **state) {
+    (void)state;
+    expect_script(1, "at most 29 tensors",
+                  "mslgen emit -e \"y = sort($(seq -s + -f a%g 29 | sed 's/+$//'))\" --type f32 "
+                  "--target metal");
+}
+
 static void a_bad_axis_or_a_row_past_u32_is_refused(void **state) {
     (void)state;
     expect_script(1, "axis", "mslgen run --device cpu -e 'y = sort(x)' x=f32:2,1 --axis 1");
@@ -367,6 +374,7 @@ int main(void) {
         cmocka_unit_test(a_tensor_is_sorted_in_place),
         command_test(code_before_and_after_the_sort_is_fused),
         command_test(a_narrow_key_is_rounded_before_it_is_sorted),
+        command_test(metal_keeps_a_binding_for_scratch_memory),
         command_test(a_bad_axis_or_a_row_past_u32_is_refused),
         cmocka_unit_test(nvrtc_compiles_it),
         cmocka_unit_test(hiprtc_compiles_it),
