@@ -91,6 +91,7 @@ static Words ops_named(Words names) {
     Words known = {0};
     add_word(&known, "cast");
     add_word(&known, "bitcast");
+    add_reduction_names(&known);
     for (size_t i = 0; i < SORT_OPS; i++)
         add_word(&known, sort_ops[i]);
     for (size_t i = 0; mslgen_describe_op(i); i++)
@@ -155,6 +156,7 @@ int selftest_command(int argc, char **argv) {
         plan_exhaustive(&plan);
     } else {
         plan_elementwise(&plan);
+        plan_reductions(&plan);
         plan_sorts(&plan);
     }
     if (!plan.tasks)

@@ -58,3 +58,14 @@ const char *call_text(const mslgen_op_info *op, const char *const operands[3]) {
         list = text_of("%s, %s", list, operands[i]);
     return text_of("%s(%s)", op->name, list);
 }
+
+mslgen_program *compile_trial(mslgen_device *device, const Plan *plan, const char *text,
+                              mslgen_type type, mslgen_error **error) {
+    mslgen_module *module = mslgen_parse(text, &(mslgen_parse_options){.body = true}, error);
+    mslgen_compile_options options = {plan->options};
+    options.kernel.bindings = &(mslgen_binding){.type = type};
+    options.kernel.binding_count = 1;
+    mslgen_program *program = mslgen_compile(device, module, &options, error);
+    mslgen_module_free(module);
+    return program;
+}

@@ -61,6 +61,10 @@ double bound_of(const Plan *plan, const char *op, mslgen_type type);
 // The op called on the first of `operands`, as many as it takes.
 const char *call_text(const mslgen_op_info *op, const char *const operands[3]);
 
+// Compiles a body whose inputs all have one type. A running task may call this.
+mslgen_program *compile_trial(mslgen_device *device, const Plan *plan, const char *text,
+                              mslgen_type type, mslgen_error **error);
+
 // ---- What counts as right (rules.c) -------------------------------------------------------------
 
 // The error that `op` may make beyond its bound, or NULL for none. It is an expression of the
@@ -93,6 +97,8 @@ enum { SORT_OPS = 4 };
 extern const char *const sort_ops[SORT_OPS];
 
 void plan_elementwise(Plan *plan);
+void add_reduction_names(Words *names);
+void plan_reductions(Plan *plan);
 void plan_sorts(Plan *plan);
 void plan_exhaustive(Plan *plan);
 // Prints Markdown. Returns whether everything passed.

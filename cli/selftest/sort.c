@@ -36,17 +36,6 @@ typedef struct Trial {
     Check *checks[SORT_OPS]; // one for each output
 } Trial;
 
-static mslgen_program *compile(mslgen_device *device, const Plan *plan, const Trial *trial,
-                               mslgen_error **error) {
-    mslgen_module *module = mslgen_parse(trial->text, &(mslgen_parse_options){.body = true}, error);
-    mslgen_compile_options options = {plan->options};
-    options.kernel.bindings = &(mslgen_binding){.type = trial->type};
-    options.kernel.binding_count = 1;
-    mslgen_program *program = mslgen_compile(device, module, &options, error);
-    mslgen_module_free(module);
-    return program;
-}
-
 static size_t count_of(const Layout *layout) {
     return (size_t)(layout->shape[0] * layout->shape[1]);
 }
@@ -117,8 +106,9 @@ static bool run_layout(const Worker *worker, const Trial *trial, mslgen_program 
 
 static bool run_trial(const Worker *worker, void *data, mslgen_error **error) {
     const Trial *trial = data;
-    mslgen_program *programs[] = {compile(worker->device, worker->plan, trial, error),
-                                  compile(worker->cpu, worker->plan, trial, error)};
+    mslgen_program *programs[] = {
+        compile_trial(worker->device, worker->plan, trial->text, trial->type, error),
+        compile_trial(worker->cpu, worker->plan, trial->text, trial->type, error)};
     bool ok = !*error;
     for (size_t i = 0; ok && i < trial->layout_count; i++)
         ok = run_layout(worker, trial, programs, &layouts[i], error);

@@ -143,8 +143,9 @@ static inline bool plan_rows_check(const plan_kernel *kernel, const mslgen_view 
         return plan_fail(dispatch, -1, -1,
                          "the rows are empty, so they have no amax, amin, argmax or argmin");
     if (length > (int64_t)1 << 32 && needs & plan_rows_needs_index)
-        return plan_fail(dispatch, -1, -1,
-                         "an index is u32, so argmax and argmin take rows of at most 2^32 elements");
+        return plan_fail(
+            dispatch, -1, -1,
+            "an index is u32, so argmax and argmin take rows of at most 2^32 elements");
     return true;
 }
 
@@ -204,8 +205,9 @@ static inline bool plan_rows_layout(const plan_kernel *kernel, const mslgen_view
         if (extent->count > job->extents[job->leader].count)
             job->leader = t;
         layout->offsets[t] = plan_bind(kernel, views, t, extent, dispatch);
-        job->fits &= !extent->count ||
-                     (layout->offsets[t] + (uint64_t)(extent->highest - views[t].offset)) >> 32 == 0;
+        job->fits &=
+            !extent->count ||
+            (layout->offsets[t] + (uint64_t)(extent->highest - views[t].offset)) >> 32 == 0;
     }
     bool room = plan_rows_axes(kernel, views, job, true, layout);
     room &= plan_rows_axes(kernel, views, job, false, &others);
@@ -226,7 +228,8 @@ static inline bool plan_rows_layout(const plan_kernel *kernel, const mslgen_view
         return plan_fail(dispatch, -1, -1, "with the blocks of its scales, the rank is above 8");
     for (int axis = 0; axis < others.rank; axis++, layout->rank++) {
         layout->sizes[layout->rank] = others.sizes[axis];
-        memcpy(layout->strides[layout->rank], others.strides[axis], (size_t)count * sizeof(int64_t));
+        memcpy(layout->strides[layout->rank], others.strides[axis],
+               (size_t)count * sizeof(int64_t));
     }
     return true;
 }
@@ -272,7 +275,8 @@ static inline bool plan_rows_interleave(const plan_rows_job *job) {
 static inline uint32_t plan_rows_runs_of(const plan_kernel *kernel, int entry) {
     uint32_t runs = kernel->tuning[plan_rows_runs];
     if (entry == plan_rows_short)
-        return (uint32_t)plan_groups_of(kernel->tuning[plan_rows_tile_runs], plan_rows_usual_threads);
+        return (uint32_t)plan_groups_of(kernel->tuning[plan_rows_tile_runs],
+                                        plan_rows_usual_threads);
     return entry == plan_rows_strided ? 2 * runs : entry == plan_rows_wide ? (runs + 1) / 2 : runs;
 }
 
@@ -313,9 +317,9 @@ static inline void plan_rows_share(const plan_kernel *kernel, plan_rows_job *job
             return;
         job->span = job->length;
     }
-    job->entry = has_runs                           ? plan_rows_long
+    job->entry = has_runs                            ? plan_rows_long
                  : job->fits && job->axis_count == 1 ? plan_rows_strided
-                                                    : plan_rows_wide;
+                                                     : plan_rows_wide;
     lanes = has_runs ? lanes : 1;
     uint64_t runs = plan_rows_runs_of(kernel, job->entry);
     uint64_t wanted = plan_rows_power_above(plan_groups_of(job->length, lanes * runs));
@@ -327,7 +331,8 @@ static inline void plan_rows_share(const plan_kernel *kernel, plan_rows_job *job
         job->apart = most / job->team;
     } else {
         // Neighbouring threads should read 32 bytes or more together.
-        uint64_t fewest = plan_rows_least(has_runs ? 2 : 8, plan_rows_power_above(job->length / lanes));
+        uint64_t fewest =
+            plan_rows_least(has_runs ? 2 : 8, plan_rows_power_above(job->length / lanes));
         job->team = plan_rows_least(wanted > fewest ? wanted : fewest, most);
         uint64_t usual = plan_rows_least(plan_rows_usual_threads, most);
         job->threads = (uint32_t)(job->team > usual ? job->team : usual);
@@ -345,7 +350,8 @@ static inline void plan_rows_share(const plan_kernel *kernel, plan_rows_job *job
 // goes to scratch memory an element to a byte, and a last dispatch packs it.
 static inline uint64_t plan_rows_staged(const plan_kernel *kernel, const plan_rows_job *job,
                                         int tensor) {
-    bool singly = job->entry >= plan_rows_strided || plan_rows_is(kernel, plan_rows_reduced, tensor);
+    bool singly =
+        job->entry >= plan_rows_strided || plan_rows_is(kernel, plan_rows_reduced, tensor);
     return singly && kernel->tensors[tensor].writes && kernel->tensors[tensor].bits < 8
                ? (uint64_t)job->extents[tensor].count
                : 0;

@@ -17,8 +17,8 @@ static const char planner[] = {
 
 enum {
     MOST_RUNS = 4,
-    MOST_RUN_BYTES = 192,  // that a thread holds of its inputs
-    MOST_RUN_OPS = 256,    // in its runs together, for each lane; more are slow to compile
+    MOST_RUN_BYTES = 192, // that a thread holds of its inputs
+    MOST_RUN_OPS = 256,   // in its runs together, for each lane; more are slow to compile
     MOST_TILE_BYTES = 24 << 10,
 };
 
@@ -253,8 +253,10 @@ static void add_rows_entry(Printer *p, Emitted *emitted, int entry) {
         {"overwrites", word_if(plan_rows_writes(plan, false))},
         {"runs", number_text(p->arena, runs)},
         {"width", number_text(p->arena, width)},
-        {"item", vector ? "mslgen_pack<$type, $width>" : "$type"},
-        {"element", vector ? "[run].lane[lane]" : is_short ? "" : "[run]"},
+        {"item", vector ? "mslgen_run<$type, $width>" : "$type"},
+        {"element", vector     ? "[run].pack.lane[lane]"
+                    : is_short ? ""
+                               : "[run]"},
         {"column", vector ? "($u32)column + lane" : "($u32)column"},
         {"along", entry == plan_rows_wide ? "at[$n]" : "at[$n] + column * block.strides[$n]"},
         {"rowplace",

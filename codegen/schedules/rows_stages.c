@@ -94,7 +94,7 @@ static void copy_wanted(Cutter *c) {
         for (int i = 0; i < 3; i++)
             node.args[i] = c->copies[node.args[i]];
         const char *given = c->given[id];
-        c->copies[id] = given ? add_input(c, given, node.type, marked(c, given, ""))
+        c->copies[id] = given                 ? add_input(c, given, node.type, marked(c, given, ""))
                         : node.op == OP_PARAM ? add_kernel_input(c, node.detail)
                                               : graph_add(&c->graph, node);
     }

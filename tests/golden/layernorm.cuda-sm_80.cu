@@ -27,17 +27,19 @@ static __device__ __forceinline__ unsigned mslgen_locate(unsigned *at, const Blo
 }
 
 // The value of the lane whose number differs from this one's in the bits of `flip`.
-template <typename T>
-static __device__ __forceinline__ T mslgen_shuffle_xor(T value, unsigned flip) {
+template <typename T, typename Lane>
+static __device__ __forceinline__ T mslgen_shuffle_xor(T value, Lane flip) {
     return __shfl_xor_sync(0xffffffffu, value, int(flip));
 }
 
-static __device__ __forceinline__ unsigned long long mslgen_shuffle_xor(unsigned long long value, unsigned flip) {
+template <typename Lane>
+static __device__ __forceinline__ unsigned long long mslgen_shuffle_xor(unsigned long long value, Lane flip) {
     const unsigned long long high = mslgen_shuffle_xor((unsigned)(value >> 32), flip);
     return high << 32 | mslgen_shuffle_xor((unsigned)value, flip);
 }
 
-static __device__ __forceinline__ long long mslgen_shuffle_xor(long long value, unsigned flip) {
+template <typename Lane>
+static __device__ __forceinline__ long long mslgen_shuffle_xor(long long value, Lane flip) {
     return (long long)mslgen_shuffle_xor((unsigned long long)value, flip);
 }
 
@@ -80,18 +82,68 @@ static __device__ __forceinline__ void mslgen_store_pack(T *to, Index at, mslgen
     *(mslgen_pack<T, N> *)(to + at) = pack;
 }
 
-// Loads N elements that are one aligned access, or with a stride of 0 all the same.
+// N neighbours. They wait in whole words, since to part them a thread would have to wait for them
+// before it asked for more.
+template <typename T, int N>
+union mslgen_run {
+    mslgen_pack<T, N> pack;
+    unsigned words[(sizeof(T) * N + 3) / 4];
+};
+
 template <typename T, int N, typename Stored, typename Index>
-static __device__ __forceinline__ void mslgen_load_lanes(
-    mslgen_pack<T, N> &pack, const Stored *from, Index at, Index column, Index stride) {
+static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const Stored *from, Index at) {
+    mslgen_load_pack(run.pack, from, at);
+}
+
+template <typename T, int N, typename Index>
+static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const T *from, Index at) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        mslgen_load_pack(run.pack, from, at);
+        return;
+    }
+    typedef mslgen_pack<unsigned, (sizeof(T) * N + 3) / 4> Words;
+    const Words words = *(const Words *)(from + at);
+    #pragma unroll
+    for (unsigned word = 0; word < sizeof(T) * N / 4; word++)
+        run.words[word] = words.lane[word];
+}
+
+template <typename T, int N, typename Stored, typename Index>
+static __device__ __forceinline__ void mslgen_put(Stored *to, Index at, mslgen_run<T, N> &run) {
+    mslgen_store_pack(to, at, run.pack);
+}
+
+template <typename T, int N, typename Index>
+static __device__ __forceinline__ void mslgen_put(T *to, Index at, mslgen_run<T, N> &run) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        ((mslgen_pack<T, N> *)to)[at / N] = run.pack;
+        return;
+    }
+    typedef mslgen_pack<unsigned, (sizeof(T) * N + 3) / 4> Words;
+    Words words;
+    #pragma unroll
+    for (unsigned word = 0; word < sizeof(T) * N / 4; word++)
+        words.lane[word] = run.words[word];
+    ((Words *)to)[at / N] = words;
+}
+
+// Loads a thread's runs of a row, which start at column `first` and are `gap` apart. The row's
+// elements are aligned neighbours, or with a stride of 0 all the same.
+template <int Runs, typename T, int N, typename Stored, typename Index>
+static __device__ __forceinline__ void mslgen_fetch_runs(
+    mslgen_run<T, N> *runs, const Stored *from, Index at, Index stride, Index first,
+    unsigned gap, Index end) {
     if (stride != 0) {
-        mslgen_load_pack(pack, from, at + column);
+        #pragma unroll
+        for (unsigned run = 0; run < Runs; run++)
+            if (first + run * gap < end)
+                mslgen_fetch(runs[run], from, at + first + run * gap);
         return;
     }
     const T value = mslgen_load(from, at);
     #pragma unroll
-    for (int lane = 0; lane < N; lane++)
-        pack.lane[lane] = value;
+    for (unsigned lane = 0; lane < Runs * N; lane++)
+        runs[lane / N].pack.lane[lane % N] = value;
 }
 
 
@@ -290,26 +342,20 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
     unsigned at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 4, end = idle ? 0 : block.length;
-    mslgen_pack<float, 4> x_data[4];
-    mslgen_pack<float, 4> w_data[4];
-    mslgen_pack<float, 4> b_data[4];
-    mslgen_pack<float, 4> y_data[4];
+    mslgen_run<float, 4> x_data[4];
+    mslgen_run<float, 4> w_data[4];
+    mslgen_run<float, 4> b_data[4];
+    mslgen_run<float, 4> y_data[4];
 
     float sum = 0.0f;
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 4;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                layernorm_f32_fold1(x_data[run].lane[lane], sum, sum);
+                layernorm_f32_fold1(x_data[run].pack.lane[lane], sum, sum);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -326,7 +372,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                layernorm_f32_fold2(x_data[run].lane[lane], of_row, sum2, sum2);
+                layernorm_f32_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -336,22 +382,16 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
     float of_row2;
     layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
 
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 4;
-        if (column < end) {
-            mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-            mslgen_load_lanes(b_data[run], b, at[2], column, block.strides[2]);
-        }
-    }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
+    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 4, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                layernorm_f32_element(x_data[run].lane[lane], w_data[run].lane[lane], b_data[run].lane[lane], of_row, of_row2, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[3] + column, y_data[run]);
+                layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
 
@@ -499,21 +539,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
-            mslgen_pack<float, 4> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 4;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<float, 4> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 4;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 4; lane++)
-                        layernorm_f32_fold1(x_data[run].lane[lane], sum, sum);
+                        layernorm_f32_fold1(x_data[run].pack.lane[lane], sum, sum);
                 }
             }
         }
@@ -540,21 +574,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
     if (!split || block.step == 1) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
-            mslgen_pack<float, 4> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 4;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<float, 4> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 4;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 4; lane++)
-                        layernorm_f32_fold2(x_data[run].lane[lane], of_row, sum2, sum2);
+                        layernorm_f32_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
                 }
             }
         }
@@ -581,27 +609,21 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 4;
-        mslgen_pack<float, 4> x_data[4];
-        mslgen_pack<float, 4> w_data[4];
-        mslgen_pack<float, 4> b_data[4];
-        mslgen_pack<float, 4> y_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 4;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-                mslgen_load_lanes(b_data[run], b, at[2], column, block.strides[2]);
-            }
-        }
+        mslgen_run<float, 4> x_data[4];
+        mslgen_run<float, 4> w_data[4];
+        mslgen_run<float, 4> b_data[4];
+        mslgen_run<float, 4> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+        mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
+        mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 4, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 4;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 4; lane++)
-                    layernorm_f32_element(x_data[run].lane[lane], w_data[run].lane[lane], b_data[run].lane[lane], of_row, of_row2, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[3] + column, y_data[run]);
+                    layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
     }
@@ -669,7 +691,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_strided(
             float x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -708,7 +730,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_strided(
             float x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -750,7 +772,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_strided(
         float y_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 w_data[run] = mslgen_load(w, at[1] + column * block.strides[1]);
@@ -830,7 +852,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_wide(
             float x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<6>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -870,7 +892,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_wide(
             float x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<6>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -913,7 +935,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_wide(
         float y_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -1020,26 +1042,20 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
     unsigned at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<unsigned short, 8> x_data[4];
-    mslgen_pack<unsigned short, 8> w_data[4];
-    mslgen_pack<unsigned short, 8> b_data[4];
-    mslgen_pack<unsigned short, 8> y_data[4];
+    mslgen_run<unsigned short, 8> x_data[4];
+    mslgen_run<unsigned short, 8> w_data[4];
+    mslgen_run<unsigned short, 8> b_data[4];
+    mslgen_run<unsigned short, 8> y_data[4];
 
     float sum = 0.0f;
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                layernorm_f16_fold1(x_data[run].lane[lane], sum, sum);
+                layernorm_f16_fold1(x_data[run].pack.lane[lane], sum, sum);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -1056,7 +1072,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                layernorm_f16_fold2(x_data[run].lane[lane], of_row, sum2, sum2);
+                layernorm_f16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -1066,22 +1082,16 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
     float of_row2;
     layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
 
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-            mslgen_load_lanes(b_data[run], b, at[2], column, block.strides[2]);
-        }
-    }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                layernorm_f16_element(x_data[run].lane[lane], w_data[run].lane[lane], b_data[run].lane[lane], of_row, of_row2, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[3] + column, y_data[run]);
+                layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
 
@@ -1229,21 +1239,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<unsigned short, 8> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<unsigned short, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 8;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 8; lane++)
-                        layernorm_f16_fold1(x_data[run].lane[lane], sum, sum);
+                        layernorm_f16_fold1(x_data[run].pack.lane[lane], sum, sum);
                 }
             }
         }
@@ -1270,21 +1274,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
     if (!split || block.step == 1) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<unsigned short, 8> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<unsigned short, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 8;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 8; lane++)
-                        layernorm_f16_fold2(x_data[run].lane[lane], of_row, sum2, sum2);
+                        layernorm_f16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
                 }
             }
         }
@@ -1311,27 +1309,21 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 8;
-        mslgen_pack<unsigned short, 8> x_data[4];
-        mslgen_pack<unsigned short, 8> w_data[4];
-        mslgen_pack<unsigned short, 8> b_data[4];
-        mslgen_pack<unsigned short, 8> y_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-                mslgen_load_lanes(b_data[run], b, at[2], column, block.strides[2]);
-            }
-        }
+        mslgen_run<unsigned short, 8> x_data[4];
+        mslgen_run<unsigned short, 8> w_data[4];
+        mslgen_run<unsigned short, 8> b_data[4];
+        mslgen_run<unsigned short, 8> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+        mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+        mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 8;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    layernorm_f16_element(x_data[run].lane[lane], w_data[run].lane[lane], b_data[run].lane[lane], of_row, of_row2, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[3] + column, y_data[run]);
+                    layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
     }
@@ -1399,7 +1391,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_strided(
             unsigned short x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1438,7 +1430,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_strided(
             unsigned short x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1480,7 +1472,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_strided(
         unsigned short y_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 w_data[run] = mslgen_load(w, at[1] + column * block.strides[1]);
@@ -1560,7 +1552,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_wide(
             unsigned short x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<6>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1600,7 +1592,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_wide(
             unsigned short x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<6>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1643,7 +1635,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_wide(
         unsigned short y_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -1750,26 +1742,20 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
     unsigned at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<unsigned short, 8> x_data[4];
-    mslgen_pack<unsigned short, 8> w_data[4];
-    mslgen_pack<unsigned short, 8> b_data[4];
-    mslgen_pack<unsigned short, 8> y_data[4];
+    mslgen_run<unsigned short, 8> x_data[4];
+    mslgen_run<unsigned short, 8> w_data[4];
+    mslgen_run<unsigned short, 8> b_data[4];
+    mslgen_run<unsigned short, 8> y_data[4];
 
     float sum = 0.0f;
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                layernorm_bf16_fold1(x_data[run].lane[lane], sum, sum);
+                layernorm_bf16_fold1(x_data[run].pack.lane[lane], sum, sum);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -1786,7 +1772,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                layernorm_bf16_fold2(x_data[run].lane[lane], of_row, sum2, sum2);
+                layernorm_bf16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -1796,22 +1782,16 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
     float of_row2;
     layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
 
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-            mslgen_load_lanes(b_data[run], b, at[2], column, block.strides[2]);
-        }
-    }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                layernorm_bf16_element(x_data[run].lane[lane], w_data[run].lane[lane], b_data[run].lane[lane], of_row, of_row2, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[3] + column, y_data[run]);
+                layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
 
@@ -1959,21 +1939,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<unsigned short, 8> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<unsigned short, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 8;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 8; lane++)
-                        layernorm_bf16_fold1(x_data[run].lane[lane], sum, sum);
+                        layernorm_bf16_fold1(x_data[run].pack.lane[lane], sum, sum);
                 }
             }
         }
@@ -2000,21 +1974,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
     if (!split || block.step == 1) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<unsigned short, 8> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<unsigned short, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 8;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 8; lane++)
-                        layernorm_bf16_fold2(x_data[run].lane[lane], of_row, sum2, sum2);
+                        layernorm_bf16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
                 }
             }
         }
@@ -2041,27 +2009,21 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 8;
-        mslgen_pack<unsigned short, 8> x_data[4];
-        mslgen_pack<unsigned short, 8> w_data[4];
-        mslgen_pack<unsigned short, 8> b_data[4];
-        mslgen_pack<unsigned short, 8> y_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-                mslgen_load_lanes(b_data[run], b, at[2], column, block.strides[2]);
-            }
-        }
+        mslgen_run<unsigned short, 8> x_data[4];
+        mslgen_run<unsigned short, 8> w_data[4];
+        mslgen_run<unsigned short, 8> b_data[4];
+        mslgen_run<unsigned short, 8> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+        mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+        mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 8;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    layernorm_bf16_element(x_data[run].lane[lane], w_data[run].lane[lane], b_data[run].lane[lane], of_row, of_row2, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[3] + column, y_data[run]);
+                    layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
     }
@@ -2129,7 +2091,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_strided(
             unsigned short x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -2168,7 +2130,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_strided(
             unsigned short x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -2210,7 +2172,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_strided(
         unsigned short y_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 w_data[run] = mslgen_load(w, at[1] + column * block.strides[1]);
@@ -2290,7 +2252,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_wide(
             unsigned short x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<6>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -2330,7 +2292,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_wide(
             unsigned short x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<6>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -2373,7 +2335,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_wide(
         unsigned short y_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);

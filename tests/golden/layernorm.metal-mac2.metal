@@ -69,18 +69,68 @@ static inline void mslgen_store_pack(device T *to, Index at, mslgen_pack<T, N> p
     *(device mslgen_pack<T, N> *)(to + at) = pack;
 }
 
-// Loads N elements that are one aligned access, or with a stride of 0 all the same.
+// N neighbours. They wait in whole words, since to part them a thread would have to wait for them
+// before it asked for more.
+template <typename T, int N>
+union mslgen_run {
+    mslgen_pack<T, N> pack;
+    uint words[(sizeof(T) * N + 3) / 4];
+};
+
 template <typename T, int N, typename Stored, typename Index>
-static inline void mslgen_load_lanes(
-    thread mslgen_pack<T, N> &pack, device const Stored *from, Index at, Index column, Index stride) {
+static inline void mslgen_fetch(thread mslgen_run<T, N> &run, device const Stored *from, Index at) {
+    mslgen_load_pack(run.pack, from, at);
+}
+
+template <typename T, int N, typename Index>
+static inline void mslgen_fetch(thread mslgen_run<T, N> &run, device const T *from, Index at) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        mslgen_load_pack(run.pack, from, at);
+        return;
+    }
+    typedef mslgen_pack<uint, (sizeof(T) * N + 3) / 4> Words;
+    const Words words = *(device const Words *)(from + at);
+    #pragma clang loop unroll(full)
+    for (uint word = 0; word < sizeof(T) * N / 4; word++)
+        run.words[word] = words.lane[word];
+}
+
+template <typename T, int N, typename Stored, typename Index>
+static inline void mslgen_put(device Stored *to, Index at, thread mslgen_run<T, N> &run) {
+    mslgen_store_pack(to, at, run.pack);
+}
+
+template <typename T, int N, typename Index>
+static inline void mslgen_put(device T *to, Index at, thread mslgen_run<T, N> &run) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        ((device mslgen_pack<T, N> *)to)[at / N] = run.pack;
+        return;
+    }
+    typedef mslgen_pack<uint, (sizeof(T) * N + 3) / 4> Words;
+    Words words;
+    #pragma clang loop unroll(full)
+    for (uint word = 0; word < sizeof(T) * N / 4; word++)
+        words.lane[word] = run.words[word];
+    ((device Words *)to)[at / N] = words;
+}
+
+// Loads a thread's runs of a row, which start at column `first` and are `gap` apart. The row's
+// elements are aligned neighbours, or with a stride of 0 all the same.
+template <int Runs, typename T, int N, typename Stored, typename Index>
+static inline void mslgen_fetch_runs(
+    thread mslgen_run<T, N> *runs, device const Stored *from, Index at, Index stride, Index first,
+    uint gap, Index end) {
     if (stride != 0) {
-        mslgen_load_pack(pack, from, at + column);
+        #pragma clang loop unroll(full)
+        for (uint run = 0; run < Runs; run++)
+            if (first + run * gap < end)
+                mslgen_fetch(runs[run], from, at + first + run * gap);
         return;
     }
     const T value = mslgen_load(from, at);
     #pragma clang loop unroll(full)
-    for (int lane = 0; lane < N; lane++)
-        pack.lane[lane] = value;
+    for (uint lane = 0; lane < Runs * N; lane++)
+        runs[lane / N].pack.lane[lane % N] = value;
 }
 
 
@@ -277,26 +327,20 @@ kernel void layernorm_f32_held(
     uint at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const uint first = part * 4, end = idle ? 0 : block.length;
-    mslgen_pack<float, 4> x_data[4];
-    mslgen_pack<float, 4> w_data[4];
-    mslgen_pack<float, 4> b_data[4];
-    mslgen_pack<float, 4> y_data[4];
+    mslgen_run<float, 4> x_data[4];
+    mslgen_run<float, 4> w_data[4];
+    mslgen_run<float, 4> b_data[4];
+    mslgen_run<float, 4> y_data[4];
 
     float sum = 0.0f;
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 4;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                layernorm_f32_fold1(x_data[run].lane[lane], sum, sum);
+                layernorm_f32_fold1(x_data[run].pack.lane[lane], sum, sum);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
@@ -313,7 +357,7 @@ kernel void layernorm_f32_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                layernorm_f32_fold2(x_data[run].lane[lane], of_row, sum2, sum2);
+                layernorm_f32_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
@@ -323,22 +367,16 @@ kernel void layernorm_f32_held(
     float of_row2;
     layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
 
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 4;
-        if (column < end) {
-            mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-            mslgen_load_lanes(b_data[run], b, at[2], column, block.strides[2]);
-        }
-    }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
+    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 4, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                layernorm_f32_element(x_data[run].lane[lane], w_data[run].lane[lane], b_data[run].lane[lane], of_row, of_row2, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[3] + column, y_data[run]);
+                layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
 
@@ -497,21 +535,15 @@ kernel void layernorm_f32_long(
     if (!split || block.step == 0) {
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 4; first < end; first += tile) {
-            mslgen_pack<float, 4> x_data[4];
-            #pragma clang loop unroll(full)
-            for (uint run = 0; run < 4; run++) {
-                const ulong column = first + run * team * 4;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<float, 4> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 4; run++) {
                 const ulong column = first + run * team * 4;
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 4; lane++)
-                        layernorm_f32_fold1(x_data[run].lane[lane], sum, sum);
+                        layernorm_f32_fold1(x_data[run].pack.lane[lane], sum, sum);
                 }
             }
         }
@@ -538,21 +570,15 @@ kernel void layernorm_f32_long(
     if (!split || block.step == 1) {
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 4; first < end; first += tile) {
-            mslgen_pack<float, 4> x_data[4];
-            #pragma clang loop unroll(full)
-            for (uint run = 0; run < 4; run++) {
-                const ulong column = first + run * team * 4;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<float, 4> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 4; run++) {
                 const ulong column = first + run * team * 4;
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 4; lane++)
-                        layernorm_f32_fold2(x_data[run].lane[lane], of_row, sum2, sum2);
+                        layernorm_f32_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
                 }
             }
         }
@@ -579,27 +605,21 @@ kernel void layernorm_f32_long(
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const ulong first = begin + left - tile + part * 4;
-        mslgen_pack<float, 4> x_data[4];
-        mslgen_pack<float, 4> w_data[4];
-        mslgen_pack<float, 4> b_data[4];
-        mslgen_pack<float, 4> y_data[4];
-        #pragma clang loop unroll(full)
-        for (uint run = 0; run < 4; run++) {
-            const ulong column = first + run * team * 4;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-                mslgen_load_lanes(b_data[run], b, at[2], column, block.strides[2]);
-            }
-        }
+        mslgen_run<float, 4> x_data[4];
+        mslgen_run<float, 4> w_data[4];
+        mslgen_run<float, 4> b_data[4];
+        mslgen_run<float, 4> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+        mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
+        mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 4, end);
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 4; run++) {
             const ulong column = first + run * team * 4;
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 4; lane++)
-                    layernorm_f32_element(x_data[run].lane[lane], w_data[run].lane[lane], b_data[run].lane[lane], of_row, of_row2, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[3] + column, y_data[run]);
+                    layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
     }
@@ -673,7 +693,7 @@ kernel void layernorm_f32_strided(
             float x_data[8];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 8; run++) {
-                const uint column = first + run * team * 1;
+                const uint column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -712,7 +732,7 @@ kernel void layernorm_f32_strided(
             float x_data[8];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 8; run++) {
-                const uint column = first + run * team * 1;
+                const uint column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -754,7 +774,7 @@ kernel void layernorm_f32_strided(
         float y_data[8];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 8; run++) {
-            const uint column = first + run * team * 1;
+            const uint column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 w_data[run] = mslgen_load(w, at[1] + column * block.strides[1]);
@@ -840,7 +860,7 @@ kernel void layernorm_f32_wide(
             float x_data[2];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 2; run++) {
-                const ulong column = first + run * team * 1;
+                const ulong column = first + run * team;
                 if (column < end) {
                     mslgen_locate<6>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -880,7 +900,7 @@ kernel void layernorm_f32_wide(
             float x_data[2];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 2; run++) {
-                const ulong column = first + run * team * 1;
+                const ulong column = first + run * team;
                 if (column < end) {
                     mslgen_locate<6>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -923,7 +943,7 @@ kernel void layernorm_f32_wide(
         float y_data[2];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 2; run++) {
-            const ulong column = first + run * team * 1;
+            const ulong column = first + run * team;
             if (column < end) {
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -1035,26 +1055,20 @@ kernel void layernorm_f16_held(
     uint at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const uint first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<half, 8> x_data[4];
-    mslgen_pack<half, 8> w_data[4];
-    mslgen_pack<half, 8> b_data[4];
-    mslgen_pack<half, 8> y_data[4];
+    mslgen_run<half, 8> x_data[4];
+    mslgen_run<half, 8> w_data[4];
+    mslgen_run<half, 8> b_data[4];
+    mslgen_run<half, 8> y_data[4];
 
     float sum = 0.0f;
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                layernorm_f16_fold1(x_data[run].lane[lane], sum, sum);
+                layernorm_f16_fold1(x_data[run].pack.lane[lane], sum, sum);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
@@ -1071,7 +1085,7 @@ kernel void layernorm_f16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                layernorm_f16_fold2(x_data[run].lane[lane], of_row, sum2, sum2);
+                layernorm_f16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
@@ -1081,22 +1095,16 @@ kernel void layernorm_f16_held(
     float of_row2;
     layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
 
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-            mslgen_load_lanes(b_data[run], b, at[2], column, block.strides[2]);
-        }
-    }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                layernorm_f16_element(x_data[run].lane[lane], w_data[run].lane[lane], b_data[run].lane[lane], of_row, of_row2, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[3] + column, y_data[run]);
+                layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
 
@@ -1255,21 +1263,15 @@ kernel void layernorm_f16_long(
     if (!split || block.step == 0) {
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<half, 8> x_data[4];
-            #pragma clang loop unroll(full)
-            for (uint run = 0; run < 4; run++) {
-                const ulong column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<half, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 4; run++) {
                 const ulong column = first + run * team * 8;
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 8; lane++)
-                        layernorm_f16_fold1(x_data[run].lane[lane], sum, sum);
+                        layernorm_f16_fold1(x_data[run].pack.lane[lane], sum, sum);
                 }
             }
         }
@@ -1296,21 +1298,15 @@ kernel void layernorm_f16_long(
     if (!split || block.step == 1) {
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<half, 8> x_data[4];
-            #pragma clang loop unroll(full)
-            for (uint run = 0; run < 4; run++) {
-                const ulong column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<half, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 4; run++) {
                 const ulong column = first + run * team * 8;
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 8; lane++)
-                        layernorm_f16_fold2(x_data[run].lane[lane], of_row, sum2, sum2);
+                        layernorm_f16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
                 }
             }
         }
@@ -1337,27 +1333,21 @@ kernel void layernorm_f16_long(
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const ulong first = begin + left - tile + part * 8;
-        mslgen_pack<half, 8> x_data[4];
-        mslgen_pack<half, 8> w_data[4];
-        mslgen_pack<half, 8> b_data[4];
-        mslgen_pack<half, 8> y_data[4];
-        #pragma clang loop unroll(full)
-        for (uint run = 0; run < 4; run++) {
-            const ulong column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-                mslgen_load_lanes(b_data[run], b, at[2], column, block.strides[2]);
-            }
-        }
+        mslgen_run<half, 8> x_data[4];
+        mslgen_run<half, 8> w_data[4];
+        mslgen_run<half, 8> b_data[4];
+        mslgen_run<half, 8> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+        mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+        mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 4; run++) {
             const ulong column = first + run * team * 8;
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    layernorm_f16_element(x_data[run].lane[lane], w_data[run].lane[lane], b_data[run].lane[lane], of_row, of_row2, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[3] + column, y_data[run]);
+                    layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
     }
@@ -1431,7 +1421,7 @@ kernel void layernorm_f16_strided(
             half x_data[8];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 8; run++) {
-                const uint column = first + run * team * 1;
+                const uint column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1470,7 +1460,7 @@ kernel void layernorm_f16_strided(
             half x_data[8];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 8; run++) {
-                const uint column = first + run * team * 1;
+                const uint column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1512,7 +1502,7 @@ kernel void layernorm_f16_strided(
         half y_data[8];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 8; run++) {
-            const uint column = first + run * team * 1;
+            const uint column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 w_data[run] = mslgen_load(w, at[1] + column * block.strides[1]);
@@ -1598,7 +1588,7 @@ kernel void layernorm_f16_wide(
             half x_data[2];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 2; run++) {
-                const ulong column = first + run * team * 1;
+                const ulong column = first + run * team;
                 if (column < end) {
                     mslgen_locate<6>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1638,7 +1628,7 @@ kernel void layernorm_f16_wide(
             half x_data[2];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 2; run++) {
-                const ulong column = first + run * team * 1;
+                const ulong column = first + run * team;
                 if (column < end) {
                     mslgen_locate<6>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1681,7 +1671,7 @@ kernel void layernorm_f16_wide(
         half y_data[2];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 2; run++) {
-            const ulong column = first + run * team * 1;
+            const ulong column = first + run * team;
             if (column < end) {
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -1793,26 +1783,20 @@ kernel void layernorm_bf16_held(
     uint at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const uint first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<ushort, 8> x_data[4];
-    mslgen_pack<ushort, 8> w_data[4];
-    mslgen_pack<ushort, 8> b_data[4];
-    mslgen_pack<ushort, 8> y_data[4];
+    mslgen_run<ushort, 8> x_data[4];
+    mslgen_run<ushort, 8> w_data[4];
+    mslgen_run<ushort, 8> b_data[4];
+    mslgen_run<ushort, 8> y_data[4];
 
     float sum = 0.0f;
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                layernorm_bf16_fold1(x_data[run].lane[lane], sum, sum);
+                layernorm_bf16_fold1(x_data[run].pack.lane[lane], sum, sum);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
@@ -1829,7 +1813,7 @@ kernel void layernorm_bf16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                layernorm_bf16_fold2(x_data[run].lane[lane], of_row, sum2, sum2);
+                layernorm_bf16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
@@ -1839,22 +1823,16 @@ kernel void layernorm_bf16_held(
     float of_row2;
     layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
 
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-            mslgen_load_lanes(b_data[run], b, at[2], column, block.strides[2]);
-        }
-    }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                layernorm_bf16_element(x_data[run].lane[lane], w_data[run].lane[lane], b_data[run].lane[lane], of_row, of_row2, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[3] + column, y_data[run]);
+                layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
 
@@ -2013,21 +1991,15 @@ kernel void layernorm_bf16_long(
     if (!split || block.step == 0) {
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<ushort, 8> x_data[4];
-            #pragma clang loop unroll(full)
-            for (uint run = 0; run < 4; run++) {
-                const ulong column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<ushort, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 4; run++) {
                 const ulong column = first + run * team * 8;
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 8; lane++)
-                        layernorm_bf16_fold1(x_data[run].lane[lane], sum, sum);
+                        layernorm_bf16_fold1(x_data[run].pack.lane[lane], sum, sum);
                 }
             }
         }
@@ -2054,21 +2026,15 @@ kernel void layernorm_bf16_long(
     if (!split || block.step == 1) {
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<ushort, 8> x_data[4];
-            #pragma clang loop unroll(full)
-            for (uint run = 0; run < 4; run++) {
-                const ulong column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<ushort, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 4; run++) {
                 const ulong column = first + run * team * 8;
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 8; lane++)
-                        layernorm_bf16_fold2(x_data[run].lane[lane], of_row, sum2, sum2);
+                        layernorm_bf16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
                 }
             }
         }
@@ -2095,27 +2061,21 @@ kernel void layernorm_bf16_long(
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const ulong first = begin + left - tile + part * 8;
-        mslgen_pack<ushort, 8> x_data[4];
-        mslgen_pack<ushort, 8> w_data[4];
-        mslgen_pack<ushort, 8> b_data[4];
-        mslgen_pack<ushort, 8> y_data[4];
-        #pragma clang loop unroll(full)
-        for (uint run = 0; run < 4; run++) {
-            const ulong column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-                mslgen_load_lanes(b_data[run], b, at[2], column, block.strides[2]);
-            }
-        }
+        mslgen_run<ushort, 8> x_data[4];
+        mslgen_run<ushort, 8> w_data[4];
+        mslgen_run<ushort, 8> b_data[4];
+        mslgen_run<ushort, 8> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+        mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+        mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 4; run++) {
             const ulong column = first + run * team * 8;
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    layernorm_bf16_element(x_data[run].lane[lane], w_data[run].lane[lane], b_data[run].lane[lane], of_row, of_row2, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[3] + column, y_data[run]);
+                    layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
     }
@@ -2189,7 +2149,7 @@ kernel void layernorm_bf16_strided(
             ushort x_data[8];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 8; run++) {
-                const uint column = first + run * team * 1;
+                const uint column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -2228,7 +2188,7 @@ kernel void layernorm_bf16_strided(
             ushort x_data[8];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 8; run++) {
-                const uint column = first + run * team * 1;
+                const uint column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -2270,7 +2230,7 @@ kernel void layernorm_bf16_strided(
         ushort y_data[8];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 8; run++) {
-            const uint column = first + run * team * 1;
+            const uint column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 w_data[run] = mslgen_load(w, at[1] + column * block.strides[1]);
@@ -2356,7 +2316,7 @@ kernel void layernorm_bf16_wide(
             ushort x_data[2];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 2; run++) {
-                const ulong column = first + run * team * 1;
+                const ulong column = first + run * team;
                 if (column < end) {
                     mslgen_locate<6>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -2396,7 +2356,7 @@ kernel void layernorm_bf16_wide(
             ushort x_data[2];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 2; run++) {
-                const ulong column = first + run * team * 1;
+                const ulong column = first + run * team;
                 if (column < end) {
                     mslgen_locate<6>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -2439,7 +2399,7 @@ kernel void layernorm_bf16_wide(
         ushort y_data[2];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 2; run++) {
-            const ulong column = first + run * team * 1;
+            const ulong column = first + run * team;
             if (column < end) {
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);

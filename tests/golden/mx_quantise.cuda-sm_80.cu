@@ -78,17 +78,19 @@ static __device__ __forceinline__ unsigned mslgen_locate(unsigned *at, const Blo
 }
 
 // The value of the lane whose number differs from this one's in the bits of `flip`.
-template <typename T>
-static __device__ __forceinline__ T mslgen_shuffle_xor(T value, unsigned flip) {
+template <typename T, typename Lane>
+static __device__ __forceinline__ T mslgen_shuffle_xor(T value, Lane flip) {
     return __shfl_xor_sync(0xffffffffu, value, int(flip));
 }
 
-static __device__ __forceinline__ unsigned long long mslgen_shuffle_xor(unsigned long long value, unsigned flip) {
+template <typename Lane>
+static __device__ __forceinline__ unsigned long long mslgen_shuffle_xor(unsigned long long value, Lane flip) {
     const unsigned long long high = mslgen_shuffle_xor((unsigned)(value >> 32), flip);
     return high << 32 | mslgen_shuffle_xor((unsigned)value, flip);
 }
 
-static __device__ __forceinline__ long long mslgen_shuffle_xor(long long value, unsigned flip) {
+template <typename Lane>
+static __device__ __forceinline__ long long mslgen_shuffle_xor(long long value, Lane flip) {
     return (long long)mslgen_shuffle_xor((unsigned long long)value, flip);
 }
 
@@ -183,18 +185,68 @@ static __device__ __forceinline__ void mslgen_store_pack(mslgen_packed<Bits> *to
     ((Bytes *)to)[at / N] = bytes;
 }
 
-// Loads N elements that are one aligned access, or with a stride of 0 all the same.
+// N neighbours. They wait in whole words, since to part them a thread would have to wait for them
+// before it asked for more.
+template <typename T, int N>
+union mslgen_run {
+    mslgen_pack<T, N> pack;
+    unsigned words[(sizeof(T) * N + 3) / 4];
+};
+
 template <typename T, int N, typename Stored, typename Index>
-static __device__ __forceinline__ void mslgen_load_lanes(
-    mslgen_pack<T, N> &pack, const Stored *from, Index at, Index column, Index stride) {
+static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const Stored *from, Index at) {
+    mslgen_load_pack(run.pack, from, at);
+}
+
+template <typename T, int N, typename Index>
+static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const T *from, Index at) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        mslgen_load_pack(run.pack, from, at);
+        return;
+    }
+    typedef mslgen_pack<unsigned, (sizeof(T) * N + 3) / 4> Words;
+    const Words words = *(const Words *)(from + at);
+    #pragma unroll
+    for (unsigned word = 0; word < sizeof(T) * N / 4; word++)
+        run.words[word] = words.lane[word];
+}
+
+template <typename T, int N, typename Stored, typename Index>
+static __device__ __forceinline__ void mslgen_put(Stored *to, Index at, mslgen_run<T, N> &run) {
+    mslgen_store_pack(to, at, run.pack);
+}
+
+template <typename T, int N, typename Index>
+static __device__ __forceinline__ void mslgen_put(T *to, Index at, mslgen_run<T, N> &run) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        ((mslgen_pack<T, N> *)to)[at / N] = run.pack;
+        return;
+    }
+    typedef mslgen_pack<unsigned, (sizeof(T) * N + 3) / 4> Words;
+    Words words;
+    #pragma unroll
+    for (unsigned word = 0; word < sizeof(T) * N / 4; word++)
+        words.lane[word] = run.words[word];
+    ((Words *)to)[at / N] = words;
+}
+
+// Loads a thread's runs of a row, which start at column `first` and are `gap` apart. The row's
+// elements are aligned neighbours, or with a stride of 0 all the same.
+template <int Runs, typename T, int N, typename Stored, typename Index>
+static __device__ __forceinline__ void mslgen_fetch_runs(
+    mslgen_run<T, N> *runs, const Stored *from, Index at, Index stride, Index first,
+    unsigned gap, Index end) {
     if (stride != 0) {
-        mslgen_load_pack(pack, from, at + column);
+        #pragma unroll
+        for (unsigned run = 0; run < Runs; run++)
+            if (first + run * gap < end)
+                mslgen_fetch(runs[run], from, at + first + run * gap);
         return;
     }
     const T value = mslgen_load(from, at);
     #pragma unroll
-    for (int lane = 0; lane < N; lane++)
-        pack.lane[lane] = value;
+    for (unsigned lane = 0; lane < Runs * N; lane++)
+        runs[lane / N].pack.lane[lane % N] = value;
 }
 
 
@@ -378,24 +430,18 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_held(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 4, end = idle ? 0 : block.length;
-    mslgen_pack<float, 4> x_data[4];
-    mslgen_pack<unsigned char, 4> q_data[4];
+    mslgen_run<float, 4> x_data[4];
+    mslgen_run<unsigned char, 4> q_data[4];
 
     float largest = __uint_as_float(0xff800000u);
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 4;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                mxfp4_quantise_f32_fold1(x_data[run].lane[lane], largest, largest);
+                mxfp4_quantise_f32_fold1(x_data[run].pack.lane[lane], largest, largest);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -411,8 +457,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                mxfp4_quantise_f32_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-            mslgen_store_pack(q, at[1] + column, q_data[run]);
+                mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+            mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
 
@@ -531,21 +577,15 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
-            mslgen_pack<float, 4> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 4;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<float, 4> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 4;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 4; lane++)
-                        mxfp4_quantise_f32_fold1(x_data[run].lane[lane], largest, largest);
+                        mxfp4_quantise_f32_fold1(x_data[run].pack.lane[lane], largest, largest);
                 }
             }
         }
@@ -572,23 +612,17 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 4;
-        mslgen_pack<float, 4> x_data[4];
-        mslgen_pack<unsigned char, 4> q_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 4;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<float, 4> x_data[4];
+        mslgen_run<unsigned char, 4> q_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 4;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 4; lane++)
-                    mxfp4_quantise_f32_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-                mslgen_store_pack(q, at[1] + column, q_data[run]);
+                    mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
     }
@@ -651,7 +685,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_strided(
             float x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -691,7 +725,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_strided(
         unsigned char q_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -764,7 +798,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_wide(
             float x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -805,7 +839,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_wide(
         unsigned char q_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -907,24 +941,18 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_held(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<unsigned short, 8> x_data[4];
-    mslgen_pack<unsigned char, 8> q_data[4];
+    mslgen_run<unsigned short, 8> x_data[4];
+    mslgen_run<unsigned char, 8> q_data[4];
 
     float largest = __uint_as_float(0xff800000u);
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                mxfp4_quantise_bf16_fold1(x_data[run].lane[lane], largest, largest);
+                mxfp4_quantise_bf16_fold1(x_data[run].pack.lane[lane], largest, largest);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -940,8 +968,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                mxfp4_quantise_bf16_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-            mslgen_store_pack(q, at[1] + column, q_data[run]);
+                mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+            mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
 
@@ -1060,21 +1088,15 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<unsigned short, 8> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<unsigned short, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 8;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 8; lane++)
-                        mxfp4_quantise_bf16_fold1(x_data[run].lane[lane], largest, largest);
+                        mxfp4_quantise_bf16_fold1(x_data[run].pack.lane[lane], largest, largest);
                 }
             }
         }
@@ -1101,23 +1123,17 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 8;
-        mslgen_pack<unsigned short, 8> x_data[4];
-        mslgen_pack<unsigned char, 8> q_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<unsigned short, 8> x_data[4];
+        mslgen_run<unsigned char, 8> q_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 8;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    mxfp4_quantise_bf16_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-                mslgen_store_pack(q, at[1] + column, q_data[run]);
+                    mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
     }
@@ -1180,7 +1196,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_strided(
             unsigned short x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1220,7 +1236,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_strided(
         unsigned char q_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -1293,7 +1309,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_wide(
             unsigned short x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1334,7 +1350,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_wide(
         unsigned char q_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -1435,24 +1451,18 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_held(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 4, end = idle ? 0 : block.length;
-    mslgen_pack<float, 4> x_data[4];
-    mslgen_pack<unsigned char, 4> q_data[4];
+    mslgen_run<float, 4> x_data[4];
+    mslgen_run<unsigned char, 4> q_data[4];
 
     float largest = __uint_as_float(0xff800000u);
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 4;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                mxfp8_quantise_f32_fold1(x_data[run].lane[lane], largest, largest);
+                mxfp8_quantise_f32_fold1(x_data[run].pack.lane[lane], largest, largest);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -1468,8 +1478,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                mxfp8_quantise_f32_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-            mslgen_store_pack(q, at[1] + column, q_data[run]);
+                mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+            mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
 
@@ -1586,21 +1596,15 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
-            mslgen_pack<float, 4> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 4;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<float, 4> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 4;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 4; lane++)
-                        mxfp8_quantise_f32_fold1(x_data[run].lane[lane], largest, largest);
+                        mxfp8_quantise_f32_fold1(x_data[run].pack.lane[lane], largest, largest);
                 }
             }
         }
@@ -1627,23 +1631,17 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 4;
-        mslgen_pack<float, 4> x_data[4];
-        mslgen_pack<unsigned char, 4> q_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 4;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<float, 4> x_data[4];
+        mslgen_run<unsigned char, 4> q_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 4;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 4; lane++)
-                    mxfp8_quantise_f32_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-                mslgen_store_pack(q, at[1] + column, q_data[run]);
+                    mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
     }
@@ -1705,7 +1703,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_strided(
             float x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1745,7 +1743,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_strided(
         unsigned char q_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -1817,7 +1815,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_wide(
             float x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1858,7 +1856,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_wide(
         unsigned char q_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -1943,24 +1941,18 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_held(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<unsigned short, 8> x_data[4];
-    mslgen_pack<unsigned char, 8> q_data[4];
+    mslgen_run<unsigned short, 8> x_data[4];
+    mslgen_run<unsigned char, 8> q_data[4];
 
     float largest = __uint_as_float(0xff800000u);
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                mxfp8_quantise_bf16_fold1(x_data[run].lane[lane], largest, largest);
+                mxfp8_quantise_bf16_fold1(x_data[run].pack.lane[lane], largest, largest);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -1976,8 +1968,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                mxfp8_quantise_bf16_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-            mslgen_store_pack(q, at[1] + column, q_data[run]);
+                mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+            mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
 
@@ -2094,21 +2086,15 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<unsigned short, 8> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<unsigned short, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 8;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 8; lane++)
-                        mxfp8_quantise_bf16_fold1(x_data[run].lane[lane], largest, largest);
+                        mxfp8_quantise_bf16_fold1(x_data[run].pack.lane[lane], largest, largest);
                 }
             }
         }
@@ -2135,23 +2121,17 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 8;
-        mslgen_pack<unsigned short, 8> x_data[4];
-        mslgen_pack<unsigned char, 8> q_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<unsigned short, 8> x_data[4];
+        mslgen_run<unsigned char, 8> q_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 8;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    mxfp8_quantise_bf16_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-                mslgen_store_pack(q, at[1] + column, q_data[run]);
+                    mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
     }
@@ -2213,7 +2193,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_strided(
             unsigned short x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -2253,7 +2233,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_strided(
         unsigned char q_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -2325,7 +2305,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_wide(
             unsigned short x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -2366,7 +2346,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_wide(
         unsigned char q_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);

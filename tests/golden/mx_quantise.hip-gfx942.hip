@@ -92,17 +92,19 @@ static __device__ __forceinline__ unsigned mslgen_locate(unsigned *at, const Blo
 }
 
 // The value of the lane whose number differs from this one's in the bits of `flip`.
-template <typename T>
-static __device__ __forceinline__ T mslgen_shuffle_xor(T value, unsigned flip) {
+template <typename T, typename Lane>
+static __device__ __forceinline__ T mslgen_shuffle_xor(T value, Lane flip) {
     return __shfl_xor(value, int(flip));
 }
 
-static __device__ __forceinline__ unsigned long long mslgen_shuffle_xor(unsigned long long value, unsigned flip) {
+template <typename Lane>
+static __device__ __forceinline__ unsigned long long mslgen_shuffle_xor(unsigned long long value, Lane flip) {
     const unsigned long long high = mslgen_shuffle_xor((unsigned)(value >> 32), flip);
     return high << 32 | mslgen_shuffle_xor((unsigned)value, flip);
 }
 
-static __device__ __forceinline__ long long mslgen_shuffle_xor(long long value, unsigned flip) {
+template <typename Lane>
+static __device__ __forceinline__ long long mslgen_shuffle_xor(long long value, Lane flip) {
     return (long long)mslgen_shuffle_xor((unsigned long long)value, flip);
 }
 
@@ -197,18 +199,68 @@ static __device__ __forceinline__ void mslgen_store_pack(mslgen_packed<Bits> *to
     ((Bytes *)to)[at / N] = bytes;
 }
 
-// Loads N elements that are one aligned access, or with a stride of 0 all the same.
+// N neighbours. They wait in whole words, since to part them a thread would have to wait for them
+// before it asked for more.
+template <typename T, int N>
+union mslgen_run {
+    mslgen_pack<T, N> pack;
+    unsigned words[(sizeof(T) * N + 3) / 4];
+};
+
 template <typename T, int N, typename Stored, typename Index>
-static __device__ __forceinline__ void mslgen_load_lanes(
-    mslgen_pack<T, N> &pack, const Stored *from, Index at, Index column, Index stride) {
+static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const Stored *from, Index at) {
+    mslgen_load_pack(run.pack, from, at);
+}
+
+template <typename T, int N, typename Index>
+static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const T *from, Index at) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        mslgen_load_pack(run.pack, from, at);
+        return;
+    }
+    typedef mslgen_pack<unsigned, (sizeof(T) * N + 3) / 4> Words;
+    const Words words = *(const Words *)(from + at);
+    #pragma unroll
+    for (unsigned word = 0; word < sizeof(T) * N / 4; word++)
+        run.words[word] = words.lane[word];
+}
+
+template <typename T, int N, typename Stored, typename Index>
+static __device__ __forceinline__ void mslgen_put(Stored *to, Index at, mslgen_run<T, N> &run) {
+    mslgen_store_pack(to, at, run.pack);
+}
+
+template <typename T, int N, typename Index>
+static __device__ __forceinline__ void mslgen_put(T *to, Index at, mslgen_run<T, N> &run) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        ((mslgen_pack<T, N> *)to)[at / N] = run.pack;
+        return;
+    }
+    typedef mslgen_pack<unsigned, (sizeof(T) * N + 3) / 4> Words;
+    Words words;
+    #pragma unroll
+    for (unsigned word = 0; word < sizeof(T) * N / 4; word++)
+        words.lane[word] = run.words[word];
+    ((Words *)to)[at / N] = words;
+}
+
+// Loads a thread's runs of a row, which start at column `first` and are `gap` apart. The row's
+// elements are aligned neighbours, or with a stride of 0 all the same.
+template <int Runs, typename T, int N, typename Stored, typename Index>
+static __device__ __forceinline__ void mslgen_fetch_runs(
+    mslgen_run<T, N> *runs, const Stored *from, Index at, Index stride, Index first,
+    unsigned gap, Index end) {
     if (stride != 0) {
-        mslgen_load_pack(pack, from, at + column);
+        #pragma unroll
+        for (unsigned run = 0; run < Runs; run++)
+            if (first + run * gap < end)
+                mslgen_fetch(runs[run], from, at + first + run * gap);
         return;
     }
     const T value = mslgen_load(from, at);
     #pragma unroll
-    for (int lane = 0; lane < N; lane++)
-        pack.lane[lane] = value;
+    for (unsigned lane = 0; lane < Runs * N; lane++)
+        runs[lane / N].pack.lane[lane % N] = value;
 }
 
 
@@ -392,24 +444,18 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_held(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 4, end = idle ? 0 : block.length;
-    mslgen_pack<float, 4> x_data[4];
-    mslgen_pack<unsigned char, 4> q_data[4];
+    mslgen_run<float, 4> x_data[4];
+    mslgen_run<unsigned char, 4> q_data[4];
 
     float largest = __uint_as_float(0xff800000u);
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 4;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                mxfp4_quantise_f32_fold1(x_data[run].lane[lane], largest, largest);
+                mxfp4_quantise_f32_fold1(x_data[run].pack.lane[lane], largest, largest);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -425,8 +471,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                mxfp4_quantise_f32_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-            mslgen_store_pack(q, at[1] + column, q_data[run]);
+                mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+            mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
 
@@ -545,21 +591,15 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
-            mslgen_pack<float, 4> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 4;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<float, 4> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 4;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 4; lane++)
-                        mxfp4_quantise_f32_fold1(x_data[run].lane[lane], largest, largest);
+                        mxfp4_quantise_f32_fold1(x_data[run].pack.lane[lane], largest, largest);
                 }
             }
         }
@@ -586,23 +626,17 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 4;
-        mslgen_pack<float, 4> x_data[4];
-        mslgen_pack<unsigned char, 4> q_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 4;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<float, 4> x_data[4];
+        mslgen_run<unsigned char, 4> q_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 4;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 4; lane++)
-                    mxfp4_quantise_f32_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-                mslgen_store_pack(q, at[1] + column, q_data[run]);
+                    mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
     }
@@ -665,7 +699,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_strided(
             float x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -705,7 +739,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_strided(
         unsigned char q_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -778,7 +812,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_wide(
             float x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -819,7 +853,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_wide(
         unsigned char q_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -921,24 +955,18 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_held(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<unsigned short, 8> x_data[4];
-    mslgen_pack<unsigned char, 8> q_data[4];
+    mslgen_run<unsigned short, 8> x_data[4];
+    mslgen_run<unsigned char, 8> q_data[4];
 
     float largest = __uint_as_float(0xff800000u);
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                mxfp4_quantise_bf16_fold1(x_data[run].lane[lane], largest, largest);
+                mxfp4_quantise_bf16_fold1(x_data[run].pack.lane[lane], largest, largest);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -954,8 +982,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                mxfp4_quantise_bf16_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-            mslgen_store_pack(q, at[1] + column, q_data[run]);
+                mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+            mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
 
@@ -1074,21 +1102,15 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<unsigned short, 8> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<unsigned short, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 8;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 8; lane++)
-                        mxfp4_quantise_bf16_fold1(x_data[run].lane[lane], largest, largest);
+                        mxfp4_quantise_bf16_fold1(x_data[run].pack.lane[lane], largest, largest);
                 }
             }
         }
@@ -1115,23 +1137,17 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 8;
-        mslgen_pack<unsigned short, 8> x_data[4];
-        mslgen_pack<unsigned char, 8> q_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<unsigned short, 8> x_data[4];
+        mslgen_run<unsigned char, 8> q_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 8;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    mxfp4_quantise_bf16_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-                mslgen_store_pack(q, at[1] + column, q_data[run]);
+                    mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
     }
@@ -1194,7 +1210,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_strided(
             unsigned short x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1234,7 +1250,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_strided(
         unsigned char q_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -1307,7 +1323,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_wide(
             unsigned short x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1348,7 +1364,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_wide(
         unsigned char q_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -1449,24 +1465,18 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_held(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 4, end = idle ? 0 : block.length;
-    mslgen_pack<float, 4> x_data[4];
-    mslgen_pack<unsigned char, 4> q_data[4];
+    mslgen_run<float, 4> x_data[4];
+    mslgen_run<unsigned char, 4> q_data[4];
 
     float largest = __uint_as_float(0xff800000u);
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 4;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                mxfp8_quantise_f32_fold1(x_data[run].lane[lane], largest, largest);
+                mxfp8_quantise_f32_fold1(x_data[run].pack.lane[lane], largest, largest);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -1482,8 +1492,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                mxfp8_quantise_f32_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-            mslgen_store_pack(q, at[1] + column, q_data[run]);
+                mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+            mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
 
@@ -1600,21 +1610,15 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
-            mslgen_pack<float, 4> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 4;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<float, 4> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 4;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 4; lane++)
-                        mxfp8_quantise_f32_fold1(x_data[run].lane[lane], largest, largest);
+                        mxfp8_quantise_f32_fold1(x_data[run].pack.lane[lane], largest, largest);
                 }
             }
         }
@@ -1641,23 +1645,17 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 4;
-        mslgen_pack<float, 4> x_data[4];
-        mslgen_pack<unsigned char, 4> q_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 4;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<float, 4> x_data[4];
+        mslgen_run<unsigned char, 4> q_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 4;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 4; lane++)
-                    mxfp8_quantise_f32_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-                mslgen_store_pack(q, at[1] + column, q_data[run]);
+                    mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
     }
@@ -1719,7 +1717,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_strided(
             float x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1759,7 +1757,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_strided(
         unsigned char q_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -1831,7 +1829,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_wide(
             float x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1872,7 +1870,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_wide(
         unsigned char q_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -1957,24 +1955,18 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_held(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<unsigned short, 8> x_data[4];
-    mslgen_pack<unsigned char, 8> q_data[4];
+    mslgen_run<unsigned short, 8> x_data[4];
+    mslgen_run<unsigned char, 8> q_data[4];
 
     float largest = __uint_as_float(0xff800000u);
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                mxfp8_quantise_bf16_fold1(x_data[run].lane[lane], largest, largest);
+                mxfp8_quantise_bf16_fold1(x_data[run].pack.lane[lane], largest, largest);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -1990,8 +1982,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                mxfp8_quantise_bf16_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-            mslgen_store_pack(q, at[1] + column, q_data[run]);
+                mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+            mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
 
@@ -2108,21 +2100,15 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<unsigned short, 8> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<unsigned short, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 8;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 8; lane++)
-                        mxfp8_quantise_bf16_fold1(x_data[run].lane[lane], largest, largest);
+                        mxfp8_quantise_bf16_fold1(x_data[run].pack.lane[lane], largest, largest);
                 }
             }
         }
@@ -2149,23 +2135,17 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 8;
-        mslgen_pack<unsigned short, 8> x_data[4];
-        mslgen_pack<unsigned char, 8> q_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<unsigned short, 8> x_data[4];
+        mslgen_run<unsigned char, 8> q_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 8;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    mxfp8_quantise_bf16_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-                mslgen_store_pack(q, at[1] + column, q_data[run]);
+                    mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
     }
@@ -2227,7 +2207,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_strided(
             unsigned short x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -2267,7 +2247,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_strided(
         unsigned char q_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -2339,7 +2319,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_wide(
             unsigned short x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -2380,7 +2360,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_wide(
         unsigned char q_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);

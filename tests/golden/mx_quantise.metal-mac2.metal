@@ -177,18 +177,68 @@ static inline void mslgen_store_pack(device mslgen_packed<Bits> *to, Index at,
     ((device Bytes *)to)[at / N] = bytes;
 }
 
-// Loads N elements that are one aligned access, or with a stride of 0 all the same.
+// N neighbours. They wait in whole words, since to part them a thread would have to wait for them
+// before it asked for more.
+template <typename T, int N>
+union mslgen_run {
+    mslgen_pack<T, N> pack;
+    uint words[(sizeof(T) * N + 3) / 4];
+};
+
 template <typename T, int N, typename Stored, typename Index>
-static inline void mslgen_load_lanes(
-    thread mslgen_pack<T, N> &pack, device const Stored *from, Index at, Index column, Index stride) {
+static inline void mslgen_fetch(thread mslgen_run<T, N> &run, device const Stored *from, Index at) {
+    mslgen_load_pack(run.pack, from, at);
+}
+
+template <typename T, int N, typename Index>
+static inline void mslgen_fetch(thread mslgen_run<T, N> &run, device const T *from, Index at) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        mslgen_load_pack(run.pack, from, at);
+        return;
+    }
+    typedef mslgen_pack<uint, (sizeof(T) * N + 3) / 4> Words;
+    const Words words = *(device const Words *)(from + at);
+    #pragma clang loop unroll(full)
+    for (uint word = 0; word < sizeof(T) * N / 4; word++)
+        run.words[word] = words.lane[word];
+}
+
+template <typename T, int N, typename Stored, typename Index>
+static inline void mslgen_put(device Stored *to, Index at, thread mslgen_run<T, N> &run) {
+    mslgen_store_pack(to, at, run.pack);
+}
+
+template <typename T, int N, typename Index>
+static inline void mslgen_put(device T *to, Index at, thread mslgen_run<T, N> &run) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        ((device mslgen_pack<T, N> *)to)[at / N] = run.pack;
+        return;
+    }
+    typedef mslgen_pack<uint, (sizeof(T) * N + 3) / 4> Words;
+    Words words;
+    #pragma clang loop unroll(full)
+    for (uint word = 0; word < sizeof(T) * N / 4; word++)
+        words.lane[word] = run.words[word];
+    ((device Words *)to)[at / N] = words;
+}
+
+// Loads a thread's runs of a row, which start at column `first` and are `gap` apart. The row's
+// elements are aligned neighbours, or with a stride of 0 all the same.
+template <int Runs, typename T, int N, typename Stored, typename Index>
+static inline void mslgen_fetch_runs(
+    thread mslgen_run<T, N> *runs, device const Stored *from, Index at, Index stride, Index first,
+    uint gap, Index end) {
     if (stride != 0) {
-        mslgen_load_pack(pack, from, at + column);
+        #pragma clang loop unroll(full)
+        for (uint run = 0; run < Runs; run++)
+            if (first + run * gap < end)
+                mslgen_fetch(runs[run], from, at + first + run * gap);
         return;
     }
     const T value = mslgen_load(from, at);
     #pragma clang loop unroll(full)
-    for (int lane = 0; lane < N; lane++)
-        pack.lane[lane] = value;
+    for (uint lane = 0; lane < Runs * N; lane++)
+        runs[lane / N].pack.lane[lane % N] = value;
 }
 
 
@@ -377,24 +427,18 @@ kernel void mxfp4_quantise_f32_held(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint first = part * 4, end = idle ? 0 : block.length;
-    mslgen_pack<float, 4> x_data[4];
-    mslgen_pack<uchar, 4> q_data[4];
+    mslgen_run<float, 4> x_data[4];
+    mslgen_run<uchar, 4> q_data[4];
 
     float largest = -INFINITY;
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 4;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                mxfp4_quantise_f32_fold1(x_data[run].lane[lane], largest, largest);
+                mxfp4_quantise_f32_fold1(x_data[run].pack.lane[lane], largest, largest);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
@@ -410,8 +454,8 @@ kernel void mxfp4_quantise_f32_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                mxfp4_quantise_f32_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-            mslgen_store_pack(q, at[1] + column, q_data[run]);
+                mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+            mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
 
@@ -541,21 +585,15 @@ kernel void mxfp4_quantise_f32_long(
     if (!split || block.step == 0) {
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 4; first < end; first += tile) {
-            mslgen_pack<float, 4> x_data[4];
-            #pragma clang loop unroll(full)
-            for (uint run = 0; run < 4; run++) {
-                const ulong column = first + run * team * 4;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<float, 4> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 4; run++) {
                 const ulong column = first + run * team * 4;
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 4; lane++)
-                        mxfp4_quantise_f32_fold1(x_data[run].lane[lane], largest, largest);
+                        mxfp4_quantise_f32_fold1(x_data[run].pack.lane[lane], largest, largest);
                 }
             }
         }
@@ -582,23 +620,17 @@ kernel void mxfp4_quantise_f32_long(
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const ulong first = begin + left - tile + part * 4;
-        mslgen_pack<float, 4> x_data[4];
-        mslgen_pack<uchar, 4> q_data[4];
-        #pragma clang loop unroll(full)
-        for (uint run = 0; run < 4; run++) {
-            const ulong column = first + run * team * 4;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<float, 4> x_data[4];
+        mslgen_run<uchar, 4> q_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 4; run++) {
             const ulong column = first + run * team * 4;
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 4; lane++)
-                    mxfp4_quantise_f32_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-                mslgen_store_pack(q, at[1] + column, q_data[run]);
+                    mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
     }
@@ -667,7 +699,7 @@ kernel void mxfp4_quantise_f32_strided(
             float x_data[8];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 8; run++) {
-                const uint column = first + run * team * 1;
+                const uint column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -707,7 +739,7 @@ kernel void mxfp4_quantise_f32_strided(
         uchar q_data[8];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 8; run++) {
-            const uint column = first + run * team * 1;
+            const uint column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -786,7 +818,7 @@ kernel void mxfp4_quantise_f32_wide(
             float x_data[2];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 2; run++) {
-                const ulong column = first + run * team * 1;
+                const ulong column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -827,7 +859,7 @@ kernel void mxfp4_quantise_f32_wide(
         uchar q_data[2];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 2; run++) {
-            const ulong column = first + run * team * 1;
+            const ulong column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -940,24 +972,18 @@ kernel void mxfp4_quantise_bf16_held(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<ushort, 8> x_data[4];
-    mslgen_pack<uchar, 8> q_data[4];
+    mslgen_run<ushort, 8> x_data[4];
+    mslgen_run<uchar, 8> q_data[4];
 
     float largest = -INFINITY;
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                mxfp4_quantise_bf16_fold1(x_data[run].lane[lane], largest, largest);
+                mxfp4_quantise_bf16_fold1(x_data[run].pack.lane[lane], largest, largest);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
@@ -973,8 +999,8 @@ kernel void mxfp4_quantise_bf16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                mxfp4_quantise_bf16_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-            mslgen_store_pack(q, at[1] + column, q_data[run]);
+                mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+            mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
 
@@ -1104,21 +1130,15 @@ kernel void mxfp4_quantise_bf16_long(
     if (!split || block.step == 0) {
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<ushort, 8> x_data[4];
-            #pragma clang loop unroll(full)
-            for (uint run = 0; run < 4; run++) {
-                const ulong column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<ushort, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 4; run++) {
                 const ulong column = first + run * team * 8;
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 8; lane++)
-                        mxfp4_quantise_bf16_fold1(x_data[run].lane[lane], largest, largest);
+                        mxfp4_quantise_bf16_fold1(x_data[run].pack.lane[lane], largest, largest);
                 }
             }
         }
@@ -1145,23 +1165,17 @@ kernel void mxfp4_quantise_bf16_long(
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const ulong first = begin + left - tile + part * 8;
-        mslgen_pack<ushort, 8> x_data[4];
-        mslgen_pack<uchar, 8> q_data[4];
-        #pragma clang loop unroll(full)
-        for (uint run = 0; run < 4; run++) {
-            const ulong column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<ushort, 8> x_data[4];
+        mslgen_run<uchar, 8> q_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 4; run++) {
             const ulong column = first + run * team * 8;
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    mxfp4_quantise_bf16_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-                mslgen_store_pack(q, at[1] + column, q_data[run]);
+                    mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
     }
@@ -1230,7 +1244,7 @@ kernel void mxfp4_quantise_bf16_strided(
             ushort x_data[8];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 8; run++) {
-                const uint column = first + run * team * 1;
+                const uint column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1270,7 +1284,7 @@ kernel void mxfp4_quantise_bf16_strided(
         uchar q_data[8];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 8; run++) {
-            const uint column = first + run * team * 1;
+            const uint column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -1349,7 +1363,7 @@ kernel void mxfp4_quantise_bf16_wide(
             ushort x_data[2];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 2; run++) {
-                const ulong column = first + run * team * 1;
+                const ulong column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1390,7 +1404,7 @@ kernel void mxfp4_quantise_bf16_wide(
         uchar q_data[2];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 2; run++) {
-            const ulong column = first + run * team * 1;
+            const ulong column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -1502,24 +1516,18 @@ kernel void mxfp8_quantise_f32_held(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint first = part * 4, end = idle ? 0 : block.length;
-    mslgen_pack<float, 4> x_data[4];
-    mslgen_pack<uchar, 4> q_data[4];
+    mslgen_run<float, 4> x_data[4];
+    mslgen_run<uchar, 4> q_data[4];
 
     float largest = -INFINITY;
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 4;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                mxfp8_quantise_f32_fold1(x_data[run].lane[lane], largest, largest);
+                mxfp8_quantise_f32_fold1(x_data[run].pack.lane[lane], largest, largest);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
@@ -1535,8 +1543,8 @@ kernel void mxfp8_quantise_f32_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                mxfp8_quantise_f32_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-            mslgen_store_pack(q, at[1] + column, q_data[run]);
+                mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+            mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
 
@@ -1664,21 +1672,15 @@ kernel void mxfp8_quantise_f32_long(
     if (!split || block.step == 0) {
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 4; first < end; first += tile) {
-            mslgen_pack<float, 4> x_data[4];
-            #pragma clang loop unroll(full)
-            for (uint run = 0; run < 4; run++) {
-                const ulong column = first + run * team * 4;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<float, 4> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 4; run++) {
                 const ulong column = first + run * team * 4;
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 4; lane++)
-                        mxfp8_quantise_f32_fold1(x_data[run].lane[lane], largest, largest);
+                        mxfp8_quantise_f32_fold1(x_data[run].pack.lane[lane], largest, largest);
                 }
             }
         }
@@ -1705,23 +1707,17 @@ kernel void mxfp8_quantise_f32_long(
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const ulong first = begin + left - tile + part * 4;
-        mslgen_pack<float, 4> x_data[4];
-        mslgen_pack<uchar, 4> q_data[4];
-        #pragma clang loop unroll(full)
-        for (uint run = 0; run < 4; run++) {
-            const ulong column = first + run * team * 4;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<float, 4> x_data[4];
+        mslgen_run<uchar, 4> q_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 4; run++) {
             const ulong column = first + run * team * 4;
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 4; lane++)
-                    mxfp8_quantise_f32_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-                mslgen_store_pack(q, at[1] + column, q_data[run]);
+                    mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
     }
@@ -1789,7 +1785,7 @@ kernel void mxfp8_quantise_f32_strided(
             float x_data[8];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 8; run++) {
-                const uint column = first + run * team * 1;
+                const uint column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1829,7 +1825,7 @@ kernel void mxfp8_quantise_f32_strided(
         uchar q_data[8];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 8; run++) {
-            const uint column = first + run * team * 1;
+            const uint column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -1907,7 +1903,7 @@ kernel void mxfp8_quantise_f32_wide(
             float x_data[2];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 2; run++) {
-                const ulong column = first + run * team * 1;
+                const ulong column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1948,7 +1944,7 @@ kernel void mxfp8_quantise_f32_wide(
         uchar q_data[2];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 2; run++) {
-            const ulong column = first + run * team * 1;
+            const ulong column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -2038,24 +2034,18 @@ kernel void mxfp8_quantise_bf16_held(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<ushort, 8> x_data[4];
-    mslgen_pack<uchar, 8> q_data[4];
+    mslgen_run<ushort, 8> x_data[4];
+    mslgen_run<uchar, 8> q_data[4];
 
     float largest = -INFINITY;
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                mxfp8_quantise_bf16_fold1(x_data[run].lane[lane], largest, largest);
+                mxfp8_quantise_bf16_fold1(x_data[run].pack.lane[lane], largest, largest);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
@@ -2071,8 +2061,8 @@ kernel void mxfp8_quantise_bf16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                mxfp8_quantise_bf16_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-            mslgen_store_pack(q, at[1] + column, q_data[run]);
+                mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+            mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
 
@@ -2200,21 +2190,15 @@ kernel void mxfp8_quantise_bf16_long(
     if (!split || block.step == 0) {
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<ushort, 8> x_data[4];
-            #pragma clang loop unroll(full)
-            for (uint run = 0; run < 4; run++) {
-                const ulong column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<ushort, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 4; run++) {
                 const ulong column = first + run * team * 8;
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 8; lane++)
-                        mxfp8_quantise_bf16_fold1(x_data[run].lane[lane], largest, largest);
+                        mxfp8_quantise_bf16_fold1(x_data[run].pack.lane[lane], largest, largest);
                 }
             }
         }
@@ -2241,23 +2225,17 @@ kernel void mxfp8_quantise_bf16_long(
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const ulong first = begin + left - tile + part * 8;
-        mslgen_pack<ushort, 8> x_data[4];
-        mslgen_pack<uchar, 8> q_data[4];
-        #pragma clang loop unroll(full)
-        for (uint run = 0; run < 4; run++) {
-            const ulong column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<ushort, 8> x_data[4];
+        mslgen_run<uchar, 8> q_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 4; run++) {
             const ulong column = first + run * team * 8;
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    mxfp8_quantise_bf16_element(x_data[run].lane[lane], of_row, q_data[run].lane[lane]);
-                mslgen_store_pack(q, at[1] + column, q_data[run]);
+                    mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
     }
@@ -2325,7 +2303,7 @@ kernel void mxfp8_quantise_bf16_strided(
             ushort x_data[8];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 8; run++) {
-                const uint column = first + run * team * 1;
+                const uint column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -2365,7 +2343,7 @@ kernel void mxfp8_quantise_bf16_strided(
         uchar q_data[8];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 8; run++) {
-            const uint column = first + run * team * 1;
+            const uint column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -2443,7 +2421,7 @@ kernel void mxfp8_quantise_bf16_wide(
             ushort x_data[2];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 2; run++) {
-                const ulong column = first + run * team * 1;
+                const ulong column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -2484,7 +2462,7 @@ kernel void mxfp8_quantise_bf16_wide(
         uchar q_data[2];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 2; run++) {
-            const ulong column = first + run * team * 1;
+            const ulong column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);

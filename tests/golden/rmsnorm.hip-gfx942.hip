@@ -32,17 +32,19 @@ static __device__ __forceinline__ unsigned mslgen_locate(unsigned *at, const Blo
 }
 
 // The value of the lane whose number differs from this one's in the bits of `flip`.
-template <typename T>
-static __device__ __forceinline__ T mslgen_shuffle_xor(T value, unsigned flip) {
+template <typename T, typename Lane>
+static __device__ __forceinline__ T mslgen_shuffle_xor(T value, Lane flip) {
     return __shfl_xor(value, int(flip));
 }
 
-static __device__ __forceinline__ unsigned long long mslgen_shuffle_xor(unsigned long long value, unsigned flip) {
+template <typename Lane>
+static __device__ __forceinline__ unsigned long long mslgen_shuffle_xor(unsigned long long value, Lane flip) {
     const unsigned long long high = mslgen_shuffle_xor((unsigned)(value >> 32), flip);
     return high << 32 | mslgen_shuffle_xor((unsigned)value, flip);
 }
 
-static __device__ __forceinline__ long long mslgen_shuffle_xor(long long value, unsigned flip) {
+template <typename Lane>
+static __device__ __forceinline__ long long mslgen_shuffle_xor(long long value, Lane flip) {
     return (long long)mslgen_shuffle_xor((unsigned long long)value, flip);
 }
 
@@ -85,18 +87,68 @@ static __device__ __forceinline__ void mslgen_store_pack(T *to, Index at, mslgen
     *(mslgen_pack<T, N> *)(to + at) = pack;
 }
 
-// Loads N elements that are one aligned access, or with a stride of 0 all the same.
+// N neighbours. They wait in whole words, since to part them a thread would have to wait for them
+// before it asked for more.
+template <typename T, int N>
+union mslgen_run {
+    mslgen_pack<T, N> pack;
+    unsigned words[(sizeof(T) * N + 3) / 4];
+};
+
 template <typename T, int N, typename Stored, typename Index>
-static __device__ __forceinline__ void mslgen_load_lanes(
-    mslgen_pack<T, N> &pack, const Stored *from, Index at, Index column, Index stride) {
+static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const Stored *from, Index at) {
+    mslgen_load_pack(run.pack, from, at);
+}
+
+template <typename T, int N, typename Index>
+static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const T *from, Index at) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        mslgen_load_pack(run.pack, from, at);
+        return;
+    }
+    typedef mslgen_pack<unsigned, (sizeof(T) * N + 3) / 4> Words;
+    const Words words = *(const Words *)(from + at);
+    #pragma unroll
+    for (unsigned word = 0; word < sizeof(T) * N / 4; word++)
+        run.words[word] = words.lane[word];
+}
+
+template <typename T, int N, typename Stored, typename Index>
+static __device__ __forceinline__ void mslgen_put(Stored *to, Index at, mslgen_run<T, N> &run) {
+    mslgen_store_pack(to, at, run.pack);
+}
+
+template <typename T, int N, typename Index>
+static __device__ __forceinline__ void mslgen_put(T *to, Index at, mslgen_run<T, N> &run) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        ((mslgen_pack<T, N> *)to)[at / N] = run.pack;
+        return;
+    }
+    typedef mslgen_pack<unsigned, (sizeof(T) * N + 3) / 4> Words;
+    Words words;
+    #pragma unroll
+    for (unsigned word = 0; word < sizeof(T) * N / 4; word++)
+        words.lane[word] = run.words[word];
+    ((Words *)to)[at / N] = words;
+}
+
+// Loads a thread's runs of a row, which start at column `first` and are `gap` apart. The row's
+// elements are aligned neighbours, or with a stride of 0 all the same.
+template <int Runs, typename T, int N, typename Stored, typename Index>
+static __device__ __forceinline__ void mslgen_fetch_runs(
+    mslgen_run<T, N> *runs, const Stored *from, Index at, Index stride, Index first,
+    unsigned gap, Index end) {
     if (stride != 0) {
-        mslgen_load_pack(pack, from, at + column);
+        #pragma unroll
+        for (unsigned run = 0; run < Runs; run++)
+            if (first + run * gap < end)
+                mslgen_fetch(runs[run], from, at + first + run * gap);
         return;
     }
     const T value = mslgen_load(from, at);
     #pragma unroll
-    for (int lane = 0; lane < N; lane++)
-        pack.lane[lane] = value;
+    for (unsigned lane = 0; lane < Runs * N; lane++)
+        runs[lane / N].pack.lane[lane % N] = value;
 }
 
 
@@ -264,25 +316,19 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_held(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 4, end = idle ? 0 : block.length;
-    mslgen_pack<float, 4> x_data[4];
-    mslgen_pack<float, 4> w_data[4];
-    mslgen_pack<float, 4> y_data[4];
+    mslgen_run<float, 4> x_data[4];
+    mslgen_run<float, 4> w_data[4];
+    mslgen_run<float, 4> y_data[4];
 
     float sum = 0.0f;
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 4;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                rmsnorm_f32_fold1(x_data[run].lane[lane], sum, sum);
+                rmsnorm_f32_fold1(x_data[run].pack.lane[lane], sum, sum);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -292,21 +338,15 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_held(
     float of_row;
     rmsnorm_f32_finish1(block.length, sum, of_row);
 
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 4;
-        if (column < end) {
-            mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-        }
-    }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                rmsnorm_f32_element(x_data[run].lane[lane], w_data[run].lane[lane], of_row, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[2] + column, y_data[run]);
+                rmsnorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[2] + column, y_data[run]);
         }
     }
 }
@@ -417,21 +457,15 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
-            mslgen_pack<float, 4> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 4;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<float, 4> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 4;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 4; lane++)
-                        rmsnorm_f32_fold1(x_data[run].lane[lane], sum, sum);
+                        rmsnorm_f32_fold1(x_data[run].pack.lane[lane], sum, sum);
                 }
             }
         }
@@ -458,25 +492,19 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 4;
-        mslgen_pack<float, 4> x_data[4];
-        mslgen_pack<float, 4> w_data[4];
-        mslgen_pack<float, 4> y_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 4;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-            }
-        }
+        mslgen_run<float, 4> x_data[4];
+        mslgen_run<float, 4> w_data[4];
+        mslgen_run<float, 4> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+        mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 4;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 4; lane++)
-                    rmsnorm_f32_element(x_data[run].lane[lane], w_data[run].lane[lane], of_row, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[2] + column, y_data[run]);
+                    rmsnorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[2] + column, y_data[run]);
             }
         }
     }
@@ -531,7 +559,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_strided(
             float x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -572,7 +600,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_strided(
         float y_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 w_data[run] = mslgen_load(w, at[1] + column * block.strides[1]);
@@ -638,7 +666,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_wide(
             float x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -680,7 +708,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_wide(
         float y_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -754,25 +782,19 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_held(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<__half, 8> x_data[4];
-    mslgen_pack<__half, 8> w_data[4];
-    mslgen_pack<__half, 8> y_data[4];
+    mslgen_run<__half, 8> x_data[4];
+    mslgen_run<__half, 8> w_data[4];
+    mslgen_run<__half, 8> y_data[4];
 
     float sum = 0.0f;
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                rmsnorm_f16_fold1(x_data[run].lane[lane], sum, sum);
+                rmsnorm_f16_fold1(x_data[run].pack.lane[lane], sum, sum);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -782,21 +804,15 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_held(
     float of_row;
     rmsnorm_f16_finish1(block.length, sum, of_row);
 
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-        }
-    }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                rmsnorm_f16_element(x_data[run].lane[lane], w_data[run].lane[lane], of_row, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[2] + column, y_data[run]);
+                rmsnorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[2] + column, y_data[run]);
         }
     }
 }
@@ -907,21 +923,15 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<__half, 8> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<__half, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 8;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 8; lane++)
-                        rmsnorm_f16_fold1(x_data[run].lane[lane], sum, sum);
+                        rmsnorm_f16_fold1(x_data[run].pack.lane[lane], sum, sum);
                 }
             }
         }
@@ -948,25 +958,19 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 8;
-        mslgen_pack<__half, 8> x_data[4];
-        mslgen_pack<__half, 8> w_data[4];
-        mslgen_pack<__half, 8> y_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-            }
-        }
+        mslgen_run<__half, 8> x_data[4];
+        mslgen_run<__half, 8> w_data[4];
+        mslgen_run<__half, 8> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+        mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 8;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    rmsnorm_f16_element(x_data[run].lane[lane], w_data[run].lane[lane], of_row, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[2] + column, y_data[run]);
+                    rmsnorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[2] + column, y_data[run]);
             }
         }
     }
@@ -1021,7 +1025,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_strided(
             __half x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1062,7 +1066,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_strided(
         __half y_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 w_data[run] = mslgen_load(w, at[1] + column * block.strides[1]);
@@ -1128,7 +1132,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_wide(
             __half x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1170,7 +1174,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_wide(
         __half y_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -1244,25 +1248,19 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_held(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<unsigned short, 8> x_data[4];
-    mslgen_pack<unsigned short, 8> w_data[4];
-    mslgen_pack<unsigned short, 8> y_data[4];
+    mslgen_run<unsigned short, 8> x_data[4];
+    mslgen_run<unsigned short, 8> w_data[4];
+    mslgen_run<unsigned short, 8> y_data[4];
 
     float sum = 0.0f;
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                rmsnorm_bf16_fold1(x_data[run].lane[lane], sum, sum);
+                rmsnorm_bf16_fold1(x_data[run].pack.lane[lane], sum, sum);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -1272,21 +1270,15 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_held(
     float of_row;
     rmsnorm_bf16_finish1(block.length, sum, of_row);
 
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-        }
-    }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                rmsnorm_bf16_element(x_data[run].lane[lane], w_data[run].lane[lane], of_row, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[2] + column, y_data[run]);
+                rmsnorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[2] + column, y_data[run]);
         }
     }
 }
@@ -1397,21 +1389,15 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<unsigned short, 8> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<unsigned short, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 8;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 8; lane++)
-                        rmsnorm_bf16_fold1(x_data[run].lane[lane], sum, sum);
+                        rmsnorm_bf16_fold1(x_data[run].pack.lane[lane], sum, sum);
                 }
             }
         }
@@ -1438,25 +1424,19 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 8;
-        mslgen_pack<unsigned short, 8> x_data[4];
-        mslgen_pack<unsigned short, 8> w_data[4];
-        mslgen_pack<unsigned short, 8> y_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-            }
-        }
+        mslgen_run<unsigned short, 8> x_data[4];
+        mslgen_run<unsigned short, 8> w_data[4];
+        mslgen_run<unsigned short, 8> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+        mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 8;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    rmsnorm_bf16_element(x_data[run].lane[lane], w_data[run].lane[lane], of_row, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[2] + column, y_data[run]);
+                    rmsnorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[2] + column, y_data[run]);
             }
         }
     }
@@ -1511,7 +1491,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_strided(
             unsigned short x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1552,7 +1532,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_strided(
         unsigned short y_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 w_data[run] = mslgen_load(w, at[1] + column * block.strides[1]);
@@ -1618,7 +1598,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_wide(
             unsigned short x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1660,7 +1640,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_wide(
         unsigned short y_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);

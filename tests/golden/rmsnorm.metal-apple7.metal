@@ -33,17 +33,19 @@ static inline uint mslgen_locate(thread uint *at, constant Block &block, uint in
 }
 
 // The value of the lane whose number differs from this one's in the bits of `flip`.
-template <typename T>
-static inline T mslgen_shuffle_xor(T value, uint flip) {
+template <typename T, typename Lane>
+static inline T mslgen_shuffle_xor(T value, Lane flip) {
     return simd_shuffle_xor(value, ushort(flip));
 }
 
-static inline ulong mslgen_shuffle_xor(ulong value, uint flip) {
+template <typename Lane>
+static inline ulong mslgen_shuffle_xor(ulong value, Lane flip) {
     const ulong high = mslgen_shuffle_xor((uint)(value >> 32), flip);
     return high << 32 | mslgen_shuffle_xor((uint)value, flip);
 }
 
-static inline long mslgen_shuffle_xor(long value, uint flip) {
+template <typename Lane>
+static inline long mslgen_shuffle_xor(long value, Lane flip) {
     return (long)mslgen_shuffle_xor((ulong)value, flip);
 }
 
@@ -86,18 +88,68 @@ static inline void mslgen_store_pack(device T *to, Index at, mslgen_pack<T, N> p
     *(device mslgen_pack<T, N> *)(to + at) = pack;
 }
 
-// Loads N elements that are one aligned access, or with a stride of 0 all the same.
+// N neighbours. They wait in whole words, since to part them a thread would have to wait for them
+// before it asked for more.
+template <typename T, int N>
+union mslgen_run {
+    mslgen_pack<T, N> pack;
+    uint words[(sizeof(T) * N + 3) / 4];
+};
+
 template <typename T, int N, typename Stored, typename Index>
-static inline void mslgen_load_lanes(
-    thread mslgen_pack<T, N> &pack, device const Stored *from, Index at, Index column, Index stride) {
+static inline void mslgen_fetch(thread mslgen_run<T, N> &run, device const Stored *from, Index at) {
+    mslgen_load_pack(run.pack, from, at);
+}
+
+template <typename T, int N, typename Index>
+static inline void mslgen_fetch(thread mslgen_run<T, N> &run, device const T *from, Index at) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        mslgen_load_pack(run.pack, from, at);
+        return;
+    }
+    typedef mslgen_pack<uint, (sizeof(T) * N + 3) / 4> Words;
+    const Words words = *(device const Words *)(from + at);
+    #pragma clang loop unroll(full)
+    for (uint word = 0; word < sizeof(T) * N / 4; word++)
+        run.words[word] = words.lane[word];
+}
+
+template <typename T, int N, typename Stored, typename Index>
+static inline void mslgen_put(device Stored *to, Index at, thread mslgen_run<T, N> &run) {
+    mslgen_store_pack(to, at, run.pack);
+}
+
+template <typename T, int N, typename Index>
+static inline void mslgen_put(device T *to, Index at, thread mslgen_run<T, N> &run) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        ((device mslgen_pack<T, N> *)to)[at / N] = run.pack;
+        return;
+    }
+    typedef mslgen_pack<uint, (sizeof(T) * N + 3) / 4> Words;
+    Words words;
+    #pragma clang loop unroll(full)
+    for (uint word = 0; word < sizeof(T) * N / 4; word++)
+        words.lane[word] = run.words[word];
+    ((device Words *)to)[at / N] = words;
+}
+
+// Loads a thread's runs of a row, which start at column `first` and are `gap` apart. The row's
+// elements are aligned neighbours, or with a stride of 0 all the same.
+template <int Runs, typename T, int N, typename Stored, typename Index>
+static inline void mslgen_fetch_runs(
+    thread mslgen_run<T, N> *runs, device const Stored *from, Index at, Index stride, Index first,
+    uint gap, Index end) {
     if (stride != 0) {
-        mslgen_load_pack(pack, from, at + column);
+        #pragma clang loop unroll(full)
+        for (uint run = 0; run < Runs; run++)
+            if (first + run * gap < end)
+                mslgen_fetch(runs[run], from, at + first + run * gap);
         return;
     }
     const T value = mslgen_load(from, at);
     #pragma clang loop unroll(full)
-    for (int lane = 0; lane < N; lane++)
-        pack.lane[lane] = value;
+    for (uint lane = 0; lane < Runs * N; lane++)
+        runs[lane / N].pack.lane[lane % N] = value;
 }
 
 
@@ -254,25 +306,19 @@ kernel void rmsnorm_f32_held(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint first = part * 4, end = idle ? 0 : block.length;
-    mslgen_pack<float, 4> x_data[4];
-    mslgen_pack<float, 4> w_data[4];
-    mslgen_pack<float, 4> y_data[4];
+    mslgen_run<float, 4> x_data[4];
+    mslgen_run<float, 4> w_data[4];
+    mslgen_run<float, 4> y_data[4];
 
     float sum = 0.0f;
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 4;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                rmsnorm_f32_fold1(x_data[run].lane[lane], sum, sum);
+                rmsnorm_f32_fold1(x_data[run].pack.lane[lane], sum, sum);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
@@ -282,21 +328,15 @@ kernel void rmsnorm_f32_held(
     float of_row;
     rmsnorm_f32_finish1(block.length, sum, of_row);
 
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 4;
-        if (column < end) {
-            mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-        }
-    }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                rmsnorm_f32_element(x_data[run].lane[lane], w_data[run].lane[lane], of_row, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[2] + column, y_data[run]);
+                rmsnorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[2] + column, y_data[run]);
         }
     }
 }
@@ -418,21 +458,15 @@ kernel void rmsnorm_f32_long(
     if (!split || block.step == 0) {
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 4; first < end; first += tile) {
-            mslgen_pack<float, 4> x_data[4];
-            #pragma clang loop unroll(full)
-            for (uint run = 0; run < 4; run++) {
-                const ulong column = first + run * team * 4;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<float, 4> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 4; run++) {
                 const ulong column = first + run * team * 4;
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 4; lane++)
-                        rmsnorm_f32_fold1(x_data[run].lane[lane], sum, sum);
+                        rmsnorm_f32_fold1(x_data[run].pack.lane[lane], sum, sum);
                 }
             }
         }
@@ -459,25 +493,19 @@ kernel void rmsnorm_f32_long(
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const ulong first = begin + left - tile + part * 4;
-        mslgen_pack<float, 4> x_data[4];
-        mslgen_pack<float, 4> w_data[4];
-        mslgen_pack<float, 4> y_data[4];
-        #pragma clang loop unroll(full)
-        for (uint run = 0; run < 4; run++) {
-            const ulong column = first + run * team * 4;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-            }
-        }
+        mslgen_run<float, 4> x_data[4];
+        mslgen_run<float, 4> w_data[4];
+        mslgen_run<float, 4> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+        mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 4; run++) {
             const ulong column = first + run * team * 4;
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 4; lane++)
-                    rmsnorm_f32_element(x_data[run].lane[lane], w_data[run].lane[lane], of_row, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[2] + column, y_data[run]);
+                    rmsnorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[2] + column, y_data[run]);
             }
         }
     }
@@ -538,7 +566,7 @@ kernel void rmsnorm_f32_strided(
             float x_data[8];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 8; run++) {
-                const uint column = first + run * team * 1;
+                const uint column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -579,7 +607,7 @@ kernel void rmsnorm_f32_strided(
         float y_data[8];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 8; run++) {
-            const uint column = first + run * team * 1;
+            const uint column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 w_data[run] = mslgen_load(w, at[1] + column * block.strides[1]);
@@ -651,7 +679,7 @@ kernel void rmsnorm_f32_wide(
             float x_data[2];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 2; run++) {
-                const ulong column = first + run * team * 1;
+                const ulong column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -693,7 +721,7 @@ kernel void rmsnorm_f32_wide(
         float y_data[2];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 2; run++) {
-            const ulong column = first + run * team * 1;
+            const ulong column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -772,25 +800,19 @@ kernel void rmsnorm_f16_held(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<half, 8> x_data[4];
-    mslgen_pack<half, 8> w_data[4];
-    mslgen_pack<half, 8> y_data[4];
+    mslgen_run<half, 8> x_data[4];
+    mslgen_run<half, 8> w_data[4];
+    mslgen_run<half, 8> y_data[4];
 
     float sum = 0.0f;
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                rmsnorm_f16_fold1(x_data[run].lane[lane], sum, sum);
+                rmsnorm_f16_fold1(x_data[run].pack.lane[lane], sum, sum);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
@@ -800,21 +822,15 @@ kernel void rmsnorm_f16_held(
     float of_row;
     rmsnorm_f16_finish1(block.length, sum, of_row);
 
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-        }
-    }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                rmsnorm_f16_element(x_data[run].lane[lane], w_data[run].lane[lane], of_row, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[2] + column, y_data[run]);
+                rmsnorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[2] + column, y_data[run]);
         }
     }
 }
@@ -936,21 +952,15 @@ kernel void rmsnorm_f16_long(
     if (!split || block.step == 0) {
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<half, 8> x_data[4];
-            #pragma clang loop unroll(full)
-            for (uint run = 0; run < 4; run++) {
-                const ulong column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<half, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 4; run++) {
                 const ulong column = first + run * team * 8;
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 8; lane++)
-                        rmsnorm_f16_fold1(x_data[run].lane[lane], sum, sum);
+                        rmsnorm_f16_fold1(x_data[run].pack.lane[lane], sum, sum);
                 }
             }
         }
@@ -977,25 +987,19 @@ kernel void rmsnorm_f16_long(
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const ulong first = begin + left - tile + part * 8;
-        mslgen_pack<half, 8> x_data[4];
-        mslgen_pack<half, 8> w_data[4];
-        mslgen_pack<half, 8> y_data[4];
-        #pragma clang loop unroll(full)
-        for (uint run = 0; run < 4; run++) {
-            const ulong column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-            }
-        }
+        mslgen_run<half, 8> x_data[4];
+        mslgen_run<half, 8> w_data[4];
+        mslgen_run<half, 8> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+        mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 4; run++) {
             const ulong column = first + run * team * 8;
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    rmsnorm_f16_element(x_data[run].lane[lane], w_data[run].lane[lane], of_row, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[2] + column, y_data[run]);
+                    rmsnorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[2] + column, y_data[run]);
             }
         }
     }
@@ -1056,7 +1060,7 @@ kernel void rmsnorm_f16_strided(
             half x_data[8];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 8; run++) {
-                const uint column = first + run * team * 1;
+                const uint column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1097,7 +1101,7 @@ kernel void rmsnorm_f16_strided(
         half y_data[8];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 8; run++) {
-            const uint column = first + run * team * 1;
+            const uint column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 w_data[run] = mslgen_load(w, at[1] + column * block.strides[1]);
@@ -1169,7 +1173,7 @@ kernel void rmsnorm_f16_wide(
             half x_data[2];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 2; run++) {
-                const ulong column = first + run * team * 1;
+                const ulong column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1211,7 +1215,7 @@ kernel void rmsnorm_f16_wide(
         half y_data[2];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 2; run++) {
-            const ulong column = first + run * team * 1;
+            const ulong column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -1290,25 +1294,19 @@ kernel void rmsnorm_bf16_held(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<bfloat, 8> x_data[4];
-    mslgen_pack<bfloat, 8> w_data[4];
-    mslgen_pack<bfloat, 8> y_data[4];
+    mslgen_run<bfloat, 8> x_data[4];
+    mslgen_run<bfloat, 8> w_data[4];
+    mslgen_run<bfloat, 8> y_data[4];
 
     float sum = 0.0f;
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                rmsnorm_bf16_fold1(x_data[run].lane[lane], sum, sum);
+                rmsnorm_bf16_fold1(x_data[run].pack.lane[lane], sum, sum);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
@@ -1318,21 +1316,15 @@ kernel void rmsnorm_bf16_held(
     float of_row;
     rmsnorm_bf16_finish1(block.length, sum, of_row);
 
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-        }
-    }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                rmsnorm_bf16_element(x_data[run].lane[lane], w_data[run].lane[lane], of_row, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[2] + column, y_data[run]);
+                rmsnorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[2] + column, y_data[run]);
         }
     }
 }
@@ -1454,21 +1446,15 @@ kernel void rmsnorm_bf16_long(
     if (!split || block.step == 0) {
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<bfloat, 8> x_data[4];
-            #pragma clang loop unroll(full)
-            for (uint run = 0; run < 4; run++) {
-                const ulong column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<bfloat, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 4; run++) {
                 const ulong column = first + run * team * 8;
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 8; lane++)
-                        rmsnorm_bf16_fold1(x_data[run].lane[lane], sum, sum);
+                        rmsnorm_bf16_fold1(x_data[run].pack.lane[lane], sum, sum);
                 }
             }
         }
@@ -1495,25 +1481,19 @@ kernel void rmsnorm_bf16_long(
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const ulong first = begin + left - tile + part * 8;
-        mslgen_pack<bfloat, 8> x_data[4];
-        mslgen_pack<bfloat, 8> w_data[4];
-        mslgen_pack<bfloat, 8> y_data[4];
-        #pragma clang loop unroll(full)
-        for (uint run = 0; run < 4; run++) {
-            const ulong column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                mslgen_load_lanes(w_data[run], w, at[1], column, block.strides[1]);
-            }
-        }
+        mslgen_run<bfloat, 8> x_data[4];
+        mslgen_run<bfloat, 8> w_data[4];
+        mslgen_run<bfloat, 8> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+        mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 4; run++) {
             const ulong column = first + run * team * 8;
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    rmsnorm_bf16_element(x_data[run].lane[lane], w_data[run].lane[lane], of_row, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[2] + column, y_data[run]);
+                    rmsnorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[2] + column, y_data[run]);
             }
         }
     }
@@ -1574,7 +1554,7 @@ kernel void rmsnorm_bf16_strided(
             bfloat x_data[8];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 8; run++) {
-                const uint column = first + run * team * 1;
+                const uint column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1615,7 +1595,7 @@ kernel void rmsnorm_bf16_strided(
         bfloat y_data[8];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 8; run++) {
-            const uint column = first + run * team * 1;
+            const uint column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 w_data[run] = mslgen_load(w, at[1] + column * block.strides[1]);
@@ -1687,7 +1667,7 @@ kernel void rmsnorm_bf16_wide(
             bfloat x_data[2];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 2; run++) {
-                const ulong column = first + run * team * 1;
+                const ulong column = first + run * team;
                 if (column < end) {
                     mslgen_locate<3>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1729,7 +1709,7 @@ kernel void rmsnorm_bf16_wide(
         bfloat y_data[2];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 2; run++) {
-            const ulong column = first + run * team * 1;
+            const ulong column = first + run * team;
             if (column < end) {
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);

@@ -51,17 +51,19 @@ static __device__ __forceinline__ unsigned mslgen_locate(unsigned *at, const Blo
 }
 
 // The value of the lane whose number differs from this one's in the bits of `flip`.
-template <typename T>
-static __device__ __forceinline__ T mslgen_shuffle_xor(T value, unsigned flip) {
+template <typename T, typename Lane>
+static __device__ __forceinline__ T mslgen_shuffle_xor(T value, Lane flip) {
     return __shfl_xor(value, int(flip));
 }
 
-static __device__ __forceinline__ unsigned long long mslgen_shuffle_xor(unsigned long long value, unsigned flip) {
+template <typename Lane>
+static __device__ __forceinline__ unsigned long long mslgen_shuffle_xor(unsigned long long value, Lane flip) {
     const unsigned long long high = mslgen_shuffle_xor((unsigned)(value >> 32), flip);
     return high << 32 | mslgen_shuffle_xor((unsigned)value, flip);
 }
 
-static __device__ __forceinline__ long long mslgen_shuffle_xor(long long value, unsigned flip) {
+template <typename Lane>
+static __device__ __forceinline__ long long mslgen_shuffle_xor(long long value, Lane flip) {
     return (long long)mslgen_shuffle_xor((unsigned long long)value, flip);
 }
 
@@ -104,18 +106,68 @@ static __device__ __forceinline__ void mslgen_store_pack(T *to, Index at, mslgen
     *(mslgen_pack<T, N> *)(to + at) = pack;
 }
 
-// Loads N elements that are one aligned access, or with a stride of 0 all the same.
+// N neighbours. They wait in whole words, since to part them a thread would have to wait for them
+// before it asked for more.
+template <typename T, int N>
+union mslgen_run {
+    mslgen_pack<T, N> pack;
+    unsigned words[(sizeof(T) * N + 3) / 4];
+};
+
 template <typename T, int N, typename Stored, typename Index>
-static __device__ __forceinline__ void mslgen_load_lanes(
-    mslgen_pack<T, N> &pack, const Stored *from, Index at, Index column, Index stride) {
+static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const Stored *from, Index at) {
+    mslgen_load_pack(run.pack, from, at);
+}
+
+template <typename T, int N, typename Index>
+static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const T *from, Index at) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        mslgen_load_pack(run.pack, from, at);
+        return;
+    }
+    typedef mslgen_pack<unsigned, (sizeof(T) * N + 3) / 4> Words;
+    const Words words = *(const Words *)(from + at);
+    #pragma unroll
+    for (unsigned word = 0; word < sizeof(T) * N / 4; word++)
+        run.words[word] = words.lane[word];
+}
+
+template <typename T, int N, typename Stored, typename Index>
+static __device__ __forceinline__ void mslgen_put(Stored *to, Index at, mslgen_run<T, N> &run) {
+    mslgen_store_pack(to, at, run.pack);
+}
+
+template <typename T, int N, typename Index>
+static __device__ __forceinline__ void mslgen_put(T *to, Index at, mslgen_run<T, N> &run) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        ((mslgen_pack<T, N> *)to)[at / N] = run.pack;
+        return;
+    }
+    typedef mslgen_pack<unsigned, (sizeof(T) * N + 3) / 4> Words;
+    Words words;
+    #pragma unroll
+    for (unsigned word = 0; word < sizeof(T) * N / 4; word++)
+        words.lane[word] = run.words[word];
+    ((Words *)to)[at / N] = words;
+}
+
+// Loads a thread's runs of a row, which start at column `first` and are `gap` apart. The row's
+// elements are aligned neighbours, or with a stride of 0 all the same.
+template <int Runs, typename T, int N, typename Stored, typename Index>
+static __device__ __forceinline__ void mslgen_fetch_runs(
+    mslgen_run<T, N> *runs, const Stored *from, Index at, Index stride, Index first,
+    unsigned gap, Index end) {
     if (stride != 0) {
-        mslgen_load_pack(pack, from, at + column);
+        #pragma unroll
+        for (unsigned run = 0; run < Runs; run++)
+            if (first + run * gap < end)
+                mslgen_fetch(runs[run], from, at + first + run * gap);
         return;
     }
     const T value = mslgen_load(from, at);
     #pragma unroll
-    for (int lane = 0; lane < N; lane++)
-        pack.lane[lane] = value;
+    for (unsigned lane = 0; lane < Runs * N; lane++)
+        runs[lane / N].pack.lane[lane % N] = value;
 }
 
 
@@ -298,25 +350,19 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_held(
     unsigned at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 4, end = idle ? 0 : block.length;
-    mslgen_pack<float, 4> x_data[4];
-    mslgen_pack<float, 4> y_data[4];
+    mslgen_run<float, 4> x_data[4];
+    mslgen_run<float, 4> y_data[4];
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 4;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                softmax_f32_fold1(x_data[run].lane[lane], peak, exp_sum, peak, exp_sum);
+                softmax_f32_fold1(x_data[run].pack.lane[lane], peak, exp_sum, peak, exp_sum);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -333,8 +379,8 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                softmax_f32_element(x_data[run].lane[lane], peak, share, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[1] + column, y_data[run]);
+                softmax_f32_element(x_data[run].pack.lane[lane], peak, share, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[1] + column, y_data[run]);
         }
     }
 }
@@ -440,21 +486,15 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
-            mslgen_pack<float, 4> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 4;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<float, 4> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 4;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 4; lane++)
-                        softmax_f32_fold1(x_data[run].lane[lane], peak, exp_sum, peak, exp_sum);
+                        softmax_f32_fold1(x_data[run].pack.lane[lane], peak, exp_sum, peak, exp_sum);
                 }
             }
         }
@@ -484,23 +524,17 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 4;
-        mslgen_pack<float, 4> x_data[4];
-        mslgen_pack<float, 4> y_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 4;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<float, 4> x_data[4];
+        mslgen_run<float, 4> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 4;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 4; lane++)
-                    softmax_f32_element(x_data[run].lane[lane], peak, share, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[1] + column, y_data[run]);
+                    softmax_f32_element(x_data[run].pack.lane[lane], peak, share, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[1] + column, y_data[run]);
             }
         }
     }
@@ -555,7 +589,7 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_strided(
             float x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -598,7 +632,7 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_strided(
         float y_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -663,7 +697,7 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_wide(
             float x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<2>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -707,7 +741,7 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_wide(
         float y_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<2>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -795,25 +829,19 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_held(
     unsigned at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<__half, 8> x_data[4];
-    mslgen_pack<__half, 8> y_data[4];
+    mslgen_run<__half, 8> x_data[4];
+    mslgen_run<__half, 8> y_data[4];
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                softmax_f16_fold1(x_data[run].lane[lane], peak, exp_sum, peak, exp_sum);
+                softmax_f16_fold1(x_data[run].pack.lane[lane], peak, exp_sum, peak, exp_sum);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -830,8 +858,8 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                softmax_f16_element(x_data[run].lane[lane], peak, share, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[1] + column, y_data[run]);
+                softmax_f16_element(x_data[run].pack.lane[lane], peak, share, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[1] + column, y_data[run]);
         }
     }
 }
@@ -937,21 +965,15 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<__half, 8> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<__half, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 8;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 8; lane++)
-                        softmax_f16_fold1(x_data[run].lane[lane], peak, exp_sum, peak, exp_sum);
+                        softmax_f16_fold1(x_data[run].pack.lane[lane], peak, exp_sum, peak, exp_sum);
                 }
             }
         }
@@ -981,23 +1003,17 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 8;
-        mslgen_pack<__half, 8> x_data[4];
-        mslgen_pack<__half, 8> y_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<__half, 8> x_data[4];
+        mslgen_run<__half, 8> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 8;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    softmax_f16_element(x_data[run].lane[lane], peak, share, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[1] + column, y_data[run]);
+                    softmax_f16_element(x_data[run].pack.lane[lane], peak, share, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[1] + column, y_data[run]);
             }
         }
     }
@@ -1052,7 +1068,7 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_strided(
             __half x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1095,7 +1111,7 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_strided(
         __half y_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -1160,7 +1176,7 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_wide(
             __half x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<2>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1204,7 +1220,7 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_wide(
         __half y_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<2>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -1292,25 +1308,19 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_held(
     unsigned at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<unsigned short, 8> x_data[4];
-    mslgen_pack<unsigned short, 8> y_data[4];
+    mslgen_run<unsigned short, 8> x_data[4];
+    mslgen_run<unsigned short, 8> y_data[4];
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
-    #pragma unroll
-    for (unsigned run = 0; run < 4; run++) {
-        const unsigned column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                softmax_bf16_fold1(x_data[run].lane[lane], peak, exp_sum, peak, exp_sum);
+                softmax_bf16_fold1(x_data[run].pack.lane[lane], peak, exp_sum, peak, exp_sum);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
@@ -1327,8 +1337,8 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                softmax_bf16_element(x_data[run].lane[lane], peak, share, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[1] + column, y_data[run]);
+                softmax_bf16_element(x_data[run].pack.lane[lane], peak, share, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[1] + column, y_data[run]);
         }
     }
 }
@@ -1434,21 +1444,15 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_long(
     if (!split || block.step == 0) {
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<unsigned short, 8> x_data[4];
-            #pragma unroll
-            for (unsigned run = 0; run < 4; run++) {
-                const unsigned long long column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<unsigned short, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma unroll
             for (unsigned run = 0; run < 4; run++) {
                 const unsigned long long column = first + run * team * 8;
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 8; lane++)
-                        softmax_bf16_fold1(x_data[run].lane[lane], peak, exp_sum, peak, exp_sum);
+                        softmax_bf16_fold1(x_data[run].pack.lane[lane], peak, exp_sum, peak, exp_sum);
                 }
             }
         }
@@ -1478,23 +1482,17 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_long(
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned long long first = begin + left - tile + part * 8;
-        mslgen_pack<unsigned short, 8> x_data[4];
-        mslgen_pack<unsigned short, 8> y_data[4];
-        #pragma unroll
-        for (unsigned run = 0; run < 4; run++) {
-            const unsigned long long column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<unsigned short, 8> x_data[4];
+        mslgen_run<unsigned short, 8> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
         #pragma unroll
         for (unsigned run = 0; run < 4; run++) {
             const unsigned long long column = first + run * team * 8;
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    softmax_bf16_element(x_data[run].lane[lane], peak, share, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[1] + column, y_data[run]);
+                    softmax_bf16_element(x_data[run].pack.lane[lane], peak, share, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[1] + column, y_data[run]);
             }
         }
     }
@@ -1549,7 +1547,7 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_strided(
             unsigned short x_data[8];
             #pragma unroll
             for (unsigned run = 0; run < 8; run++) {
-                const unsigned column = first + run * team * 1;
+                const unsigned column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1592,7 +1590,7 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_strided(
         unsigned short y_data[8];
         #pragma unroll
         for (unsigned run = 0; run < 8; run++) {
-            const unsigned column = first + run * team * 1;
+            const unsigned column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -1657,7 +1655,7 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_wide(
             unsigned short x_data[2];
             #pragma unroll
             for (unsigned run = 0; run < 2; run++) {
-                const unsigned long long column = first + run * team * 1;
+                const unsigned long long column = first + run * team;
                 if (column < end) {
                     mslgen_locate<2>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1701,7 +1699,7 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_wide(
         unsigned short y_data[2];
         #pragma unroll
         for (unsigned run = 0; run < 2; run++) {
-            const unsigned long long column = first + run * team * 1;
+            const unsigned long long column = first + run * team;
             if (column < end) {
                 mslgen_locate<2>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);

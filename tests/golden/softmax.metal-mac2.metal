@@ -88,18 +88,68 @@ static inline void mslgen_store_pack(device T *to, Index at, mslgen_pack<T, N> p
     *(device mslgen_pack<T, N> *)(to + at) = pack;
 }
 
-// Loads N elements that are one aligned access, or with a stride of 0 all the same.
+// N neighbours. They wait in whole words, since to part them a thread would have to wait for them
+// before it asked for more.
+template <typename T, int N>
+union mslgen_run {
+    mslgen_pack<T, N> pack;
+    uint words[(sizeof(T) * N + 3) / 4];
+};
+
 template <typename T, int N, typename Stored, typename Index>
-static inline void mslgen_load_lanes(
-    thread mslgen_pack<T, N> &pack, device const Stored *from, Index at, Index column, Index stride) {
+static inline void mslgen_fetch(thread mslgen_run<T, N> &run, device const Stored *from, Index at) {
+    mslgen_load_pack(run.pack, from, at);
+}
+
+template <typename T, int N, typename Index>
+static inline void mslgen_fetch(thread mslgen_run<T, N> &run, device const T *from, Index at) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        mslgen_load_pack(run.pack, from, at);
+        return;
+    }
+    typedef mslgen_pack<uint, (sizeof(T) * N + 3) / 4> Words;
+    const Words words = *(device const Words *)(from + at);
+    #pragma clang loop unroll(full)
+    for (uint word = 0; word < sizeof(T) * N / 4; word++)
+        run.words[word] = words.lane[word];
+}
+
+template <typename T, int N, typename Stored, typename Index>
+static inline void mslgen_put(device Stored *to, Index at, thread mslgen_run<T, N> &run) {
+    mslgen_store_pack(to, at, run.pack);
+}
+
+template <typename T, int N, typename Index>
+static inline void mslgen_put(device T *to, Index at, thread mslgen_run<T, N> &run) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        ((device mslgen_pack<T, N> *)to)[at / N] = run.pack;
+        return;
+    }
+    typedef mslgen_pack<uint, (sizeof(T) * N + 3) / 4> Words;
+    Words words;
+    #pragma clang loop unroll(full)
+    for (uint word = 0; word < sizeof(T) * N / 4; word++)
+        words.lane[word] = run.words[word];
+    ((device Words *)to)[at / N] = words;
+}
+
+// Loads a thread's runs of a row, which start at column `first` and are `gap` apart. The row's
+// elements are aligned neighbours, or with a stride of 0 all the same.
+template <int Runs, typename T, int N, typename Stored, typename Index>
+static inline void mslgen_fetch_runs(
+    thread mslgen_run<T, N> *runs, device const Stored *from, Index at, Index stride, Index first,
+    uint gap, Index end) {
     if (stride != 0) {
-        mslgen_load_pack(pack, from, at + column);
+        #pragma clang loop unroll(full)
+        for (uint run = 0; run < Runs; run++)
+            if (first + run * gap < end)
+                mslgen_fetch(runs[run], from, at + first + run * gap);
         return;
     }
     const T value = mslgen_load(from, at);
     #pragma clang loop unroll(full)
-    for (int lane = 0; lane < N; lane++)
-        pack.lane[lane] = value;
+    for (uint lane = 0; lane < Runs * N; lane++)
+        runs[lane / N].pack.lane[lane % N] = value;
 }
 
 
@@ -287,25 +337,19 @@ kernel void softmax_f32_held(
     uint at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const uint first = part * 4, end = idle ? 0 : block.length;
-    mslgen_pack<float, 4> x_data[4];
-    mslgen_pack<float, 4> y_data[4];
+    mslgen_run<float, 4> x_data[4];
+    mslgen_run<float, 4> y_data[4];
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 4;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                softmax_f32_fold1(x_data[run].lane[lane], peak, exp_sum, peak, exp_sum);
+                softmax_f32_fold1(x_data[run].pack.lane[lane], peak, exp_sum, peak, exp_sum);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
@@ -322,8 +366,8 @@ kernel void softmax_f32_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                softmax_f32_element(x_data[run].lane[lane], peak, share, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[1] + column, y_data[run]);
+                softmax_f32_element(x_data[run].pack.lane[lane], peak, share, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[1] + column, y_data[run]);
         }
     }
 }
@@ -440,21 +484,15 @@ kernel void softmax_f32_long(
     if (!split || block.step == 0) {
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 4; first < end; first += tile) {
-            mslgen_pack<float, 4> x_data[4];
-            #pragma clang loop unroll(full)
-            for (uint run = 0; run < 4; run++) {
-                const ulong column = first + run * team * 4;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<float, 4> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 4; run++) {
                 const ulong column = first + run * team * 4;
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 4; lane++)
-                        softmax_f32_fold1(x_data[run].lane[lane], peak, exp_sum, peak, exp_sum);
+                        softmax_f32_fold1(x_data[run].pack.lane[lane], peak, exp_sum, peak, exp_sum);
                 }
             }
         }
@@ -484,23 +522,17 @@ kernel void softmax_f32_long(
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const ulong first = begin + left - tile + part * 4;
-        mslgen_pack<float, 4> x_data[4];
-        mslgen_pack<float, 4> y_data[4];
-        #pragma clang loop unroll(full)
-        for (uint run = 0; run < 4; run++) {
-            const ulong column = first + run * team * 4;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<float, 4> x_data[4];
+        mslgen_run<float, 4> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 4; run++) {
             const ulong column = first + run * team * 4;
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 4; lane++)
-                    softmax_f32_element(x_data[run].lane[lane], peak, share, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[1] + column, y_data[run]);
+                    softmax_f32_element(x_data[run].pack.lane[lane], peak, share, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[1] + column, y_data[run]);
             }
         }
     }
@@ -561,7 +593,7 @@ kernel void softmax_f32_strided(
             float x_data[8];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 8; run++) {
-                const uint column = first + run * team * 1;
+                const uint column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -604,7 +636,7 @@ kernel void softmax_f32_strided(
         float y_data[8];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 8; run++) {
-            const uint column = first + run * team * 1;
+            const uint column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -675,7 +707,7 @@ kernel void softmax_f32_wide(
             float x_data[2];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 2; run++) {
-                const ulong column = first + run * team * 1;
+                const ulong column = first + run * team;
                 if (column < end) {
                     mslgen_locate<2>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -719,7 +751,7 @@ kernel void softmax_f32_wide(
         float y_data[2];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 2; run++) {
-            const ulong column = first + run * team * 1;
+            const ulong column = first + run * team;
             if (column < end) {
                 mslgen_locate<2>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -812,25 +844,19 @@ kernel void softmax_f16_held(
     uint at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const uint first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<half, 8> x_data[4];
-    mslgen_pack<half, 8> y_data[4];
+    mslgen_run<half, 8> x_data[4];
+    mslgen_run<half, 8> y_data[4];
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                softmax_f16_fold1(x_data[run].lane[lane], peak, exp_sum, peak, exp_sum);
+                softmax_f16_fold1(x_data[run].pack.lane[lane], peak, exp_sum, peak, exp_sum);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
@@ -847,8 +873,8 @@ kernel void softmax_f16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                softmax_f16_element(x_data[run].lane[lane], peak, share, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[1] + column, y_data[run]);
+                softmax_f16_element(x_data[run].pack.lane[lane], peak, share, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[1] + column, y_data[run]);
         }
     }
 }
@@ -965,21 +991,15 @@ kernel void softmax_f16_long(
     if (!split || block.step == 0) {
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<half, 8> x_data[4];
-            #pragma clang loop unroll(full)
-            for (uint run = 0; run < 4; run++) {
-                const ulong column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<half, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 4; run++) {
                 const ulong column = first + run * team * 8;
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 8; lane++)
-                        softmax_f16_fold1(x_data[run].lane[lane], peak, exp_sum, peak, exp_sum);
+                        softmax_f16_fold1(x_data[run].pack.lane[lane], peak, exp_sum, peak, exp_sum);
                 }
             }
         }
@@ -1009,23 +1029,17 @@ kernel void softmax_f16_long(
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const ulong first = begin + left - tile + part * 8;
-        mslgen_pack<half, 8> x_data[4];
-        mslgen_pack<half, 8> y_data[4];
-        #pragma clang loop unroll(full)
-        for (uint run = 0; run < 4; run++) {
-            const ulong column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<half, 8> x_data[4];
+        mslgen_run<half, 8> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 4; run++) {
             const ulong column = first + run * team * 8;
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    softmax_f16_element(x_data[run].lane[lane], peak, share, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[1] + column, y_data[run]);
+                    softmax_f16_element(x_data[run].pack.lane[lane], peak, share, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[1] + column, y_data[run]);
             }
         }
     }
@@ -1086,7 +1100,7 @@ kernel void softmax_f16_strided(
             half x_data[8];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 8; run++) {
-                const uint column = first + run * team * 1;
+                const uint column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1129,7 +1143,7 @@ kernel void softmax_f16_strided(
         half y_data[8];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 8; run++) {
-            const uint column = first + run * team * 1;
+            const uint column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -1200,7 +1214,7 @@ kernel void softmax_f16_wide(
             half x_data[2];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 2; run++) {
-                const ulong column = first + run * team * 1;
+                const ulong column = first + run * team;
                 if (column < end) {
                     mslgen_locate<2>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1244,7 +1258,7 @@ kernel void softmax_f16_wide(
         half y_data[2];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 2; run++) {
-            const ulong column = first + run * team * 1;
+            const ulong column = first + run * team;
             if (column < end) {
                 mslgen_locate<2>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
@@ -1337,25 +1351,19 @@ kernel void softmax_bf16_held(
     uint at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const uint first = part * 8, end = idle ? 0 : block.length;
-    mslgen_pack<ushort, 8> x_data[4];
-    mslgen_pack<ushort, 8> y_data[4];
+    mslgen_run<ushort, 8> x_data[4];
+    mslgen_run<ushort, 8> y_data[4];
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
-    #pragma clang loop unroll(full)
-    for (uint run = 0; run < 4; run++) {
-        const uint column = first + run * team * 8;
-        if (column < end) {
-            mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-        }
-    }
+    mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                softmax_bf16_fold1(x_data[run].lane[lane], peak, exp_sum, peak, exp_sum);
+                softmax_bf16_fold1(x_data[run].pack.lane[lane], peak, exp_sum, peak, exp_sum);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
@@ -1372,8 +1380,8 @@ kernel void softmax_bf16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                softmax_bf16_element(x_data[run].lane[lane], peak, share, y_data[run].lane[lane]);
-            mslgen_store_pack(y, at[1] + column, y_data[run]);
+                softmax_bf16_element(x_data[run].pack.lane[lane], peak, share, y_data[run].pack.lane[lane]);
+            mslgen_put(y, at[1] + column, y_data[run]);
         }
     }
 }
@@ -1490,21 +1498,15 @@ kernel void softmax_bf16_long(
     if (!split || block.step == 0) {
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
-            mslgen_pack<ushort, 8> x_data[4];
-            #pragma clang loop unroll(full)
-            for (uint run = 0; run < 4; run++) {
-                const ulong column = first + run * team * 8;
-                if (column < end) {
-                    mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-                }
-            }
+            mslgen_run<ushort, 8> x_data[4];
+            mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 4; run++) {
                 const ulong column = first + run * team * 8;
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 8; lane++)
-                        softmax_bf16_fold1(x_data[run].lane[lane], peak, exp_sum, peak, exp_sum);
+                        softmax_bf16_fold1(x_data[run].pack.lane[lane], peak, exp_sum, peak, exp_sum);
                 }
             }
         }
@@ -1534,23 +1536,17 @@ kernel void softmax_bf16_long(
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const ulong first = begin + left - tile + part * 8;
-        mslgen_pack<ushort, 8> x_data[4];
-        mslgen_pack<ushort, 8> y_data[4];
-        #pragma clang loop unroll(full)
-        for (uint run = 0; run < 4; run++) {
-            const ulong column = first + run * team * 8;
-            if (column < end) {
-                mslgen_load_lanes(x_data[run], x, at[0], column, block.strides[0]);
-            }
-        }
+        mslgen_run<ushort, 8> x_data[4];
+        mslgen_run<ushort, 8> y_data[4];
+        mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 4; run++) {
             const ulong column = first + run * team * 8;
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    softmax_bf16_element(x_data[run].lane[lane], peak, share, y_data[run].lane[lane]);
-                mslgen_store_pack(y, at[1] + column, y_data[run]);
+                    softmax_bf16_element(x_data[run].pack.lane[lane], peak, share, y_data[run].pack.lane[lane]);
+                mslgen_put(y, at[1] + column, y_data[run]);
             }
         }
     }
@@ -1611,7 +1607,7 @@ kernel void softmax_bf16_strided(
             ushort x_data[8];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 8; run++) {
-                const uint column = first + run * team * 1;
+                const uint column = first + run * team;
                 if (column < end) {
                     x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
                 }
@@ -1654,7 +1650,7 @@ kernel void softmax_bf16_strided(
         ushort y_data[8];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 8; run++) {
-            const uint column = first + run * team * 1;
+            const uint column = first + run * team;
             if (column < end) {
                 x_data[run] = mslgen_load(x, at[0] + column * block.strides[0]);
             }
@@ -1725,7 +1721,7 @@ kernel void softmax_bf16_wide(
             ushort x_data[2];
             #pragma clang loop unroll(full)
             for (uint run = 0; run < 2; run++) {
-                const ulong column = first + run * team * 1;
+                const ulong column = first + run * team;
                 if (column < end) {
                     mslgen_locate<2>(at, block, row * block.length + column, 0);
                     x_data[run] = mslgen_load(x, at[0]);
@@ -1769,7 +1765,7 @@ kernel void softmax_bf16_wide(
         ushort y_data[2];
         #pragma clang loop unroll(full)
         for (uint run = 0; run < 2; run++) {
-            const ulong column = first + run * team * 1;
+            const ulong column = first + run * team;
             if (column < end) {
                 mslgen_locate<2>(at, block, row * block.length + column, 0);
                 x_data[run] = mslgen_load(x, at[0]);
