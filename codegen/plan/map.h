@@ -3,7 +3,7 @@
 
 #include "codegen/plan/tensors.h"
 
-enum { plan_map_flat, plan_map_strided, plan_map_wide, plan_map_tiled };
+enum { plan_map_flat, plan_map_strided, plan_map_wide, plan_map_broadcast, plan_map_tiled };
 
 // Places in plan_kernel.tuning. With no tiled entry, its lanes are 0.
 enum { plan_map_lanes, plan_map_threads, plan_map_tile_lanes };
@@ -49,7 +49,7 @@ static inline int plan_map_turned_axis(const plan_kernel *kernel, const plan_lay
 
 static inline bool plan_map_tiles(const plan_kernel *kernel, plan_layout *layout,
                                   mslgen_dispatch *dispatch) {
-    uint32_t side = 8 * kernel->tuning[plan_map_tile_lanes], threads = 8 * side;
+    uint32_t side = 8 * kernel->tuning[plan_map_tile_lanes], threads = 4 * side;
     bool allowed = side && (!dispatch->most_threads || threads <= dispatch->most_threads);
     int turned = allowed ? plan_map_turned_axis(kernel, layout) : 0;
     if (!turned)
@@ -68,6 +68,36 @@ static inline bool plan_map_tiles(const plan_kernel *kernel, plan_layout *layout
     plan_begin(kernel, plan_map_tiled, threads, groups, dispatch);
     plan_put_layout(layout, tiles, kernel->tensor_count, 4, dispatch);
     return plan_end(dispatch);
+}
+
+// Whether each tensor can be read or written in whole packs, or is an input with one value a row.
+static inline bool plan_map_broadcasts(const plan_kernel *kernel, const plan_layout *layout) {
+    int64_t lanes = kernel->tuning[plan_map_lanes], part = lanes - 1;
+    bool serves =
+        layout->rank <= 3 && layout->sizes[0] >= lanes && !(layout->count & (uint64_t)part);
+    for (int t = 0; t < kernel->tensor_count && serves; t++) {
+        bool dense = true, aligned = !(layout->sizes[0] & part);
+        int64_t run = 1;
+        for (int axis = 0; axis < layout->rank; run *= layout->sizes[axis++]) {
+            dense &= layout->strides[axis][t] == run;
+            aligned &= axis ? !(layout->strides[axis][t] & part) : layout->strides[axis][t] == 1;
+        }
+        if (kernel->tensors[t].writes)
+            serves = dense && !layout->offsets[t];
+        else
+            serves = !layout->strides[0][t] ||
+                     ((dense || aligned) && !(layout->offsets[t] & (uint64_t)part));
+    }
+    return serves;
+}
+
+static inline int plan_map_entry(const plan_kernel *kernel, const plan_layout *layout) {
+    bool flat = layout->rank == 1;
+    for (int t = 0; t < kernel->tensor_count; t++)
+        flat &= layout->strides[0][t] == 1 && layout->offsets[t] == 0;
+    return flat                                  ? plan_map_flat
+           : plan_map_broadcasts(kernel, layout) ? plan_map_broadcast
+                                                 : plan_map_strided;
 }
 
 static inline bool plan_map_check(const plan_kernel *kernel, const mslgen_view *views,
@@ -96,15 +126,9 @@ static inline bool plan_map(const plan_kernel *kernel, const mslgen_view *views,
         threads = dispatch->most_threads;
     uint64_t groups =
         plan_groups_of(layout.count, (uint64_t)threads * kernel->tuning[plan_map_lanes]);
-    bool flat = fits && layout.rank == 1;
-    for (int t = 0; t < kernel->tensor_count; t++)
-        flat &= layout.strides[0][t] == 1 && layout.offsets[t] == 0;
-    plan_begin(kernel,
-               flat   ? plan_map_flat
-               : fits ? plan_map_strided
-                      : plan_map_wide,
-               threads, groups, dispatch);
-    if (flat)
+    int entry = fits ? plan_map_entry(kernel, &layout) : (int)plan_map_wide;
+    plan_begin(kernel, entry, threads, groups, dispatch);
+    if (entry == plan_map_flat)
         plan_put(dispatch, 4, layout.count);
     else
         plan_put_layout(&layout, layout.sizes, kernel->tensor_count, fits ? 4 : 8, dispatch);

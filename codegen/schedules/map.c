@@ -1,6 +1,6 @@
 // The elementwise schedule. Each thread takes as many neighbouring elements as fill one access of
 // the widest tensor, which is what reaches the memory's rate. Sizes and strides are never compiled
-// in, so four entries serve every layout.
+// in, so five entries serve every layout.
 #include "codegen/plan/map.h"
 #include "codegen/schedule.h"
 
@@ -76,6 +76,14 @@ static void emit(const Scope *outer, Emitted *emitted) {
                           "As strided, at any size. Groups: as for flat, spread over x and y.",
                           threads, lanes, false, MSLGEN_U64,
                           layout_fields(arena, MSLGEN_U64, tensors)});
+    add_entry(
+        &scope, emitted,
+        (EntrySpec){"broadcast", "broadcast",
+                    "As strided, and faster, for at most three axes, a count that is a multiple of "
+                    "lanes, and a first size of at least lanes. Outputs are contiguous; an input "
+                    "has stride 0 along the first axis, or keeps each thread's elements together "
+                    "at a multiple of lanes.",
+                    threads, lanes, false, MSLGEN_U32, layout_fields(arena, MSLGEN_U32, tensors)});
     if (tile_lanes)
         add_entry(
             &scope, emitted,
@@ -83,7 +91,7 @@ static void emit(const Scope *outer, Emitted *emitted) {
                         "As strided, and faster where an input has stride 1 along the second "
                         "axis. Groups: one for each square, 8 * lanes on a side, of the first "
                         "two axes, whose magics and shifts are for their counts of squares.",
-                        64 * tile_lanes, tile_lanes, false, MSLGEN_U32,
+                        32 * tile_lanes, tile_lanes, false, MSLGEN_U32,
                         layout_fields(arena, MSLGEN_U32, tensors)});
 }
 

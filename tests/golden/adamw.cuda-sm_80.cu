@@ -181,9 +181,26 @@ static __device__ __forceinline__ unsigned long long mslgen_locate(unsigned long
     return found;
 }
 
-// A thread's share of a square tile over the two innermost axes: a run along the first.
+// Where a tensor keeps an element of a layout that has at most three axes.
+template <int Tensors, typename Block>
+static __device__ __forceinline__ unsigned mslgen_place(int tensor, const Block &block, unsigned column, unsigned line) {
+    const unsigned plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const unsigned row = line - plane * block.sizes[1];
+    return block.offsets[tensor] + column * block.strides[tensor] +
+           row * block.strides[Tensors + tensor] + plane * block.strides[2 * Tensors + tensor];
+}
+
+template <typename T, int N>
+static __device__ __forceinline__ void mslgen_fill(mslgen_pack<T, N> &pack, T value, unsigned first) {
+    #pragma unroll
+    for (unsigned lane = 0; lane < N; lane++)
+        pack.lane[lane] = lane < first ? pack.lane[lane] : value;
+}
+
+// A square tile over the two innermost axes is 8 runs of N elements wide. A thread has one run in
+// each half.
 struct mslgen_share {
-    unsigned row, column;   // in the tile
+    unsigned row, column;   // of its first run, in the tile
     unsigned left, top;     // of the tile
     unsigned width, height; // from there to the tensors' edges
 };
@@ -195,31 +212,42 @@ static __device__ __forceinline__ bool mslgen_is_turned(unsigned across, unsigne
 }
 
 template <typename T, int N, typename Stored>
-static __device__ __forceinline__ void mslgen_load_share(mslgen_pack<T, N> &pack, const Stored *from,
-                                 unsigned at, unsigned across, unsigned down, mslgen_share share) {
+static __device__ __forceinline__ void mslgen_load_share(
+    mslgen_pack<T, N> *runs, const Stored *from, unsigned at, unsigned across, unsigned down,
+    mslgen_share share) {
     const bool turned = mslgen_is_turned(across, down);
     const unsigned length = turned ? share.height : share.width;
     const unsigned rows = turned ? share.width : share.height;
     const unsigned along = turned ? down : across, between = turned ? across : down;
+    const unsigned count = length - share.column < N ? length - share.column : N;
     at += share.left * across + share.top * down + share.column * along + share.row * between;
-    if (share.row < rows && share.column < length)
-        mslgen_load_run(pack, from, at, along, length - share.column < N ? length - share.column : N);
+    if (share.column >= length || share.row >= rows)
+        return;
+    // Both loads of a whole tile are issued before either is awaited.
+    if (share.row + 4 * N < rows && count == N && along == 1 && at % N == 0 && between % N == 0) {
+        mslgen_load_pack(runs[0], from, at);
+        mslgen_load_pack(runs[1], from, at + 4 * N * between);
+        return;
+    }
+    mslgen_load_run(runs[0], from, at, along, count);
+    if (share.row + 4 * N < rows)
+        mslgen_load_run(runs[1], from, at + 4 * N * between, along, count);
 }
 
 template <typename T, int N>
-static __device__ __forceinline__ void mslgen_turn(mslgen_pack<T, N> &pack, T *tile, unsigned across, unsigned down,
-                           mslgen_share share) {
+static __device__ __forceinline__ void mslgen_turn(
+    mslgen_pack<T, N> *runs, T *tile, unsigned across, unsigned down, mslgen_share share) {
     // The padding spreads a column over the memory's banks.
     const unsigned pitch = 8 * N + (sizeof(T) < 4 ? 4 / sizeof(T) : 1);
     if (!mslgen_is_turned(across, down))
         return;
     #pragma unroll
-    for (int lane = 0; lane < N; lane++)
-        tile[share.row * pitch + share.column + lane] = pack.lane[lane];
+    for (unsigned i = 0; i < 2 * N; i++)
+        tile[(share.row + i / N * 4 * N) * pitch + share.column + i % N] = runs[i / N].lane[i % N];
     __syncthreads();
     #pragma unroll
-    for (int lane = 0; lane < N; lane++)
-        pack.lane[lane] = tile[(share.column + lane) * pitch + share.row];
+    for (unsigned i = 0; i < 2 * N; i++)
+        runs[i / N].lane[i % N] = tile[(share.column + i % N) * pitch + share.row + i / N * 4 * N];
     __syncthreads();
 }
 
@@ -430,6 +458,74 @@ extern "C" __global__ void __launch_bounds__(256) adamw_wide(
     }
 }
 
+struct adamw_broadcast_block {
+    float lr;
+    float decay;
+    float bias1;
+    float bias2;
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[4];
+    unsigned strides[32];
+};
+
+extern "C" __global__ void __launch_bounds__(256) adamw_broadcast(
+    float *__restrict__ p,
+    float *__restrict__ m,
+    float *__restrict__ v,
+    const float *__restrict__ g,
+    const __grid_constant__ adamw_broadcast_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 4;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    mslgen_pack<float, 4> p_pack;
+    mslgen_pack<float, 4> m_pack;
+    mslgen_pack<float, 4> v_pack;
+    mslgen_pack<float, 4> g_pack;
+    const bool p_repeats = block.strides[0] == 0;
+    const bool m_repeats = block.strides[1] == 0;
+    const bool v_repeats = block.strides[2] == 0;
+    const bool g_repeats = block.strides[3] == 0;
+    const unsigned p_at = mslgen_place<4>(0, block, column, line);
+    const unsigned m_at = mslgen_place<4>(1, block, column, line);
+    const unsigned v_at = mslgen_place<4>(2, block, column, line);
+    const unsigned g_at = mslgen_place<4>(3, block, column, line);
+    // Nothing waits for one load before the next has been issued.
+    if (!p_repeats) mslgen_load_pack(p_pack, p, p_at);
+    if (!m_repeats) mslgen_load_pack(m_pack, m, m_at);
+    if (!v_repeats) mslgen_load_pack(v_pack, v, v_at);
+    if (!g_repeats) mslgen_load_pack(g_pack, g, g_at);
+    float p_value = {};
+    float m_value = {};
+    float v_value = {};
+    float g_value = {};
+    if (p_repeats) p_value = mslgen_load(p, p_at);
+    if (m_repeats) m_value = mslgen_load(m, m_at);
+    if (v_repeats) v_value = mslgen_load(v, v_at);
+    if (g_repeats) g_value = mslgen_load(g, g_at);
+    if (p_repeats) mslgen_fill(p_pack, p_value, 0);
+    if (m_repeats) mslgen_fill(m_pack, m_value, 0);
+    if (v_repeats) mslgen_fill(v_pack, v_value, 0);
+    if (g_repeats) mslgen_fill(g_pack, g_value, 0);
+    if (left < 4) {
+        if (p_repeats) mslgen_fill(p_pack, mslgen_load(p, mslgen_place<4>(0, block, 0, line + 1)), left);
+        if (m_repeats) mslgen_fill(m_pack, mslgen_load(m, mslgen_place<4>(1, block, 0, line + 1)), left);
+        if (v_repeats) mslgen_fill(v_pack, mslgen_load(v, mslgen_place<4>(2, block, 0, line + 1)), left);
+        if (g_repeats) mslgen_fill(g_pack, mslgen_load(g, mslgen_place<4>(3, block, 0, line + 1)), left);
+    }
+    #pragma unroll
+    for (int lane = 0; lane < 4; lane++)
+        adamw_element(p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane], g_pack.lane[lane], block.lr, block.decay, block.bias1, block.bias2, p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane]);
+    mslgen_store_pack(p, first, p_pack);
+    mslgen_store_pack(m, first, m_pack);
+    mslgen_store_pack(v, first, v_pack);
+}
+
 struct adamw_tiled_block {
     float lr;
     float decay;
@@ -444,7 +540,7 @@ struct adamw_tiled_block {
     unsigned strides[32];
 };
 
-extern "C" __global__ void __launch_bounds__(256) adamw_tiled(
+extern "C" __global__ void __launch_bounds__(128) adamw_tiled(
     float *__restrict__ p,
     float *__restrict__ m,
     float *__restrict__ v,
@@ -460,26 +556,29 @@ extern "C" __global__ void __launch_bounds__(256) adamw_tiled(
     const unsigned *across = block.strides, *down = block.strides + 4;
     unsigned at[4];
     mslgen_locate<4>(at, block, plane, 2);
-    mslgen_pack<float, 4> p_pack = {};
-    mslgen_pack<float, 4> m_pack = {};
-    mslgen_pack<float, 4> v_pack = {};
-    mslgen_pack<float, 4> g_pack = {};
-    mslgen_load_share(p_pack, p, at[0], across[0], down[0], share);
-    mslgen_load_share(m_pack, m, at[1], across[1], down[1], share);
-    mslgen_load_share(v_pack, v, at[2], across[2], down[2], share);
-    mslgen_load_share(g_pack, g, at[3], across[3], down[3], share);
-    mslgen_turn(p_pack, (float *)tile, across[0], down[0], share);
-    mslgen_turn(m_pack, (float *)tile, across[1], down[1], share);
-    mslgen_turn(v_pack, (float *)tile, across[2], down[2], share);
-    mslgen_turn(g_pack, (float *)tile, across[3], down[3], share);
-    if (share.row >= share.height || share.column >= share.width)
-        return;
-    #pragma unroll
-    for (int lane = 0; lane < 4; lane++)
-        adamw_element(p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane], g_pack.lane[lane], block.lr, block.decay, block.bias1, block.bias2, p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane]);
-    const unsigned column = left + share.column, row = top + share.row;
+    mslgen_pack<float, 4> p_runs[2] = {};
+    mslgen_pack<float, 4> m_runs[2] = {};
+    mslgen_pack<float, 4> v_runs[2] = {};
+    mslgen_pack<float, 4> g_runs[2] = {};
+    mslgen_load_share(p_runs, p, at[0], across[0], down[0], share);
+    mslgen_load_share(m_runs, m, at[1], across[1], down[1], share);
+    mslgen_load_share(v_runs, v, at[2], across[2], down[2], share);
+    mslgen_load_share(g_runs, g, at[3], across[3], down[3], share);
+    mslgen_turn(p_runs, (float *)tile, across[0], down[0], share);
+    mslgen_turn(m_runs, (float *)tile, across[1], down[1], share);
+    mslgen_turn(v_runs, (float *)tile, across[2], down[2], share);
+    mslgen_turn(g_runs, (float *)tile, across[3], down[3], share);
     const unsigned count = share.width - share.column < 4 ? share.width - share.column : 4;
-    mslgen_store_run(p, at[0] + column * across[0] + row * down[0], across[0], count, p_pack);
-    mslgen_store_run(m, at[1] + column * across[1] + row * down[1], across[1], count, m_pack);
-    mslgen_store_run(v, at[2] + column * across[2] + row * down[2], across[2], count, v_pack);
+    #pragma unroll
+    for (unsigned run = 0; run < 2; run++) {
+        const unsigned row = top + share.row + run * 32 / 2, column = left + share.column;
+        if (row >= block.sizes[1] || column >= block.sizes[0])
+            return;
+        #pragma unroll
+        for (int lane = 0; lane < 4; lane++)
+            adamw_element(p_runs[run].lane[lane], m_runs[run].lane[lane], v_runs[run].lane[lane], g_runs[run].lane[lane], block.lr, block.decay, block.bias1, block.bias2, p_runs[run].lane[lane], m_runs[run].lane[lane], v_runs[run].lane[lane]);
+        mslgen_store_run(p, at[0] + column * across[0] + row * down[0], across[0], count, p_runs[run]);
+        mslgen_store_run(m, at[1] + column * across[1] + row * down[1], across[1], count, m_runs[run]);
+        mslgen_store_run(v, at[2] + column * across[2] + row * down[2], across[2], count, v_runs[run]);
+    }
 }

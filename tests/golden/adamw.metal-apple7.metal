@@ -187,9 +187,26 @@ static inline ulong mslgen_locate(thread ulong *at, constant Block &block, ulong
     return found;
 }
 
-// A thread's share of a square tile over the two innermost axes: a run along the first.
+// Where a tensor keeps an element of a layout that has at most three axes.
+template <int Tensors, typename Block>
+static inline uint mslgen_place(int tensor, constant Block &block, uint column, uint line) {
+    const uint plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const uint row = line - plane * block.sizes[1];
+    return block.offsets[tensor] + column * block.strides[tensor] +
+           row * block.strides[Tensors + tensor] + plane * block.strides[2 * Tensors + tensor];
+}
+
+template <typename T, int N>
+static inline void mslgen_fill(thread mslgen_pack<T, N> &pack, T value, uint first) {
+    #pragma clang loop unroll(full)
+    for (uint lane = 0; lane < N; lane++)
+        pack.lane[lane] = lane < first ? pack.lane[lane] : value;
+}
+
+// A square tile over the two innermost axes is 8 runs of N elements wide. A thread has one run in
+// each half.
 struct mslgen_share {
-    uint row, column;   // in the tile
+    uint row, column;   // of its first run, in the tile
     uint left, top;     // of the tile
     uint width, height; // from there to the tensors' edges
 };
@@ -201,31 +218,42 @@ static inline bool mslgen_is_turned(uint across, uint down) {
 }
 
 template <typename T, int N, typename Stored>
-static inline void mslgen_load_share(thread mslgen_pack<T, N> &pack, device const Stored *from,
-                                 uint at, uint across, uint down, mslgen_share share) {
+static inline void mslgen_load_share(
+    thread mslgen_pack<T, N> *runs, device const Stored *from, uint at, uint across, uint down,
+    mslgen_share share) {
     const bool turned = mslgen_is_turned(across, down);
     const uint length = turned ? share.height : share.width;
     const uint rows = turned ? share.width : share.height;
     const uint along = turned ? down : across, between = turned ? across : down;
+    const uint count = length - share.column < N ? length - share.column : N;
     at += share.left * across + share.top * down + share.column * along + share.row * between;
-    if (share.row < rows && share.column < length)
-        mslgen_load_run(pack, from, at, along, length - share.column < N ? length - share.column : N);
+    if (share.column >= length || share.row >= rows)
+        return;
+    // Both loads of a whole tile are issued before either is awaited.
+    if (share.row + 4 * N < rows && count == N && along == 1 && at % N == 0 && between % N == 0) {
+        mslgen_load_pack(runs[0], from, at);
+        mslgen_load_pack(runs[1], from, at + 4 * N * between);
+        return;
+    }
+    mslgen_load_run(runs[0], from, at, along, count);
+    if (share.row + 4 * N < rows)
+        mslgen_load_run(runs[1], from, at + 4 * N * between, along, count);
 }
 
 template <typename T, int N>
-static inline void mslgen_turn(thread mslgen_pack<T, N> &pack, threadgroup T *tile, uint across, uint down,
-                           mslgen_share share) {
+static inline void mslgen_turn(
+    thread mslgen_pack<T, N> *runs, threadgroup T *tile, uint across, uint down, mslgen_share share) {
     // The padding spreads a column over the memory's banks.
     const uint pitch = 8 * N + (sizeof(T) < 4 ? 4 / sizeof(T) : 1);
     if (!mslgen_is_turned(across, down))
         return;
     #pragma clang loop unroll(full)
-    for (int lane = 0; lane < N; lane++)
-        tile[share.row * pitch + share.column + lane] = pack.lane[lane];
+    for (uint i = 0; i < 2 * N; i++)
+        tile[(share.row + i / N * 4 * N) * pitch + share.column + i % N] = runs[i / N].lane[i % N];
     threadgroup_barrier(mem_flags::mem_threadgroup);
     #pragma clang loop unroll(full)
-    for (int lane = 0; lane < N; lane++)
-        pack.lane[lane] = tile[(share.column + lane) * pitch + share.row];
+    for (uint i = 0; i < 2 * N; i++)
+        runs[i / N].lane[i % N] = tile[(share.column + i % N) * pitch + share.row + i / N * 4 * N];
     threadgroup_barrier(mem_flags::mem_threadgroup);
 }
 
@@ -451,7 +479,7 @@ kernel void adamw_wide(
     }
 }
 
-struct adamw_tiled_block {
+struct adamw_broadcast_block {
     float lr;
     float decay;
     float bias1;
@@ -466,6 +494,79 @@ struct adamw_tiled_block {
 };
 
 [[max_total_threads_per_threadgroup(256)]]
+kernel void adamw_broadcast(
+    device float *p [[buffer(0)]],
+    device float *m [[buffer(1)]],
+    device float *v [[buffer(2)]],
+    device const float *g [[buffer(3)]],
+    constant adamw_broadcast_block &block [[buffer(4)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 4;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    mslgen_pack<float, 4> p_pack;
+    mslgen_pack<float, 4> m_pack;
+    mslgen_pack<float, 4> v_pack;
+    mslgen_pack<float, 4> g_pack;
+    const bool p_repeats = block.strides[0] == 0;
+    const bool m_repeats = block.strides[1] == 0;
+    const bool v_repeats = block.strides[2] == 0;
+    const bool g_repeats = block.strides[3] == 0;
+    const uint p_at = mslgen_place<4>(0, block, column, line);
+    const uint m_at = mslgen_place<4>(1, block, column, line);
+    const uint v_at = mslgen_place<4>(2, block, column, line);
+    const uint g_at = mslgen_place<4>(3, block, column, line);
+    // Nothing waits for one load before the next has been issued.
+    if (!p_repeats) mslgen_load_pack(p_pack, p, p_at);
+    if (!m_repeats) mslgen_load_pack(m_pack, m, m_at);
+    if (!v_repeats) mslgen_load_pack(v_pack, v, v_at);
+    if (!g_repeats) mslgen_load_pack(g_pack, g, g_at);
+    float p_value = {};
+    float m_value = {};
+    float v_value = {};
+    float g_value = {};
+    if (p_repeats) p_value = mslgen_load(p, p_at);
+    if (m_repeats) m_value = mslgen_load(m, m_at);
+    if (v_repeats) v_value = mslgen_load(v, v_at);
+    if (g_repeats) g_value = mslgen_load(g, g_at);
+    if (p_repeats) mslgen_fill(p_pack, p_value, 0);
+    if (m_repeats) mslgen_fill(m_pack, m_value, 0);
+    if (v_repeats) mslgen_fill(v_pack, v_value, 0);
+    if (g_repeats) mslgen_fill(g_pack, g_value, 0);
+    if (left < 4) {
+        if (p_repeats) mslgen_fill(p_pack, mslgen_load(p, mslgen_place<4>(0, block, 0, line + 1)), left);
+        if (m_repeats) mslgen_fill(m_pack, mslgen_load(m, mslgen_place<4>(1, block, 0, line + 1)), left);
+        if (v_repeats) mslgen_fill(v_pack, mslgen_load(v, mslgen_place<4>(2, block, 0, line + 1)), left);
+        if (g_repeats) mslgen_fill(g_pack, mslgen_load(g, mslgen_place<4>(3, block, 0, line + 1)), left);
+    }
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 4; lane++)
+        adamw_element(p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane], g_pack.lane[lane], block.lr, block.decay, block.bias1, block.bias2, p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane]);
+    mslgen_store_pack(p, first, p_pack);
+    mslgen_store_pack(m, first, m_pack);
+    mslgen_store_pack(v, first, v_pack);
+}
+
+struct adamw_tiled_block {
+    float lr;
+    float decay;
+    float bias1;
+    float bias2;
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[4];
+    uint strides[32];
+};
+
+[[max_total_threads_per_threadgroup(128)]]
 kernel void adamw_tiled(
     device float *p [[buffer(0)]],
     device float *m [[buffer(1)]],
@@ -486,26 +587,29 @@ kernel void adamw_tiled(
     constant uint *across = block.strides, *down = block.strides + 4;
     uint at[4];
     mslgen_locate<4>(at, block, plane, 2);
-    mslgen_pack<float, 4> p_pack = {};
-    mslgen_pack<float, 4> m_pack = {};
-    mslgen_pack<float, 4> v_pack = {};
-    mslgen_pack<float, 4> g_pack = {};
-    mslgen_load_share(p_pack, p, at[0], across[0], down[0], share);
-    mslgen_load_share(m_pack, m, at[1], across[1], down[1], share);
-    mslgen_load_share(v_pack, v, at[2], across[2], down[2], share);
-    mslgen_load_share(g_pack, g, at[3], across[3], down[3], share);
-    mslgen_turn(p_pack, (threadgroup float *)tile, across[0], down[0], share);
-    mslgen_turn(m_pack, (threadgroup float *)tile, across[1], down[1], share);
-    mslgen_turn(v_pack, (threadgroup float *)tile, across[2], down[2], share);
-    mslgen_turn(g_pack, (threadgroup float *)tile, across[3], down[3], share);
-    if (share.row >= share.height || share.column >= share.width)
-        return;
-    #pragma clang loop unroll(full)
-    for (int lane = 0; lane < 4; lane++)
-        adamw_element(p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane], g_pack.lane[lane], block.lr, block.decay, block.bias1, block.bias2, p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane]);
-    const uint column = left + share.column, row = top + share.row;
+    mslgen_pack<float, 4> p_runs[2] = {};
+    mslgen_pack<float, 4> m_runs[2] = {};
+    mslgen_pack<float, 4> v_runs[2] = {};
+    mslgen_pack<float, 4> g_runs[2] = {};
+    mslgen_load_share(p_runs, p, at[0], across[0], down[0], share);
+    mslgen_load_share(m_runs, m, at[1], across[1], down[1], share);
+    mslgen_load_share(v_runs, v, at[2], across[2], down[2], share);
+    mslgen_load_share(g_runs, g, at[3], across[3], down[3], share);
+    mslgen_turn(p_runs, (threadgroup float *)tile, across[0], down[0], share);
+    mslgen_turn(m_runs, (threadgroup float *)tile, across[1], down[1], share);
+    mslgen_turn(v_runs, (threadgroup float *)tile, across[2], down[2], share);
+    mslgen_turn(g_runs, (threadgroup float *)tile, across[3], down[3], share);
     const uint count = share.width - share.column < 4 ? share.width - share.column : 4;
-    mslgen_store_run(p, at[0] + column * across[0] + row * down[0], across[0], count, p_pack);
-    mslgen_store_run(m, at[1] + column * across[1] + row * down[1], across[1], count, m_pack);
-    mslgen_store_run(v, at[2] + column * across[2] + row * down[2], across[2], count, v_pack);
+    #pragma clang loop unroll(full)
+    for (uint run = 0; run < 2; run++) {
+        const uint row = top + share.row + run * 32 / 2, column = left + share.column;
+        if (row >= block.sizes[1] || column >= block.sizes[0])
+            return;
+        #pragma clang loop unroll(full)
+        for (int lane = 0; lane < 4; lane++)
+            adamw_element(p_runs[run].lane[lane], m_runs[run].lane[lane], v_runs[run].lane[lane], g_runs[run].lane[lane], block.lr, block.decay, block.bias1, block.bias2, p_runs[run].lane[lane], m_runs[run].lane[lane], v_runs[run].lane[lane]);
+        mslgen_store_run(p, at[0] + column * across[0] + row * down[0], across[0], count, p_runs[run]);
+        mslgen_store_run(m, at[1] + column * across[1] + row * down[1], across[1], count, m_runs[run]);
+        mslgen_store_run(v, at[2] + column * across[2] + row * down[2], across[2], count, v_runs[run]);
+    }
 }

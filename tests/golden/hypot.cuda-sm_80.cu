@@ -181,9 +181,26 @@ static __device__ __forceinline__ unsigned long long mslgen_locate(unsigned long
     return found;
 }
 
-// A thread's share of a square tile over the two innermost axes: a run along the first.
+// Where a tensor keeps an element of a layout that has at most three axes.
+template <int Tensors, typename Block>
+static __device__ __forceinline__ unsigned mslgen_place(int tensor, const Block &block, unsigned column, unsigned line) {
+    const unsigned plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const unsigned row = line - plane * block.sizes[1];
+    return block.offsets[tensor] + column * block.strides[tensor] +
+           row * block.strides[Tensors + tensor] + plane * block.strides[2 * Tensors + tensor];
+}
+
+template <typename T, int N>
+static __device__ __forceinline__ void mslgen_fill(mslgen_pack<T, N> &pack, T value, unsigned first) {
+    #pragma unroll
+    for (unsigned lane = 0; lane < N; lane++)
+        pack.lane[lane] = lane < first ? pack.lane[lane] : value;
+}
+
+// A square tile over the two innermost axes is 8 runs of N elements wide. A thread has one run in
+// each half.
 struct mslgen_share {
-    unsigned row, column;   // in the tile
+    unsigned row, column;   // of its first run, in the tile
     unsigned left, top;     // of the tile
     unsigned width, height; // from there to the tensors' edges
 };
@@ -195,31 +212,42 @@ static __device__ __forceinline__ bool mslgen_is_turned(unsigned across, unsigne
 }
 
 template <typename T, int N, typename Stored>
-static __device__ __forceinline__ void mslgen_load_share(mslgen_pack<T, N> &pack, const Stored *from,
-                                 unsigned at, unsigned across, unsigned down, mslgen_share share) {
+static __device__ __forceinline__ void mslgen_load_share(
+    mslgen_pack<T, N> *runs, const Stored *from, unsigned at, unsigned across, unsigned down,
+    mslgen_share share) {
     const bool turned = mslgen_is_turned(across, down);
     const unsigned length = turned ? share.height : share.width;
     const unsigned rows = turned ? share.width : share.height;
     const unsigned along = turned ? down : across, between = turned ? across : down;
+    const unsigned count = length - share.column < N ? length - share.column : N;
     at += share.left * across + share.top * down + share.column * along + share.row * between;
-    if (share.row < rows && share.column < length)
-        mslgen_load_run(pack, from, at, along, length - share.column < N ? length - share.column : N);
+    if (share.column >= length || share.row >= rows)
+        return;
+    // Both loads of a whole tile are issued before either is awaited.
+    if (share.row + 4 * N < rows && count == N && along == 1 && at % N == 0 && between % N == 0) {
+        mslgen_load_pack(runs[0], from, at);
+        mslgen_load_pack(runs[1], from, at + 4 * N * between);
+        return;
+    }
+    mslgen_load_run(runs[0], from, at, along, count);
+    if (share.row + 4 * N < rows)
+        mslgen_load_run(runs[1], from, at + 4 * N * between, along, count);
 }
 
 template <typename T, int N>
-static __device__ __forceinline__ void mslgen_turn(mslgen_pack<T, N> &pack, T *tile, unsigned across, unsigned down,
-                           mslgen_share share) {
+static __device__ __forceinline__ void mslgen_turn(
+    mslgen_pack<T, N> *runs, T *tile, unsigned across, unsigned down, mslgen_share share) {
     // The padding spreads a column over the memory's banks.
     const unsigned pitch = 8 * N + (sizeof(T) < 4 ? 4 / sizeof(T) : 1);
     if (!mslgen_is_turned(across, down))
         return;
     #pragma unroll
-    for (int lane = 0; lane < N; lane++)
-        tile[share.row * pitch + share.column + lane] = pack.lane[lane];
+    for (unsigned i = 0; i < 2 * N; i++)
+        tile[(share.row + i / N * 4 * N) * pitch + share.column + i % N] = runs[i / N].lane[i % N];
     __syncthreads();
     #pragma unroll
-    for (int lane = 0; lane < N; lane++)
-        pack.lane[lane] = tile[(share.column + lane) * pitch + share.row];
+    for (unsigned i = 0; i < 2 * N; i++)
+        runs[i / N].lane[i % N] = tile[(share.column + i % N) * pitch + share.row + i / N * 4 * N];
     __syncthreads();
 }
 
@@ -376,6 +404,52 @@ extern "C" __global__ void __launch_bounds__(256) edge_f32_wide(
     }
 }
 
+struct edge_f32_broadcast_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(256) edge_f32_broadcast(
+    const float *__restrict__ gx,
+    const float *__restrict__ gy,
+    float *__restrict__ strength,
+    const __grid_constant__ edge_f32_broadcast_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 4;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    mslgen_pack<float, 4> gx_pack;
+    mslgen_pack<float, 4> gy_pack;
+    mslgen_pack<float, 4> strength_pack;
+    const bool gx_repeats = block.strides[0] == 0;
+    const bool gy_repeats = block.strides[1] == 0;
+    const unsigned gx_at = mslgen_place<3>(0, block, column, line);
+    const unsigned gy_at = mslgen_place<3>(1, block, column, line);
+    // Nothing waits for one load before the next has been issued.
+    if (!gx_repeats) mslgen_load_pack(gx_pack, gx, gx_at);
+    if (!gy_repeats) mslgen_load_pack(gy_pack, gy, gy_at);
+    float gx_value = {};
+    float gy_value = {};
+    if (gx_repeats) gx_value = mslgen_load(gx, gx_at);
+    if (gy_repeats) gy_value = mslgen_load(gy, gy_at);
+    if (gx_repeats) mslgen_fill(gx_pack, gx_value, 0);
+    if (gy_repeats) mslgen_fill(gy_pack, gy_value, 0);
+    if (left < 4) {
+        if (gx_repeats) mslgen_fill(gx_pack, mslgen_load(gx, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (gy_repeats) mslgen_fill(gy_pack, mslgen_load(gy, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma unroll
+    for (int lane = 0; lane < 4; lane++)
+        edge_f32_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+    mslgen_store_pack(strength, first, strength_pack);
+}
+
 struct edge_f32_tiled_block {
     unsigned count;
     unsigned rank;
@@ -386,7 +460,7 @@ struct edge_f32_tiled_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) edge_f32_tiled(
+extern "C" __global__ void __launch_bounds__(128) edge_f32_tiled(
     const float *__restrict__ gx,
     const float *__restrict__ gy,
     float *__restrict__ strength,
@@ -401,21 +475,24 @@ extern "C" __global__ void __launch_bounds__(256) edge_f32_tiled(
     const unsigned *across = block.strides, *down = block.strides + 3;
     unsigned at[3];
     mslgen_locate<3>(at, block, plane, 2);
-    mslgen_pack<float, 4> gx_pack = {};
-    mslgen_pack<float, 4> gy_pack = {};
-    mslgen_pack<float, 4> strength_pack = {};
-    mslgen_load_share(gx_pack, gx, at[0], across[0], down[0], share);
-    mslgen_load_share(gy_pack, gy, at[1], across[1], down[1], share);
-    mslgen_turn(gx_pack, (float *)tile, across[0], down[0], share);
-    mslgen_turn(gy_pack, (float *)tile, across[1], down[1], share);
-    if (share.row >= share.height || share.column >= share.width)
-        return;
-    #pragma unroll
-    for (int lane = 0; lane < 4; lane++)
-        edge_f32_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
-    const unsigned column = left + share.column, row = top + share.row;
+    mslgen_pack<float, 4> gx_runs[2] = {};
+    mslgen_pack<float, 4> gy_runs[2] = {};
+    mslgen_pack<float, 4> strength_runs[2] = {};
+    mslgen_load_share(gx_runs, gx, at[0], across[0], down[0], share);
+    mslgen_load_share(gy_runs, gy, at[1], across[1], down[1], share);
+    mslgen_turn(gx_runs, (float *)tile, across[0], down[0], share);
+    mslgen_turn(gy_runs, (float *)tile, across[1], down[1], share);
     const unsigned count = share.width - share.column < 4 ? share.width - share.column : 4;
-    mslgen_store_run(strength, at[2] + column * across[2] + row * down[2], across[2], count, strength_pack);
+    #pragma unroll
+    for (unsigned run = 0; run < 2; run++) {
+        const unsigned row = top + share.row + run * 32 / 2, column = left + share.column;
+        if (row >= block.sizes[1] || column >= block.sizes[0])
+            return;
+        #pragma unroll
+        for (int lane = 0; lane < 4; lane++)
+            edge_f32_element(gx_runs[run].lane[lane], gy_runs[run].lane[lane], strength_runs[run].lane[lane]);
+        mslgen_store_run(strength, at[2] + column * across[2] + row * down[2], across[2], count, strength_runs[run]);
+    }
 }
 
 static __device__ __forceinline__ void edge_bf16_element(unsigned short gx, unsigned short gy, unsigned short &strength) {
@@ -560,6 +637,52 @@ extern "C" __global__ void __launch_bounds__(256) edge_bf16_wide(
     }
 }
 
+struct edge_bf16_broadcast_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(256) edge_bf16_broadcast(
+    const unsigned short *__restrict__ gx,
+    const unsigned short *__restrict__ gy,
+    unsigned short *__restrict__ strength,
+    const __grid_constant__ edge_bf16_broadcast_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    mslgen_pack<unsigned short, 8> gx_pack;
+    mslgen_pack<unsigned short, 8> gy_pack;
+    mslgen_pack<unsigned short, 8> strength_pack;
+    const bool gx_repeats = block.strides[0] == 0;
+    const bool gy_repeats = block.strides[1] == 0;
+    const unsigned gx_at = mslgen_place<3>(0, block, column, line);
+    const unsigned gy_at = mslgen_place<3>(1, block, column, line);
+    // Nothing waits for one load before the next has been issued.
+    if (!gx_repeats) mslgen_load_pack(gx_pack, gx, gx_at);
+    if (!gy_repeats) mslgen_load_pack(gy_pack, gy, gy_at);
+    unsigned short gx_value = {};
+    unsigned short gy_value = {};
+    if (gx_repeats) gx_value = mslgen_load(gx, gx_at);
+    if (gy_repeats) gy_value = mslgen_load(gy, gy_at);
+    if (gx_repeats) mslgen_fill(gx_pack, gx_value, 0);
+    if (gy_repeats) mslgen_fill(gy_pack, gy_value, 0);
+    if (left < 8) {
+        if (gx_repeats) mslgen_fill(gx_pack, mslgen_load(gx, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (gy_repeats) mslgen_fill(gy_pack, mslgen_load(gy, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma unroll
+    for (int lane = 0; lane < 8; lane++)
+        edge_bf16_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+    mslgen_store_pack(strength, first, strength_pack);
+}
+
 struct edge_bf16_tiled_block {
     unsigned count;
     unsigned rank;
@@ -570,7 +693,7 @@ struct edge_bf16_tiled_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(512) edge_bf16_tiled(
+extern "C" __global__ void __launch_bounds__(256) edge_bf16_tiled(
     const unsigned short *__restrict__ gx,
     const unsigned short *__restrict__ gy,
     unsigned short *__restrict__ strength,
@@ -585,19 +708,22 @@ extern "C" __global__ void __launch_bounds__(512) edge_bf16_tiled(
     const unsigned *across = block.strides, *down = block.strides + 3;
     unsigned at[3];
     mslgen_locate<3>(at, block, plane, 2);
-    mslgen_pack<unsigned short, 8> gx_pack = {};
-    mslgen_pack<unsigned short, 8> gy_pack = {};
-    mslgen_pack<unsigned short, 8> strength_pack = {};
-    mslgen_load_share(gx_pack, gx, at[0], across[0], down[0], share);
-    mslgen_load_share(gy_pack, gy, at[1], across[1], down[1], share);
-    mslgen_turn(gx_pack, (unsigned short *)tile, across[0], down[0], share);
-    mslgen_turn(gy_pack, (unsigned short *)tile, across[1], down[1], share);
-    if (share.row >= share.height || share.column >= share.width)
-        return;
-    #pragma unroll
-    for (int lane = 0; lane < 8; lane++)
-        edge_bf16_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
-    const unsigned column = left + share.column, row = top + share.row;
+    mslgen_pack<unsigned short, 8> gx_runs[2] = {};
+    mslgen_pack<unsigned short, 8> gy_runs[2] = {};
+    mslgen_pack<unsigned short, 8> strength_runs[2] = {};
+    mslgen_load_share(gx_runs, gx, at[0], across[0], down[0], share);
+    mslgen_load_share(gy_runs, gy, at[1], across[1], down[1], share);
+    mslgen_turn(gx_runs, (unsigned short *)tile, across[0], down[0], share);
+    mslgen_turn(gy_runs, (unsigned short *)tile, across[1], down[1], share);
     const unsigned count = share.width - share.column < 8 ? share.width - share.column : 8;
-    mslgen_store_run(strength, at[2] + column * across[2] + row * down[2], across[2], count, strength_pack);
+    #pragma unroll
+    for (unsigned run = 0; run < 2; run++) {
+        const unsigned row = top + share.row + run * 64 / 2, column = left + share.column;
+        if (row >= block.sizes[1] || column >= block.sizes[0])
+            return;
+        #pragma unroll
+        for (int lane = 0; lane < 8; lane++)
+            edge_bf16_element(gx_runs[run].lane[lane], gy_runs[run].lane[lane], strength_runs[run].lane[lane]);
+        mslgen_store_run(strength, at[2] + column * across[2] + row * down[2], across[2], count, strength_runs[run]);
+    }
 }

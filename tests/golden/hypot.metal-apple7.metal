@@ -209,9 +209,26 @@ static inline ulong mslgen_locate(thread ulong *at, constant Block &block, ulong
     return found;
 }
 
-// A thread's share of a square tile over the two innermost axes: a run along the first.
+// Where a tensor keeps an element of a layout that has at most three axes.
+template <int Tensors, typename Block>
+static inline uint mslgen_place(int tensor, constant Block &block, uint column, uint line) {
+    const uint plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const uint row = line - plane * block.sizes[1];
+    return block.offsets[tensor] + column * block.strides[tensor] +
+           row * block.strides[Tensors + tensor] + plane * block.strides[2 * Tensors + tensor];
+}
+
+template <typename T, int N>
+static inline void mslgen_fill(thread mslgen_pack<T, N> &pack, T value, uint first) {
+    #pragma clang loop unroll(full)
+    for (uint lane = 0; lane < N; lane++)
+        pack.lane[lane] = lane < first ? pack.lane[lane] : value;
+}
+
+// A square tile over the two innermost axes is 8 runs of N elements wide. A thread has one run in
+// each half.
 struct mslgen_share {
-    uint row, column;   // in the tile
+    uint row, column;   // of its first run, in the tile
     uint left, top;     // of the tile
     uint width, height; // from there to the tensors' edges
 };
@@ -223,31 +240,42 @@ static inline bool mslgen_is_turned(uint across, uint down) {
 }
 
 template <typename T, int N, typename Stored>
-static inline void mslgen_load_share(thread mslgen_pack<T, N> &pack, device const Stored *from,
-                                 uint at, uint across, uint down, mslgen_share share) {
+static inline void mslgen_load_share(
+    thread mslgen_pack<T, N> *runs, device const Stored *from, uint at, uint across, uint down,
+    mslgen_share share) {
     const bool turned = mslgen_is_turned(across, down);
     const uint length = turned ? share.height : share.width;
     const uint rows = turned ? share.width : share.height;
     const uint along = turned ? down : across, between = turned ? across : down;
+    const uint count = length - share.column < N ? length - share.column : N;
     at += share.left * across + share.top * down + share.column * along + share.row * between;
-    if (share.row < rows && share.column < length)
-        mslgen_load_run(pack, from, at, along, length - share.column < N ? length - share.column : N);
+    if (share.column >= length || share.row >= rows)
+        return;
+    // Both loads of a whole tile are issued before either is awaited.
+    if (share.row + 4 * N < rows && count == N && along == 1 && at % N == 0 && between % N == 0) {
+        mslgen_load_pack(runs[0], from, at);
+        mslgen_load_pack(runs[1], from, at + 4 * N * between);
+        return;
+    }
+    mslgen_load_run(runs[0], from, at, along, count);
+    if (share.row + 4 * N < rows)
+        mslgen_load_run(runs[1], from, at + 4 * N * between, along, count);
 }
 
 template <typename T, int N>
-static inline void mslgen_turn(thread mslgen_pack<T, N> &pack, threadgroup T *tile, uint across, uint down,
-                           mslgen_share share) {
+static inline void mslgen_turn(
+    thread mslgen_pack<T, N> *runs, threadgroup T *tile, uint across, uint down, mslgen_share share) {
     // The padding spreads a column over the memory's banks.
     const uint pitch = 8 * N + (sizeof(T) < 4 ? 4 / sizeof(T) : 1);
     if (!mslgen_is_turned(across, down))
         return;
     #pragma clang loop unroll(full)
-    for (int lane = 0; lane < N; lane++)
-        tile[share.row * pitch + share.column + lane] = pack.lane[lane];
+    for (uint i = 0; i < 2 * N; i++)
+        tile[(share.row + i / N * 4 * N) * pitch + share.column + i % N] = runs[i / N].lane[i % N];
     threadgroup_barrier(mem_flags::mem_threadgroup);
     #pragma clang loop unroll(full)
-    for (int lane = 0; lane < N; lane++)
-        pack.lane[lane] = tile[(share.column + lane) * pitch + share.row];
+    for (uint i = 0; i < 2 * N; i++)
+        runs[i / N].lane[i % N] = tile[(share.column + i % N) * pitch + share.row + i / N * 4 * N];
     threadgroup_barrier(mem_flags::mem_threadgroup);
 }
 
@@ -408,7 +436,7 @@ kernel void edge_f32_wide(
     }
 }
 
-struct edge_f32_tiled_block {
+struct edge_f32_broadcast_block {
     uint count;
     uint rank;
     uint sizes[8];
@@ -419,6 +447,57 @@ struct edge_f32_tiled_block {
 };
 
 [[max_total_threads_per_threadgroup(256)]]
+kernel void edge_f32_broadcast(
+    device const float *gx [[buffer(0)]],
+    device const float *gy [[buffer(1)]],
+    device float *strength [[buffer(2)]],
+    constant edge_f32_broadcast_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 4;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    mslgen_pack<float, 4> gx_pack;
+    mslgen_pack<float, 4> gy_pack;
+    mslgen_pack<float, 4> strength_pack;
+    const bool gx_repeats = block.strides[0] == 0;
+    const bool gy_repeats = block.strides[1] == 0;
+    const uint gx_at = mslgen_place<3>(0, block, column, line);
+    const uint gy_at = mslgen_place<3>(1, block, column, line);
+    // Nothing waits for one load before the next has been issued.
+    if (!gx_repeats) mslgen_load_pack(gx_pack, gx, gx_at);
+    if (!gy_repeats) mslgen_load_pack(gy_pack, gy, gy_at);
+    float gx_value = {};
+    float gy_value = {};
+    if (gx_repeats) gx_value = mslgen_load(gx, gx_at);
+    if (gy_repeats) gy_value = mslgen_load(gy, gy_at);
+    if (gx_repeats) mslgen_fill(gx_pack, gx_value, 0);
+    if (gy_repeats) mslgen_fill(gy_pack, gy_value, 0);
+    if (left < 4) {
+        if (gx_repeats) mslgen_fill(gx_pack, mslgen_load(gx, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (gy_repeats) mslgen_fill(gy_pack, mslgen_load(gy, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 4; lane++)
+        edge_f32_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+    mslgen_store_pack(strength, first, strength_pack);
+}
+
+struct edge_f32_tiled_block {
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(128)]]
 kernel void edge_f32_tiled(
     device const float *gx [[buffer(0)]],
     device const float *gy [[buffer(1)]],
@@ -438,21 +517,24 @@ kernel void edge_f32_tiled(
     constant uint *across = block.strides, *down = block.strides + 3;
     uint at[3];
     mslgen_locate<3>(at, block, plane, 2);
-    mslgen_pack<float, 4> gx_pack = {};
-    mslgen_pack<float, 4> gy_pack = {};
-    mslgen_pack<float, 4> strength_pack = {};
-    mslgen_load_share(gx_pack, gx, at[0], across[0], down[0], share);
-    mslgen_load_share(gy_pack, gy, at[1], across[1], down[1], share);
-    mslgen_turn(gx_pack, (threadgroup float *)tile, across[0], down[0], share);
-    mslgen_turn(gy_pack, (threadgroup float *)tile, across[1], down[1], share);
-    if (share.row >= share.height || share.column >= share.width)
-        return;
-    #pragma clang loop unroll(full)
-    for (int lane = 0; lane < 4; lane++)
-        edge_f32_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
-    const uint column = left + share.column, row = top + share.row;
+    mslgen_pack<float, 4> gx_runs[2] = {};
+    mslgen_pack<float, 4> gy_runs[2] = {};
+    mslgen_pack<float, 4> strength_runs[2] = {};
+    mslgen_load_share(gx_runs, gx, at[0], across[0], down[0], share);
+    mslgen_load_share(gy_runs, gy, at[1], across[1], down[1], share);
+    mslgen_turn(gx_runs, (threadgroup float *)tile, across[0], down[0], share);
+    mslgen_turn(gy_runs, (threadgroup float *)tile, across[1], down[1], share);
     const uint count = share.width - share.column < 4 ? share.width - share.column : 4;
-    mslgen_store_run(strength, at[2] + column * across[2] + row * down[2], across[2], count, strength_pack);
+    #pragma clang loop unroll(full)
+    for (uint run = 0; run < 2; run++) {
+        const uint row = top + share.row + run * 32 / 2, column = left + share.column;
+        if (row >= block.sizes[1] || column >= block.sizes[0])
+            return;
+        #pragma clang loop unroll(full)
+        for (int lane = 0; lane < 4; lane++)
+            edge_f32_element(gx_runs[run].lane[lane], gy_runs[run].lane[lane], strength_runs[run].lane[lane]);
+        mslgen_store_run(strength, at[2] + column * across[2] + row * down[2], across[2], count, strength_runs[run]);
+    }
 }
 
 static inline void edge_bf16_element(bfloat gx, bfloat gy, thread bfloat &strength) {
@@ -612,6 +694,57 @@ kernel void edge_bf16_wide(
     }
 }
 
+struct edge_bf16_broadcast_block {
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void edge_bf16_broadcast(
+    device const bfloat *gx [[buffer(0)]],
+    device const bfloat *gy [[buffer(1)]],
+    device bfloat *strength [[buffer(2)]],
+    constant edge_bf16_broadcast_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 8;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    mslgen_pack<bfloat, 8> gx_pack;
+    mslgen_pack<bfloat, 8> gy_pack;
+    mslgen_pack<bfloat, 8> strength_pack;
+    const bool gx_repeats = block.strides[0] == 0;
+    const bool gy_repeats = block.strides[1] == 0;
+    const uint gx_at = mslgen_place<3>(0, block, column, line);
+    const uint gy_at = mslgen_place<3>(1, block, column, line);
+    // Nothing waits for one load before the next has been issued.
+    if (!gx_repeats) mslgen_load_pack(gx_pack, gx, gx_at);
+    if (!gy_repeats) mslgen_load_pack(gy_pack, gy, gy_at);
+    bfloat gx_value = {};
+    bfloat gy_value = {};
+    if (gx_repeats) gx_value = mslgen_load(gx, gx_at);
+    if (gy_repeats) gy_value = mslgen_load(gy, gy_at);
+    if (gx_repeats) mslgen_fill(gx_pack, gx_value, 0);
+    if (gy_repeats) mslgen_fill(gy_pack, gy_value, 0);
+    if (left < 8) {
+        if (gx_repeats) mslgen_fill(gx_pack, mslgen_load(gx, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (gy_repeats) mslgen_fill(gy_pack, mslgen_load(gy, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 8; lane++)
+        edge_bf16_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+    mslgen_store_pack(strength, first, strength_pack);
+}
+
 struct edge_bf16_tiled_block {
     uint count;
     uint rank;
@@ -622,7 +755,7 @@ struct edge_bf16_tiled_block {
     uint strides[24];
 };
 
-[[max_total_threads_per_threadgroup(512)]]
+[[max_total_threads_per_threadgroup(256)]]
 kernel void edge_bf16_tiled(
     device const bfloat *gx [[buffer(0)]],
     device const bfloat *gy [[buffer(1)]],
@@ -642,19 +775,22 @@ kernel void edge_bf16_tiled(
     constant uint *across = block.strides, *down = block.strides + 3;
     uint at[3];
     mslgen_locate<3>(at, block, plane, 2);
-    mslgen_pack<bfloat, 8> gx_pack = {};
-    mslgen_pack<bfloat, 8> gy_pack = {};
-    mslgen_pack<bfloat, 8> strength_pack = {};
-    mslgen_load_share(gx_pack, gx, at[0], across[0], down[0], share);
-    mslgen_load_share(gy_pack, gy, at[1], across[1], down[1], share);
-    mslgen_turn(gx_pack, (threadgroup bfloat *)tile, across[0], down[0], share);
-    mslgen_turn(gy_pack, (threadgroup bfloat *)tile, across[1], down[1], share);
-    if (share.row >= share.height || share.column >= share.width)
-        return;
-    #pragma clang loop unroll(full)
-    for (int lane = 0; lane < 8; lane++)
-        edge_bf16_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
-    const uint column = left + share.column, row = top + share.row;
+    mslgen_pack<bfloat, 8> gx_runs[2] = {};
+    mslgen_pack<bfloat, 8> gy_runs[2] = {};
+    mslgen_pack<bfloat, 8> strength_runs[2] = {};
+    mslgen_load_share(gx_runs, gx, at[0], across[0], down[0], share);
+    mslgen_load_share(gy_runs, gy, at[1], across[1], down[1], share);
+    mslgen_turn(gx_runs, (threadgroup bfloat *)tile, across[0], down[0], share);
+    mslgen_turn(gy_runs, (threadgroup bfloat *)tile, across[1], down[1], share);
     const uint count = share.width - share.column < 8 ? share.width - share.column : 8;
-    mslgen_store_run(strength, at[2] + column * across[2] + row * down[2], across[2], count, strength_pack);
+    #pragma clang loop unroll(full)
+    for (uint run = 0; run < 2; run++) {
+        const uint row = top + share.row + run * 64 / 2, column = left + share.column;
+        if (row >= block.sizes[1] || column >= block.sizes[0])
+            return;
+        #pragma clang loop unroll(full)
+        for (int lane = 0; lane < 8; lane++)
+            edge_bf16_element(gx_runs[run].lane[lane], gy_runs[run].lane[lane], strength_runs[run].lane[lane]);
+        mslgen_store_run(strength, at[2] + column * across[2] + row * down[2], across[2], count, strength_runs[run]);
+    }
 }

@@ -191,9 +191,26 @@ static __device__ __forceinline__ unsigned long long mslgen_locate(unsigned long
     return found;
 }
 
-// A thread's share of a square tile over the two innermost axes: a run along the first.
+// Where a tensor keeps an element of a layout that has at most three axes.
+template <int Tensors, typename Block>
+static __device__ __forceinline__ unsigned mslgen_place(int tensor, const Block &block, unsigned column, unsigned line) {
+    const unsigned plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const unsigned row = line - plane * block.sizes[1];
+    return block.offsets[tensor] + column * block.strides[tensor] +
+           row * block.strides[Tensors + tensor] + plane * block.strides[2 * Tensors + tensor];
+}
+
+template <typename T, int N>
+static __device__ __forceinline__ void mslgen_fill(mslgen_pack<T, N> &pack, T value, unsigned first) {
+    #pragma unroll
+    for (unsigned lane = 0; lane < N; lane++)
+        pack.lane[lane] = lane < first ? pack.lane[lane] : value;
+}
+
+// A square tile over the two innermost axes is 8 runs of N elements wide. A thread has one run in
+// each half.
 struct mslgen_share {
-    unsigned row, column;   // in the tile
+    unsigned row, column;   // of its first run, in the tile
     unsigned left, top;     // of the tile
     unsigned width, height; // from there to the tensors' edges
 };
@@ -205,31 +222,42 @@ static __device__ __forceinline__ bool mslgen_is_turned(unsigned across, unsigne
 }
 
 template <typename T, int N, typename Stored>
-static __device__ __forceinline__ void mslgen_load_share(mslgen_pack<T, N> &pack, const Stored *from,
-                                 unsigned at, unsigned across, unsigned down, mslgen_share share) {
+static __device__ __forceinline__ void mslgen_load_share(
+    mslgen_pack<T, N> *runs, const Stored *from, unsigned at, unsigned across, unsigned down,
+    mslgen_share share) {
     const bool turned = mslgen_is_turned(across, down);
     const unsigned length = turned ? share.height : share.width;
     const unsigned rows = turned ? share.width : share.height;
     const unsigned along = turned ? down : across, between = turned ? across : down;
+    const unsigned count = length - share.column < N ? length - share.column : N;
     at += share.left * across + share.top * down + share.column * along + share.row * between;
-    if (share.row < rows && share.column < length)
-        mslgen_load_run(pack, from, at, along, length - share.column < N ? length - share.column : N);
+    if (share.column >= length || share.row >= rows)
+        return;
+    // Both loads of a whole tile are issued before either is awaited.
+    if (share.row + 4 * N < rows && count == N && along == 1 && at % N == 0 && between % N == 0) {
+        mslgen_load_pack(runs[0], from, at);
+        mslgen_load_pack(runs[1], from, at + 4 * N * between);
+        return;
+    }
+    mslgen_load_run(runs[0], from, at, along, count);
+    if (share.row + 4 * N < rows)
+        mslgen_load_run(runs[1], from, at + 4 * N * between, along, count);
 }
 
 template <typename T, int N>
-static __device__ __forceinline__ void mslgen_turn(mslgen_pack<T, N> &pack, T *tile, unsigned across, unsigned down,
-                           mslgen_share share) {
+static __device__ __forceinline__ void mslgen_turn(
+    mslgen_pack<T, N> *runs, T *tile, unsigned across, unsigned down, mslgen_share share) {
     // The padding spreads a column over the memory's banks.
     const unsigned pitch = 8 * N + (sizeof(T) < 4 ? 4 / sizeof(T) : 1);
     if (!mslgen_is_turned(across, down))
         return;
     #pragma unroll
-    for (int lane = 0; lane < N; lane++)
-        tile[share.row * pitch + share.column + lane] = pack.lane[lane];
+    for (unsigned i = 0; i < 2 * N; i++)
+        tile[(share.row + i / N * 4 * N) * pitch + share.column + i % N] = runs[i / N].lane[i % N];
     __syncthreads();
     #pragma unroll
-    for (int lane = 0; lane < N; lane++)
-        pack.lane[lane] = tile[(share.column + lane) * pitch + share.row];
+    for (unsigned i = 0; i < 2 * N; i++)
+        runs[i / N].lane[i % N] = tile[(share.column + i % N) * pitch + share.row + i / N * 4 * N];
     __syncthreads();
 }
 
@@ -426,6 +454,52 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f32_wide(
     }
 }
 
+struct swiglu_f32_broadcast_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(256) swiglu_f32_broadcast(
+    const float *__restrict__ x,
+    const float *__restrict__ up,
+    float *__restrict__ y,
+    const __grid_constant__ swiglu_f32_broadcast_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 4;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    mslgen_pack<float, 4> x_pack;
+    mslgen_pack<float, 4> up_pack;
+    mslgen_pack<float, 4> y_pack;
+    const bool x_repeats = block.strides[0] == 0;
+    const bool up_repeats = block.strides[1] == 0;
+    const unsigned x_at = mslgen_place<3>(0, block, column, line);
+    const unsigned up_at = mslgen_place<3>(1, block, column, line);
+    // Nothing waits for one load before the next has been issued.
+    if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
+    if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
+    float x_value = {};
+    float up_value = {};
+    if (x_repeats) x_value = mslgen_load(x, x_at);
+    if (up_repeats) up_value = mslgen_load(up, up_at);
+    if (x_repeats) mslgen_fill(x_pack, x_value, 0);
+    if (up_repeats) mslgen_fill(up_pack, up_value, 0);
+    if (left < 4) {
+        if (x_repeats) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (up_repeats) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma unroll
+    for (int lane = 0; lane < 4; lane++)
+        swiglu_f32_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct swiglu_f32_tiled_block {
     unsigned count;
     unsigned rank;
@@ -436,7 +510,7 @@ struct swiglu_f32_tiled_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) swiglu_f32_tiled(
+extern "C" __global__ void __launch_bounds__(128) swiglu_f32_tiled(
     const float *__restrict__ x,
     const float *__restrict__ up,
     float *__restrict__ y,
@@ -451,21 +525,24 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f32_tiled(
     const unsigned *across = block.strides, *down = block.strides + 3;
     unsigned at[3];
     mslgen_locate<3>(at, block, plane, 2);
-    mslgen_pack<float, 4> x_pack = {};
-    mslgen_pack<float, 4> up_pack = {};
-    mslgen_pack<float, 4> y_pack = {};
-    mslgen_load_share(x_pack, x, at[0], across[0], down[0], share);
-    mslgen_load_share(up_pack, up, at[1], across[1], down[1], share);
-    mslgen_turn(x_pack, (float *)tile, across[0], down[0], share);
-    mslgen_turn(up_pack, (float *)tile, across[1], down[1], share);
-    if (share.row >= share.height || share.column >= share.width)
-        return;
-    #pragma unroll
-    for (int lane = 0; lane < 4; lane++)
-        swiglu_f32_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
-    const unsigned column = left + share.column, row = top + share.row;
+    mslgen_pack<float, 4> x_runs[2] = {};
+    mslgen_pack<float, 4> up_runs[2] = {};
+    mslgen_pack<float, 4> y_runs[2] = {};
+    mslgen_load_share(x_runs, x, at[0], across[0], down[0], share);
+    mslgen_load_share(up_runs, up, at[1], across[1], down[1], share);
+    mslgen_turn(x_runs, (float *)tile, across[0], down[0], share);
+    mslgen_turn(up_runs, (float *)tile, across[1], down[1], share);
     const unsigned count = share.width - share.column < 4 ? share.width - share.column : 4;
-    mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_pack);
+    #pragma unroll
+    for (unsigned run = 0; run < 2; run++) {
+        const unsigned row = top + share.row + run * 32 / 2, column = left + share.column;
+        if (row >= block.sizes[1] || column >= block.sizes[0])
+            return;
+        #pragma unroll
+        for (int lane = 0; lane < 4; lane++)
+            swiglu_f32_element(x_runs[run].lane[lane], up_runs[run].lane[lane], y_runs[run].lane[lane]);
+        mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_runs[run]);
+    }
 }
 
 static __device__ __forceinline__ void swiglu_f16_element(unsigned short x, unsigned short up, unsigned short &y) {
@@ -613,6 +690,52 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f16_wide(
     }
 }
 
+struct swiglu_f16_broadcast_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(256) swiglu_f16_broadcast(
+    const unsigned short *__restrict__ x,
+    const unsigned short *__restrict__ up,
+    unsigned short *__restrict__ y,
+    const __grid_constant__ swiglu_f16_broadcast_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    mslgen_pack<unsigned short, 8> x_pack;
+    mslgen_pack<unsigned short, 8> up_pack;
+    mslgen_pack<unsigned short, 8> y_pack;
+    const bool x_repeats = block.strides[0] == 0;
+    const bool up_repeats = block.strides[1] == 0;
+    const unsigned x_at = mslgen_place<3>(0, block, column, line);
+    const unsigned up_at = mslgen_place<3>(1, block, column, line);
+    // Nothing waits for one load before the next has been issued.
+    if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
+    if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
+    unsigned short x_value = {};
+    unsigned short up_value = {};
+    if (x_repeats) x_value = mslgen_load(x, x_at);
+    if (up_repeats) up_value = mslgen_load(up, up_at);
+    if (x_repeats) mslgen_fill(x_pack, x_value, 0);
+    if (up_repeats) mslgen_fill(up_pack, up_value, 0);
+    if (left < 8) {
+        if (x_repeats) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (up_repeats) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma unroll
+    for (int lane = 0; lane < 8; lane++)
+        swiglu_f16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct swiglu_f16_tiled_block {
     unsigned count;
     unsigned rank;
@@ -623,7 +746,7 @@ struct swiglu_f16_tiled_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(512) swiglu_f16_tiled(
+extern "C" __global__ void __launch_bounds__(256) swiglu_f16_tiled(
     const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
@@ -638,21 +761,24 @@ extern "C" __global__ void __launch_bounds__(512) swiglu_f16_tiled(
     const unsigned *across = block.strides, *down = block.strides + 3;
     unsigned at[3];
     mslgen_locate<3>(at, block, plane, 2);
-    mslgen_pack<unsigned short, 8> x_pack = {};
-    mslgen_pack<unsigned short, 8> up_pack = {};
-    mslgen_pack<unsigned short, 8> y_pack = {};
-    mslgen_load_share(x_pack, x, at[0], across[0], down[0], share);
-    mslgen_load_share(up_pack, up, at[1], across[1], down[1], share);
-    mslgen_turn(x_pack, (unsigned short *)tile, across[0], down[0], share);
-    mslgen_turn(up_pack, (unsigned short *)tile, across[1], down[1], share);
-    if (share.row >= share.height || share.column >= share.width)
-        return;
-    #pragma unroll
-    for (int lane = 0; lane < 8; lane++)
-        swiglu_f16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
-    const unsigned column = left + share.column, row = top + share.row;
+    mslgen_pack<unsigned short, 8> x_runs[2] = {};
+    mslgen_pack<unsigned short, 8> up_runs[2] = {};
+    mslgen_pack<unsigned short, 8> y_runs[2] = {};
+    mslgen_load_share(x_runs, x, at[0], across[0], down[0], share);
+    mslgen_load_share(up_runs, up, at[1], across[1], down[1], share);
+    mslgen_turn(x_runs, (unsigned short *)tile, across[0], down[0], share);
+    mslgen_turn(up_runs, (unsigned short *)tile, across[1], down[1], share);
     const unsigned count = share.width - share.column < 8 ? share.width - share.column : 8;
-    mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_pack);
+    #pragma unroll
+    for (unsigned run = 0; run < 2; run++) {
+        const unsigned row = top + share.row + run * 64 / 2, column = left + share.column;
+        if (row >= block.sizes[1] || column >= block.sizes[0])
+            return;
+        #pragma unroll
+        for (int lane = 0; lane < 8; lane++)
+            swiglu_f16_element(x_runs[run].lane[lane], up_runs[run].lane[lane], y_runs[run].lane[lane]);
+        mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_runs[run]);
+    }
 }
 
 static __device__ __forceinline__ void swiglu_bf16_element(unsigned short x, unsigned short up, unsigned short &y) {
@@ -800,6 +926,52 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_wide(
     }
 }
 
+struct swiglu_bf16_broadcast_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_broadcast(
+    const unsigned short *__restrict__ x,
+    const unsigned short *__restrict__ up,
+    unsigned short *__restrict__ y,
+    const __grid_constant__ swiglu_bf16_broadcast_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    mslgen_pack<unsigned short, 8> x_pack;
+    mslgen_pack<unsigned short, 8> up_pack;
+    mslgen_pack<unsigned short, 8> y_pack;
+    const bool x_repeats = block.strides[0] == 0;
+    const bool up_repeats = block.strides[1] == 0;
+    const unsigned x_at = mslgen_place<3>(0, block, column, line);
+    const unsigned up_at = mslgen_place<3>(1, block, column, line);
+    // Nothing waits for one load before the next has been issued.
+    if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
+    if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
+    unsigned short x_value = {};
+    unsigned short up_value = {};
+    if (x_repeats) x_value = mslgen_load(x, x_at);
+    if (up_repeats) up_value = mslgen_load(up, up_at);
+    if (x_repeats) mslgen_fill(x_pack, x_value, 0);
+    if (up_repeats) mslgen_fill(up_pack, up_value, 0);
+    if (left < 8) {
+        if (x_repeats) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (up_repeats) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma unroll
+    for (int lane = 0; lane < 8; lane++)
+        swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct swiglu_bf16_tiled_block {
     unsigned count;
     unsigned rank;
@@ -810,7 +982,7 @@ struct swiglu_bf16_tiled_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(512) swiglu_bf16_tiled(
+extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_tiled(
     const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
@@ -825,19 +997,22 @@ extern "C" __global__ void __launch_bounds__(512) swiglu_bf16_tiled(
     const unsigned *across = block.strides, *down = block.strides + 3;
     unsigned at[3];
     mslgen_locate<3>(at, block, plane, 2);
-    mslgen_pack<unsigned short, 8> x_pack = {};
-    mslgen_pack<unsigned short, 8> up_pack = {};
-    mslgen_pack<unsigned short, 8> y_pack = {};
-    mslgen_load_share(x_pack, x, at[0], across[0], down[0], share);
-    mslgen_load_share(up_pack, up, at[1], across[1], down[1], share);
-    mslgen_turn(x_pack, (unsigned short *)tile, across[0], down[0], share);
-    mslgen_turn(up_pack, (unsigned short *)tile, across[1], down[1], share);
-    if (share.row >= share.height || share.column >= share.width)
-        return;
-    #pragma unroll
-    for (int lane = 0; lane < 8; lane++)
-        swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
-    const unsigned column = left + share.column, row = top + share.row;
+    mslgen_pack<unsigned short, 8> x_runs[2] = {};
+    mslgen_pack<unsigned short, 8> up_runs[2] = {};
+    mslgen_pack<unsigned short, 8> y_runs[2] = {};
+    mslgen_load_share(x_runs, x, at[0], across[0], down[0], share);
+    mslgen_load_share(up_runs, up, at[1], across[1], down[1], share);
+    mslgen_turn(x_runs, (unsigned short *)tile, across[0], down[0], share);
+    mslgen_turn(up_runs, (unsigned short *)tile, across[1], down[1], share);
     const unsigned count = share.width - share.column < 8 ? share.width - share.column : 8;
-    mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_pack);
+    #pragma unroll
+    for (unsigned run = 0; run < 2; run++) {
+        const unsigned row = top + share.row + run * 64 / 2, column = left + share.column;
+        if (row >= block.sizes[1] || column >= block.sizes[0])
+            return;
+        #pragma unroll
+        for (int lane = 0; lane < 8; lane++)
+            swiglu_bf16_element(x_runs[run].lane[lane], up_runs[run].lane[lane], y_runs[run].lane[lane]);
+        mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_runs[run]);
+    }
 }

@@ -197,9 +197,26 @@ static inline ulong mslgen_locate(thread ulong *at, constant Block &block, ulong
     return found;
 }
 
-// A thread's share of a square tile over the two innermost axes: a run along the first.
+// Where a tensor keeps an element of a layout that has at most three axes.
+template <int Tensors, typename Block>
+static inline uint mslgen_place(int tensor, constant Block &block, uint column, uint line) {
+    const uint plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const uint row = line - plane * block.sizes[1];
+    return block.offsets[tensor] + column * block.strides[tensor] +
+           row * block.strides[Tensors + tensor] + plane * block.strides[2 * Tensors + tensor];
+}
+
+template <typename T, int N>
+static inline void mslgen_fill(thread mslgen_pack<T, N> &pack, T value, uint first) {
+    #pragma clang loop unroll(full)
+    for (uint lane = 0; lane < N; lane++)
+        pack.lane[lane] = lane < first ? pack.lane[lane] : value;
+}
+
+// A square tile over the two innermost axes is 8 runs of N elements wide. A thread has one run in
+// each half.
 struct mslgen_share {
-    uint row, column;   // in the tile
+    uint row, column;   // of its first run, in the tile
     uint left, top;     // of the tile
     uint width, height; // from there to the tensors' edges
 };
@@ -211,31 +228,42 @@ static inline bool mslgen_is_turned(uint across, uint down) {
 }
 
 template <typename T, int N, typename Stored>
-static inline void mslgen_load_share(thread mslgen_pack<T, N> &pack, device const Stored *from,
-                                 uint at, uint across, uint down, mslgen_share share) {
+static inline void mslgen_load_share(
+    thread mslgen_pack<T, N> *runs, device const Stored *from, uint at, uint across, uint down,
+    mslgen_share share) {
     const bool turned = mslgen_is_turned(across, down);
     const uint length = turned ? share.height : share.width;
     const uint rows = turned ? share.width : share.height;
     const uint along = turned ? down : across, between = turned ? across : down;
+    const uint count = length - share.column < N ? length - share.column : N;
     at += share.left * across + share.top * down + share.column * along + share.row * between;
-    if (share.row < rows && share.column < length)
-        mslgen_load_run(pack, from, at, along, length - share.column < N ? length - share.column : N);
+    if (share.column >= length || share.row >= rows)
+        return;
+    // Both loads of a whole tile are issued before either is awaited.
+    if (share.row + 4 * N < rows && count == N && along == 1 && at % N == 0 && between % N == 0) {
+        mslgen_load_pack(runs[0], from, at);
+        mslgen_load_pack(runs[1], from, at + 4 * N * between);
+        return;
+    }
+    mslgen_load_run(runs[0], from, at, along, count);
+    if (share.row + 4 * N < rows)
+        mslgen_load_run(runs[1], from, at + 4 * N * between, along, count);
 }
 
 template <typename T, int N>
-static inline void mslgen_turn(thread mslgen_pack<T, N> &pack, threadgroup T *tile, uint across, uint down,
-                           mslgen_share share) {
+static inline void mslgen_turn(
+    thread mslgen_pack<T, N> *runs, threadgroup T *tile, uint across, uint down, mslgen_share share) {
     // The padding spreads a column over the memory's banks.
     const uint pitch = 8 * N + (sizeof(T) < 4 ? 4 / sizeof(T) : 1);
     if (!mslgen_is_turned(across, down))
         return;
     #pragma clang loop unroll(full)
-    for (int lane = 0; lane < N; lane++)
-        tile[share.row * pitch + share.column + lane] = pack.lane[lane];
+    for (uint i = 0; i < 2 * N; i++)
+        tile[(share.row + i / N * 4 * N) * pitch + share.column + i % N] = runs[i / N].lane[i % N];
     threadgroup_barrier(mem_flags::mem_threadgroup);
     #pragma clang loop unroll(full)
-    for (int lane = 0; lane < N; lane++)
-        pack.lane[lane] = tile[(share.column + lane) * pitch + share.row];
+    for (uint i = 0; i < 2 * N; i++)
+        runs[i / N].lane[i % N] = tile[(share.column + i % N) * pitch + share.row + i / N * 4 * N];
     threadgroup_barrier(mem_flags::mem_threadgroup);
 }
 
@@ -414,7 +442,7 @@ kernel void swiglu_f32_wide(
     }
 }
 
-struct swiglu_f32_tiled_block {
+struct swiglu_f32_broadcast_block {
     uint count;
     uint rank;
     uint sizes[8];
@@ -425,6 +453,57 @@ struct swiglu_f32_tiled_block {
 };
 
 [[max_total_threads_per_threadgroup(256)]]
+kernel void swiglu_f32_broadcast(
+    device const float *x [[buffer(0)]],
+    device const float *up [[buffer(1)]],
+    device float *y [[buffer(2)]],
+    constant swiglu_f32_broadcast_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 4;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    mslgen_pack<float, 4> x_pack;
+    mslgen_pack<float, 4> up_pack;
+    mslgen_pack<float, 4> y_pack;
+    const bool x_repeats = block.strides[0] == 0;
+    const bool up_repeats = block.strides[1] == 0;
+    const uint x_at = mslgen_place<3>(0, block, column, line);
+    const uint up_at = mslgen_place<3>(1, block, column, line);
+    // Nothing waits for one load before the next has been issued.
+    if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
+    if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
+    float x_value = {};
+    float up_value = {};
+    if (x_repeats) x_value = mslgen_load(x, x_at);
+    if (up_repeats) up_value = mslgen_load(up, up_at);
+    if (x_repeats) mslgen_fill(x_pack, x_value, 0);
+    if (up_repeats) mslgen_fill(up_pack, up_value, 0);
+    if (left < 4) {
+        if (x_repeats) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (up_repeats) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 4; lane++)
+        swiglu_f32_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
+struct swiglu_f32_tiled_block {
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(128)]]
 kernel void swiglu_f32_tiled(
     device const float *x [[buffer(0)]],
     device const float *up [[buffer(1)]],
@@ -444,21 +523,24 @@ kernel void swiglu_f32_tiled(
     constant uint *across = block.strides, *down = block.strides + 3;
     uint at[3];
     mslgen_locate<3>(at, block, plane, 2);
-    mslgen_pack<float, 4> x_pack = {};
-    mslgen_pack<float, 4> up_pack = {};
-    mslgen_pack<float, 4> y_pack = {};
-    mslgen_load_share(x_pack, x, at[0], across[0], down[0], share);
-    mslgen_load_share(up_pack, up, at[1], across[1], down[1], share);
-    mslgen_turn(x_pack, (threadgroup float *)tile, across[0], down[0], share);
-    mslgen_turn(up_pack, (threadgroup float *)tile, across[1], down[1], share);
-    if (share.row >= share.height || share.column >= share.width)
-        return;
-    #pragma clang loop unroll(full)
-    for (int lane = 0; lane < 4; lane++)
-        swiglu_f32_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
-    const uint column = left + share.column, row = top + share.row;
+    mslgen_pack<float, 4> x_runs[2] = {};
+    mslgen_pack<float, 4> up_runs[2] = {};
+    mslgen_pack<float, 4> y_runs[2] = {};
+    mslgen_load_share(x_runs, x, at[0], across[0], down[0], share);
+    mslgen_load_share(up_runs, up, at[1], across[1], down[1], share);
+    mslgen_turn(x_runs, (threadgroup float *)tile, across[0], down[0], share);
+    mslgen_turn(up_runs, (threadgroup float *)tile, across[1], down[1], share);
     const uint count = share.width - share.column < 4 ? share.width - share.column : 4;
-    mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_pack);
+    #pragma clang loop unroll(full)
+    for (uint run = 0; run < 2; run++) {
+        const uint row = top + share.row + run * 32 / 2, column = left + share.column;
+        if (row >= block.sizes[1] || column >= block.sizes[0])
+            return;
+        #pragma clang loop unroll(full)
+        for (int lane = 0; lane < 4; lane++)
+            swiglu_f32_element(x_runs[run].lane[lane], up_runs[run].lane[lane], y_runs[run].lane[lane]);
+        mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_runs[run]);
+    }
 }
 
 static inline void swiglu_f16_element(half x, half up, thread half &y) {
@@ -621,6 +703,57 @@ kernel void swiglu_f16_wide(
     }
 }
 
+struct swiglu_f16_broadcast_block {
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void swiglu_f16_broadcast(
+    device const half *x [[buffer(0)]],
+    device const half *up [[buffer(1)]],
+    device half *y [[buffer(2)]],
+    constant swiglu_f16_broadcast_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 8;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    mslgen_pack<half, 8> x_pack;
+    mslgen_pack<half, 8> up_pack;
+    mslgen_pack<half, 8> y_pack;
+    const bool x_repeats = block.strides[0] == 0;
+    const bool up_repeats = block.strides[1] == 0;
+    const uint x_at = mslgen_place<3>(0, block, column, line);
+    const uint up_at = mslgen_place<3>(1, block, column, line);
+    // Nothing waits for one load before the next has been issued.
+    if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
+    if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
+    half x_value = {};
+    half up_value = {};
+    if (x_repeats) x_value = mslgen_load(x, x_at);
+    if (up_repeats) up_value = mslgen_load(up, up_at);
+    if (x_repeats) mslgen_fill(x_pack, x_value, 0);
+    if (up_repeats) mslgen_fill(up_pack, up_value, 0);
+    if (left < 8) {
+        if (x_repeats) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (up_repeats) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 8; lane++)
+        swiglu_f16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct swiglu_f16_tiled_block {
     uint count;
     uint rank;
@@ -631,7 +764,7 @@ struct swiglu_f16_tiled_block {
     uint strides[24];
 };
 
-[[max_total_threads_per_threadgroup(512)]]
+[[max_total_threads_per_threadgroup(256)]]
 kernel void swiglu_f16_tiled(
     device const half *x [[buffer(0)]],
     device const half *up [[buffer(1)]],
@@ -651,21 +784,24 @@ kernel void swiglu_f16_tiled(
     constant uint *across = block.strides, *down = block.strides + 3;
     uint at[3];
     mslgen_locate<3>(at, block, plane, 2);
-    mslgen_pack<half, 8> x_pack = {};
-    mslgen_pack<half, 8> up_pack = {};
-    mslgen_pack<half, 8> y_pack = {};
-    mslgen_load_share(x_pack, x, at[0], across[0], down[0], share);
-    mslgen_load_share(up_pack, up, at[1], across[1], down[1], share);
-    mslgen_turn(x_pack, (threadgroup half *)tile, across[0], down[0], share);
-    mslgen_turn(up_pack, (threadgroup half *)tile, across[1], down[1], share);
-    if (share.row >= share.height || share.column >= share.width)
-        return;
-    #pragma clang loop unroll(full)
-    for (int lane = 0; lane < 8; lane++)
-        swiglu_f16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
-    const uint column = left + share.column, row = top + share.row;
+    mslgen_pack<half, 8> x_runs[2] = {};
+    mslgen_pack<half, 8> up_runs[2] = {};
+    mslgen_pack<half, 8> y_runs[2] = {};
+    mslgen_load_share(x_runs, x, at[0], across[0], down[0], share);
+    mslgen_load_share(up_runs, up, at[1], across[1], down[1], share);
+    mslgen_turn(x_runs, (threadgroup half *)tile, across[0], down[0], share);
+    mslgen_turn(up_runs, (threadgroup half *)tile, across[1], down[1], share);
     const uint count = share.width - share.column < 8 ? share.width - share.column : 8;
-    mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_pack);
+    #pragma clang loop unroll(full)
+    for (uint run = 0; run < 2; run++) {
+        const uint row = top + share.row + run * 64 / 2, column = left + share.column;
+        if (row >= block.sizes[1] || column >= block.sizes[0])
+            return;
+        #pragma clang loop unroll(full)
+        for (int lane = 0; lane < 8; lane++)
+            swiglu_f16_element(x_runs[run].lane[lane], up_runs[run].lane[lane], y_runs[run].lane[lane]);
+        mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_runs[run]);
+    }
 }
 
 static inline void swiglu_bf16_element(ushort x, ushort up, thread ushort &y) {
@@ -828,6 +964,57 @@ kernel void swiglu_bf16_wide(
     }
 }
 
+struct swiglu_bf16_broadcast_block {
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void swiglu_bf16_broadcast(
+    device const ushort *x [[buffer(0)]],
+    device const ushort *up [[buffer(1)]],
+    device ushort *y [[buffer(2)]],
+    constant swiglu_bf16_broadcast_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 8;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    mslgen_pack<ushort, 8> x_pack;
+    mslgen_pack<ushort, 8> up_pack;
+    mslgen_pack<ushort, 8> y_pack;
+    const bool x_repeats = block.strides[0] == 0;
+    const bool up_repeats = block.strides[1] == 0;
+    const uint x_at = mslgen_place<3>(0, block, column, line);
+    const uint up_at = mslgen_place<3>(1, block, column, line);
+    // Nothing waits for one load before the next has been issued.
+    if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
+    if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
+    ushort x_value = {};
+    ushort up_value = {};
+    if (x_repeats) x_value = mslgen_load(x, x_at);
+    if (up_repeats) up_value = mslgen_load(up, up_at);
+    if (x_repeats) mslgen_fill(x_pack, x_value, 0);
+    if (up_repeats) mslgen_fill(up_pack, up_value, 0);
+    if (left < 8) {
+        if (x_repeats) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (up_repeats) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 8; lane++)
+        swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct swiglu_bf16_tiled_block {
     uint count;
     uint rank;
@@ -838,7 +1025,7 @@ struct swiglu_bf16_tiled_block {
     uint strides[24];
 };
 
-[[max_total_threads_per_threadgroup(512)]]
+[[max_total_threads_per_threadgroup(256)]]
 kernel void swiglu_bf16_tiled(
     device const ushort *x [[buffer(0)]],
     device const ushort *up [[buffer(1)]],
@@ -858,19 +1045,22 @@ kernel void swiglu_bf16_tiled(
     constant uint *across = block.strides, *down = block.strides + 3;
     uint at[3];
     mslgen_locate<3>(at, block, plane, 2);
-    mslgen_pack<ushort, 8> x_pack = {};
-    mslgen_pack<ushort, 8> up_pack = {};
-    mslgen_pack<ushort, 8> y_pack = {};
-    mslgen_load_share(x_pack, x, at[0], across[0], down[0], share);
-    mslgen_load_share(up_pack, up, at[1], across[1], down[1], share);
-    mslgen_turn(x_pack, (threadgroup ushort *)tile, across[0], down[0], share);
-    mslgen_turn(up_pack, (threadgroup ushort *)tile, across[1], down[1], share);
-    if (share.row >= share.height || share.column >= share.width)
-        return;
-    #pragma clang loop unroll(full)
-    for (int lane = 0; lane < 8; lane++)
-        swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
-    const uint column = left + share.column, row = top + share.row;
+    mslgen_pack<ushort, 8> x_runs[2] = {};
+    mslgen_pack<ushort, 8> up_runs[2] = {};
+    mslgen_pack<ushort, 8> y_runs[2] = {};
+    mslgen_load_share(x_runs, x, at[0], across[0], down[0], share);
+    mslgen_load_share(up_runs, up, at[1], across[1], down[1], share);
+    mslgen_turn(x_runs, (threadgroup ushort *)tile, across[0], down[0], share);
+    mslgen_turn(up_runs, (threadgroup ushort *)tile, across[1], down[1], share);
     const uint count = share.width - share.column < 8 ? share.width - share.column : 8;
-    mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_pack);
+    #pragma clang loop unroll(full)
+    for (uint run = 0; run < 2; run++) {
+        const uint row = top + share.row + run * 64 / 2, column = left + share.column;
+        if (row >= block.sizes[1] || column >= block.sizes[0])
+            return;
+        #pragma clang loop unroll(full)
+        for (int lane = 0; lane < 8; lane++)
+            swiglu_bf16_element(x_runs[run].lane[lane], up_runs[run].lane[lane], y_runs[run].lane[lane]);
+        mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_runs[run]);
+    }
 }

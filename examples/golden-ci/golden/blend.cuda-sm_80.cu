@@ -192,9 +192,26 @@ static __device__ __forceinline__ unsigned long long mslgen_locate(unsigned long
     return found;
 }
 
-// A thread's share of a square tile over the two innermost axes: a run along the first.
+// Where a tensor keeps an element of a layout that has at most three axes.
+template <int Tensors, typename Block>
+static __device__ __forceinline__ unsigned mslgen_place(int tensor, const Block &block, unsigned column, unsigned line) {
+    const unsigned plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    const unsigned row = line - plane * block.sizes[1];
+    return block.offsets[tensor] + column * block.strides[tensor] +
+           row * block.strides[Tensors + tensor] + plane * block.strides[2 * Tensors + tensor];
+}
+
+template <typename T, int N>
+static __device__ __forceinline__ void mslgen_fill(mslgen_pack<T, N> &pack, T value, unsigned first) {
+    #pragma unroll
+    for (unsigned lane = 0; lane < N; lane++)
+        pack.lane[lane] = lane < first ? pack.lane[lane] : value;
+}
+
+// A square tile over the two innermost axes is 8 runs of N elements wide. A thread has one run in
+// each half.
 struct mslgen_share {
-    unsigned row, column;   // in the tile
+    unsigned row, column;   // of its first run, in the tile
     unsigned left, top;     // of the tile
     unsigned width, height; // from there to the tensors' edges
 };
@@ -206,31 +223,42 @@ static __device__ __forceinline__ bool mslgen_is_turned(unsigned across, unsigne
 }
 
 template <typename T, int N, typename Stored>
-static __device__ __forceinline__ void mslgen_load_share(mslgen_pack<T, N> &pack, const Stored *from,
-                                 unsigned at, unsigned across, unsigned down, mslgen_share share) {
+static __device__ __forceinline__ void mslgen_load_share(
+    mslgen_pack<T, N> *runs, const Stored *from, unsigned at, unsigned across, unsigned down,
+    mslgen_share share) {
     const bool turned = mslgen_is_turned(across, down);
     const unsigned length = turned ? share.height : share.width;
     const unsigned rows = turned ? share.width : share.height;
     const unsigned along = turned ? down : across, between = turned ? across : down;
+    const unsigned count = length - share.column < N ? length - share.column : N;
     at += share.left * across + share.top * down + share.column * along + share.row * between;
-    if (share.row < rows && share.column < length)
-        mslgen_load_run(pack, from, at, along, length - share.column < N ? length - share.column : N);
+    if (share.column >= length || share.row >= rows)
+        return;
+    // Both loads of a whole tile are issued before either is awaited.
+    if (share.row + 4 * N < rows && count == N && along == 1 && at % N == 0 && between % N == 0) {
+        mslgen_load_pack(runs[0], from, at);
+        mslgen_load_pack(runs[1], from, at + 4 * N * between);
+        return;
+    }
+    mslgen_load_run(runs[0], from, at, along, count);
+    if (share.row + 4 * N < rows)
+        mslgen_load_run(runs[1], from, at + 4 * N * between, along, count);
 }
 
 template <typename T, int N>
-static __device__ __forceinline__ void mslgen_turn(mslgen_pack<T, N> &pack, T *tile, unsigned across, unsigned down,
-                           mslgen_share share) {
+static __device__ __forceinline__ void mslgen_turn(
+    mslgen_pack<T, N> *runs, T *tile, unsigned across, unsigned down, mslgen_share share) {
     // The padding spreads a column over the memory's banks.
     const unsigned pitch = 8 * N + (sizeof(T) < 4 ? 4 / sizeof(T) : 1);
     if (!mslgen_is_turned(across, down))
         return;
     #pragma unroll
-    for (int lane = 0; lane < N; lane++)
-        tile[share.row * pitch + share.column + lane] = pack.lane[lane];
+    for (unsigned i = 0; i < 2 * N; i++)
+        tile[(share.row + i / N * 4 * N) * pitch + share.column + i % N] = runs[i / N].lane[i % N];
     __syncthreads();
     #pragma unroll
-    for (int lane = 0; lane < N; lane++)
-        pack.lane[lane] = tile[(share.column + lane) * pitch + share.row];
+    for (unsigned i = 0; i < 2 * N; i++)
+        runs[i / N].lane[i % N] = tile[(share.column + i % N) * pitch + share.row + i / N * 4 * N];
     __syncthreads();
 }
 
@@ -382,6 +410,53 @@ extern "C" __global__ void __launch_bounds__(256) blend_wide(
     }
 }
 
+struct blend_broadcast_block {
+    float weight;
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(256) blend_broadcast(
+    const unsigned short *__restrict__ a,
+    const unsigned short *__restrict__ b,
+    unsigned short *__restrict__ y,
+    const __grid_constant__ blend_broadcast_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    mslgen_pack<unsigned short, 8> a_pack;
+    mslgen_pack<unsigned short, 8> b_pack;
+    mslgen_pack<unsigned short, 8> y_pack;
+    const bool a_repeats = block.strides[0] == 0;
+    const bool b_repeats = block.strides[1] == 0;
+    const unsigned a_at = mslgen_place<3>(0, block, column, line);
+    const unsigned b_at = mslgen_place<3>(1, block, column, line);
+    // Nothing waits for one load before the next has been issued.
+    if (!a_repeats) mslgen_load_pack(a_pack, a, a_at);
+    if (!b_repeats) mslgen_load_pack(b_pack, b, b_at);
+    unsigned short a_value = {};
+    unsigned short b_value = {};
+    if (a_repeats) a_value = mslgen_load(a, a_at);
+    if (b_repeats) b_value = mslgen_load(b, b_at);
+    if (a_repeats) mslgen_fill(a_pack, a_value, 0);
+    if (b_repeats) mslgen_fill(b_pack, b_value, 0);
+    if (left < 8) {
+        if (a_repeats) mslgen_fill(a_pack, mslgen_load(a, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (b_repeats) mslgen_fill(b_pack, mslgen_load(b, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma unroll
+    for (int lane = 0; lane < 8; lane++)
+        blend_element(a_pack.lane[lane], b_pack.lane[lane], block.weight, y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct blend_tiled_block {
     float weight;
     unsigned count;
@@ -393,7 +468,7 @@ struct blend_tiled_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(512) blend_tiled(
+extern "C" __global__ void __launch_bounds__(256) blend_tiled(
     const unsigned short *__restrict__ a,
     const unsigned short *__restrict__ b,
     unsigned short *__restrict__ y,
@@ -408,19 +483,22 @@ extern "C" __global__ void __launch_bounds__(512) blend_tiled(
     const unsigned *across = block.strides, *down = block.strides + 3;
     unsigned at[3];
     mslgen_locate<3>(at, block, plane, 2);
-    mslgen_pack<unsigned short, 8> a_pack = {};
-    mslgen_pack<unsigned short, 8> b_pack = {};
-    mslgen_pack<unsigned short, 8> y_pack = {};
-    mslgen_load_share(a_pack, a, at[0], across[0], down[0], share);
-    mslgen_load_share(b_pack, b, at[1], across[1], down[1], share);
-    mslgen_turn(a_pack, (unsigned short *)tile, across[0], down[0], share);
-    mslgen_turn(b_pack, (unsigned short *)tile, across[1], down[1], share);
-    if (share.row >= share.height || share.column >= share.width)
-        return;
-    #pragma unroll
-    for (int lane = 0; lane < 8; lane++)
-        blend_element(a_pack.lane[lane], b_pack.lane[lane], block.weight, y_pack.lane[lane]);
-    const unsigned column = left + share.column, row = top + share.row;
+    mslgen_pack<unsigned short, 8> a_runs[2] = {};
+    mslgen_pack<unsigned short, 8> b_runs[2] = {};
+    mslgen_pack<unsigned short, 8> y_runs[2] = {};
+    mslgen_load_share(a_runs, a, at[0], across[0], down[0], share);
+    mslgen_load_share(b_runs, b, at[1], across[1], down[1], share);
+    mslgen_turn(a_runs, (unsigned short *)tile, across[0], down[0], share);
+    mslgen_turn(b_runs, (unsigned short *)tile, across[1], down[1], share);
     const unsigned count = share.width - share.column < 8 ? share.width - share.column : 8;
-    mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_pack);
+    #pragma unroll
+    for (unsigned run = 0; run < 2; run++) {
+        const unsigned row = top + share.row + run * 64 / 2, column = left + share.column;
+        if (row >= block.sizes[1] || column >= block.sizes[0])
+            return;
+        #pragma unroll
+        for (int lane = 0; lane < 8; lane++)
+            blend_element(a_runs[run].lane[lane], b_runs[run].lane[lane], block.weight, y_runs[run].lane[lane]);
+        mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_runs[run]);
+    }
 }
