@@ -3,7 +3,14 @@
 
 #include "codegen/plan/tensors.h"
 
-enum { plan_map_flat, plan_map_strided, plan_map_wide, plan_map_broadcast, plan_map_tiled };
+enum {
+    plan_map_flat,
+    plan_map_strided,
+    plan_map_wide,
+    plan_map_aligned,
+    plan_map_broadcast,
+    plan_map_tiled
+};
 
 // Places in plan_kernel.tuning. With no tiled entry, its lanes are 0.
 enum { plan_map_lanes, plan_map_threads, plan_map_tile_lanes };
@@ -92,12 +99,16 @@ static inline bool plan_map_broadcasts(const plan_kernel *kernel, const plan_lay
 }
 
 static inline int plan_map_entry(const plan_kernel *kernel, const plan_layout *layout) {
-    bool flat = layout->rank == 1;
-    for (int t = 0; t < kernel->tensor_count; t++)
+    bool flat = layout->rank == 1, repeats = false;
+    for (int t = 0; t < kernel->tensor_count; t++) {
         flat &= layout->strides[0][t] == 1 && layout->offsets[t] == 0;
-    return flat                                  ? plan_map_flat
-           : plan_map_broadcasts(kernel, layout) ? plan_map_broadcast
-                                                 : plan_map_strided;
+        repeats |= layout->strides[0][t] == 0;
+    }
+    if (flat)
+        return plan_map_flat;
+    if (!plan_map_broadcasts(kernel, layout))
+        return plan_map_strided;
+    return repeats ? plan_map_broadcast : plan_map_aligned;
 }
 
 static inline bool plan_map_check(const plan_kernel *kernel, const mslgen_view *views,

@@ -1,6 +1,6 @@
 // The elementwise schedule. Each thread takes as many neighbouring elements as fill one access of
 // the widest tensor, which is what reaches the memory's rate. Sizes and strides are never compiled
-// in, so five entries serve every layout.
+// in, so a few entries serve every layout.
 #include "codegen/plan/map.h"
 #include "codegen/schedule.h"
 
@@ -35,16 +35,36 @@ static void tune(const Dialect *dialect, plan_kernel *plan, Type *widest) {
     *widest = (Type)(MSLGEN_U8 + __builtin_ctz(widest_bytes));
 }
 
+// In the planner's order.
+static const EntrySpec entries[] = {
+    {"flat", "flat",
+     "Contiguous tensors of one shape, with under 2^31 - 16 elements, each bound at a multiple of "
+     "16 bytes. Groups: ceil(count / (threads * lanes))."},
+    {"strided", "strided",
+     "Any layout with under 2^31 - 16 elements and indices from 0 to 2^32 - 1, each tensor bound "
+     "at a multiple of 16 bytes. Groups: as for flat."},
+    {"wide", "strided", "As strided, at any size. Groups: as for flat, spread over x and y."},
+    {"aligned", "aligned",
+     "As strided, and faster, for at most three axes, a count that is a multiple of lanes, "
+     "contiguous outputs, and inputs that keep each thread's elements together at a multiple of "
+     "lanes."},
+    {"broadcast", "broadcast",
+     "As aligned, but an input may have stride 0 along the first axis, whose size is at least "
+     "lanes."},
+    {"tiled", "tiled",
+     "As strided, and faster where an input has stride 1 along the second axis. Groups: one for "
+     "each square, 8 * lanes on a side, of the first two axes, whose magics and shifts are for "
+     "their counts of squares."},
+};
+
 static void emit(const Scope *outer, Emitted *emitted) {
     static const mslgen_field flat_fields[] = {{"count", MSLGEN_U32, 0, 1, "elements in all"}, {0}};
     Unit *unit = outer->unit;
     Arena *arena = unit->arena;
     Type widest;
     tune(unit->target->dialect, &emitted->plan, &widest);
-    uint32_t lanes = emitted->plan.tuning[plan_map_lanes];
-    uint32_t threads = emitted->plan.tuning[plan_map_threads];
-    uint32_t tile_lanes = emitted->plan.tuning[plan_map_tile_lanes];
-    size_t tensors = (size_t)emitted->plan.tensor_count;
+    const uint32_t *tuning = emitted->plan.tuning;
+    uint32_t tile_lanes = tuning[plan_map_tile_lanes];
 
     Text common = {.arena = arena};
     text_add(&common, "\n");
@@ -52,47 +72,24 @@ static void emit(const Scope *outer, Emitted *emitted) {
                            arena_format(arena, "%s_element", emitted->info.name));
     emitted->common = common.data;
 
-    Word words[] = {{"group", "$groupx"},
-                    {"side", number_text(arena, 8 * tile_lanes)},
-                    {"widest", type_text(unit, widest)},
-                    {0}};
-    Scope scope = scope_with(outer, words);
-    scope.file = file;
-    add_entry(
-        &scope, emitted,
-        (EntrySpec){"flat", "flat",
-                    "Contiguous tensors of one shape, with under 2^31 - 16 elements, each bound at "
-                    "a multiple of 16 bytes. Groups: ceil(count / (threads * lanes)).",
-                    threads, lanes, false, MSLGEN_U32, flat_fields});
-    add_entry(
-        &scope, emitted,
-        (EntrySpec){"strided", "strided",
-                    "Any layout with under 2^31 - 16 elements and indices from 0 to 2^32 - 1, each "
-                    "tensor bound at a multiple of 16 bytes. Groups: as for flat.",
-                    threads, lanes, false, MSLGEN_U32, layout_fields(arena, MSLGEN_U32, tensors)});
-    words[0].text = "(($u64)$groupy * $groupsx + $groupx)";
-    add_entry(&scope, emitted,
-              (EntrySpec){"wide", "strided",
-                          "As strided, at any size. Groups: as for flat, spread over x and y.",
-                          threads, lanes, false, MSLGEN_U64,
-                          layout_fields(arena, MSLGEN_U64, tensors)});
-    add_entry(
-        &scope, emitted,
-        (EntrySpec){"broadcast", "broadcast",
-                    "As strided, and faster, for at most three axes, a count that is a multiple of "
-                    "lanes, and a first size of at least lanes. Outputs are contiguous; an input "
-                    "has stride 0 along the first axis, or keeps each thread's elements together "
-                    "at a multiple of lanes.",
-                    threads, lanes, false, MSLGEN_U32, layout_fields(arena, MSLGEN_U32, tensors)});
-    if (tile_lanes)
-        add_entry(
-            &scope, emitted,
-            (EntrySpec){"tiled", "tiled",
-                        "As strided, and faster where an input has stride 1 along the second "
-                        "axis. Groups: one for each square, 8 * lanes on a side, of the first "
-                        "two axes, whose magics and shifts are for their counts of squares.",
-                        32 * tile_lanes, tile_lanes, false, MSLGEN_U32,
-                        layout_fields(arena, MSLGEN_U32, tensors)});
+    for (int i = 0; i < plan_map_tiled + (tile_lanes > 0); i++) {
+        EntrySpec spec = entries[i];
+        spec.threads = i == plan_map_tiled ? 32 * tile_lanes : tuning[plan_map_threads];
+        spec.lanes = i == plan_map_tiled ? tile_lanes : tuning[plan_map_lanes];
+        spec.index = i == plan_map_wide ? MSLGEN_U64 : MSLGEN_U32;
+        spec.fields = i == plan_map_flat
+                          ? flat_fields
+                          : layout_fields(arena, spec.index, (size_t)emitted->plan.tensor_count);
+        const Word words[] = {
+            {"group", i == plan_map_wide ? "(($u64)$groupy * $groupsx + $groupx)" : "$groupx"},
+            {"side", number_text(arena, 8 * tile_lanes)},
+            {"widest", type_text(unit, widest)},
+            {0},
+        };
+        Scope scope = scope_with(outer, words);
+        scope.file = file;
+        add_entry(&scope, emitted, spec);
+    }
 }
 
 static bool check(const plan_kernel *kernel, const mslgen_view *views, mslgen_dispatch *dispatch) {

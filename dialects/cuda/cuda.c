@@ -84,5 +84,5 @@ const Dialect cuda_dialect = {
     .reserved = cuda_family_reserved,
     .addressed = true,
     .access_bytes = 16,
-    .group_threads = 256,
+    .group_threads = 128,
 };

@@ -37,7 +37,7 @@ const Spelling cuda_family_ops[] = {
     {OP_ACOSH, WIDE_FLOATS, "acosh$f($0)"},
     {OP_ATANH, WIDE_FLOATS, "atanh$f($0)"},
     {OP_ERF, WIDE_FLOATS, "erf$f($0)"},
-    {OP_ERFC, WIDE_FLOATS, "erfc$f($0)"},
+    {OP_ERFC, F64, "erfc($0)"}, // erfcf is up to 4.5 ulp off, and the library's is not
     {OP_ERFINV, WIDE_FLOATS, "erfinv$f($0)"},
     {OP_LGAMMA, WIDE_FLOATS, "lgamma$f($0)"},
     {OP_FLOOR, WIDE_FLOATS, "floor$f($0)"},

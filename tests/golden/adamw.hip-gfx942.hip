@@ -463,6 +463,47 @@ extern "C" __global__ void __launch_bounds__(256) adamw_wide(
     }
 }
 
+struct adamw_aligned_block {
+    float lr;
+    float decay;
+    float bias1;
+    float bias2;
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[4];
+    unsigned strides[32];
+};
+
+extern "C" __global__ void __launch_bounds__(256) adamw_aligned(
+    float *__restrict__ p,
+    float *__restrict__ m,
+    float *__restrict__ v,
+    const float *__restrict__ g,
+    const adamw_aligned_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 4;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<float, 4> p_pack;
+    mslgen_pack<float, 4> m_pack;
+    mslgen_pack<float, 4> v_pack;
+    mslgen_pack<float, 4> g_pack;
+    mslgen_load_pack(p_pack, p, mslgen_place<4>(0, block, column, line));
+    mslgen_load_pack(m_pack, m, mslgen_place<4>(1, block, column, line));
+    mslgen_load_pack(v_pack, v, mslgen_place<4>(2, block, column, line));
+    mslgen_load_pack(g_pack, g, mslgen_place<4>(3, block, column, line));
+    #pragma unroll
+    for (int lane = 0; lane < 4; lane++)
+        adamw_element(p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane], g_pack.lane[lane], block.lr, block.decay, block.bias1, block.bias2, p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane]);
+    mslgen_store_pack(p, first, p_pack);
+    mslgen_store_pack(m, first, m_pack);
+    mslgen_store_pack(v, first, v_pack);
+}
+
 struct adamw_broadcast_block {
     float lr;
     float decay;
@@ -487,11 +528,12 @@ extern "C" __global__ void __launch_bounds__(256) adamw_broadcast(
     if (first >= block.count)
         return;
     const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const unsigned column = first - line * block.sizes[0];
     mslgen_pack<float, 4> p_pack;
     mslgen_pack<float, 4> m_pack;
     mslgen_pack<float, 4> v_pack;
     mslgen_pack<float, 4> g_pack;
+    const unsigned left = block.sizes[0] - column;
     const bool p_repeats = block.strides[0] == 0;
     const bool m_repeats = block.strides[1] == 0;
     const bool v_repeats = block.strides[2] == 0;
@@ -500,7 +542,6 @@ extern "C" __global__ void __launch_bounds__(256) adamw_broadcast(
     const unsigned m_at = mslgen_place<4>(1, block, column, line);
     const unsigned v_at = mslgen_place<4>(2, block, column, line);
     const unsigned g_at = mslgen_place<4>(3, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!p_repeats) mslgen_load_pack(p_pack, p, p_at);
     if (!m_repeats) mslgen_load_pack(m_pack, m, m_at);
     if (!v_repeats) mslgen_load_pack(v_pack, v, v_at);

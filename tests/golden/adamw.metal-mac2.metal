@@ -479,6 +479,52 @@ kernel void adamw_wide(
     }
 }
 
+struct adamw_aligned_block {
+    float lr;
+    float decay;
+    float bias1;
+    float bias2;
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[4];
+    uint strides[32];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void adamw_aligned(
+    device float *p [[buffer(0)]],
+    device float *m [[buffer(1)]],
+    device float *v [[buffer(2)]],
+    device const float *g [[buffer(3)]],
+    constant adamw_aligned_block &block [[buffer(4)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 4;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0];
+    mslgen_pack<float, 4> p_pack;
+    mslgen_pack<float, 4> m_pack;
+    mslgen_pack<float, 4> v_pack;
+    mslgen_pack<float, 4> g_pack;
+    mslgen_load_pack(p_pack, p, mslgen_place<4>(0, block, column, line));
+    mslgen_load_pack(m_pack, m, mslgen_place<4>(1, block, column, line));
+    mslgen_load_pack(v_pack, v, mslgen_place<4>(2, block, column, line));
+    mslgen_load_pack(g_pack, g, mslgen_place<4>(3, block, column, line));
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 4; lane++)
+        adamw_element(p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane], g_pack.lane[lane], block.lr, block.decay, block.bias1, block.bias2, p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane]);
+    mslgen_store_pack(p, first, p_pack);
+    mslgen_store_pack(m, first, m_pack);
+    mslgen_store_pack(v, first, v_pack);
+}
+
 struct adamw_broadcast_block {
     float lr;
     float decay;
@@ -508,11 +554,12 @@ kernel void adamw_broadcast(
     if (first >= block.count)
         return;
     const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const uint column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const uint column = first - line * block.sizes[0];
     mslgen_pack<float, 4> p_pack;
     mslgen_pack<float, 4> m_pack;
     mslgen_pack<float, 4> v_pack;
     mslgen_pack<float, 4> g_pack;
+    const uint left = block.sizes[0] - column;
     const bool p_repeats = block.strides[0] == 0;
     const bool m_repeats = block.strides[1] == 0;
     const bool v_repeats = block.strides[2] == 0;
@@ -521,7 +568,6 @@ kernel void adamw_broadcast(
     const uint m_at = mslgen_place<4>(1, block, column, line);
     const uint v_at = mslgen_place<4>(2, block, column, line);
     const uint g_at = mslgen_place<4>(3, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!p_repeats) mslgen_load_pack(p_pack, p, p_at);
     if (!m_repeats) mslgen_load_pack(m_pack, m, m_at);
     if (!v_repeats) mslgen_load_pack(v_pack, v, v_at);

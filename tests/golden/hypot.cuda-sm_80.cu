@@ -270,7 +270,7 @@ struct edge_f32_flat_block {
     unsigned count;
 };
 
-extern "C" __global__ void __launch_bounds__(256) edge_f32_flat(
+extern "C" __global__ void __launch_bounds__(128) edge_f32_flat(
     const float *__restrict__ gx,
     const float *__restrict__ gy,
     float *__restrict__ strength,
@@ -310,7 +310,7 @@ struct edge_f32_strided_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) edge_f32_strided(
+extern "C" __global__ void __launch_bounds__(128) edge_f32_strided(
     const float *__restrict__ gx,
     const float *__restrict__ gy,
     float *__restrict__ strength,
@@ -362,7 +362,7 @@ struct edge_f32_wide_block {
     unsigned long long strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) edge_f32_wide(
+extern "C" __global__ void __launch_bounds__(128) edge_f32_wide(
     const float *__restrict__ gx,
     const float *__restrict__ gy,
     float *__restrict__ strength,
@@ -404,6 +404,37 @@ extern "C" __global__ void __launch_bounds__(256) edge_f32_wide(
     }
 }
 
+struct edge_f32_aligned_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(128) edge_f32_aligned(
+    const float *__restrict__ gx,
+    const float *__restrict__ gy,
+    float *__restrict__ strength,
+    const __grid_constant__ edge_f32_aligned_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 4;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<float, 4> gx_pack;
+    mslgen_pack<float, 4> gy_pack;
+    mslgen_pack<float, 4> strength_pack;
+    mslgen_load_pack(gx_pack, gx, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(gy_pack, gy, mslgen_place<3>(1, block, column, line));
+    #pragma unroll
+    for (int lane = 0; lane < 4; lane++)
+        edge_f32_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+    mslgen_store_pack(strength, first, strength_pack);
+}
+
 struct edge_f32_broadcast_block {
     unsigned count;
     unsigned rank;
@@ -414,7 +445,7 @@ struct edge_f32_broadcast_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) edge_f32_broadcast(
+extern "C" __global__ void __launch_bounds__(128) edge_f32_broadcast(
     const float *__restrict__ gx,
     const float *__restrict__ gy,
     float *__restrict__ strength,
@@ -423,15 +454,15 @@ extern "C" __global__ void __launch_bounds__(256) edge_f32_broadcast(
     if (first >= block.count)
         return;
     const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const unsigned column = first - line * block.sizes[0];
     mslgen_pack<float, 4> gx_pack;
     mslgen_pack<float, 4> gy_pack;
     mslgen_pack<float, 4> strength_pack;
+    const unsigned left = block.sizes[0] - column;
     const bool gx_repeats = block.strides[0] == 0;
     const bool gy_repeats = block.strides[1] == 0;
     const unsigned gx_at = mslgen_place<3>(0, block, column, line);
     const unsigned gy_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!gx_repeats) mslgen_load_pack(gx_pack, gx, gx_at);
     if (!gy_repeats) mslgen_load_pack(gy_pack, gy, gy_at);
     float gx_value = {};
@@ -503,7 +534,7 @@ struct edge_bf16_flat_block {
     unsigned count;
 };
 
-extern "C" __global__ void __launch_bounds__(256) edge_bf16_flat(
+extern "C" __global__ void __launch_bounds__(128) edge_bf16_flat(
     const unsigned short *__restrict__ gx,
     const unsigned short *__restrict__ gy,
     unsigned short *__restrict__ strength,
@@ -543,7 +574,7 @@ struct edge_bf16_strided_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) edge_bf16_strided(
+extern "C" __global__ void __launch_bounds__(128) edge_bf16_strided(
     const unsigned short *__restrict__ gx,
     const unsigned short *__restrict__ gy,
     unsigned short *__restrict__ strength,
@@ -595,7 +626,7 @@ struct edge_bf16_wide_block {
     unsigned long long strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) edge_bf16_wide(
+extern "C" __global__ void __launch_bounds__(128) edge_bf16_wide(
     const unsigned short *__restrict__ gx,
     const unsigned short *__restrict__ gy,
     unsigned short *__restrict__ strength,
@@ -637,6 +668,37 @@ extern "C" __global__ void __launch_bounds__(256) edge_bf16_wide(
     }
 }
 
+struct edge_bf16_aligned_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(128) edge_bf16_aligned(
+    const unsigned short *__restrict__ gx,
+    const unsigned short *__restrict__ gy,
+    unsigned short *__restrict__ strength,
+    const __grid_constant__ edge_bf16_aligned_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<unsigned short, 8> gx_pack;
+    mslgen_pack<unsigned short, 8> gy_pack;
+    mslgen_pack<unsigned short, 8> strength_pack;
+    mslgen_load_pack(gx_pack, gx, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(gy_pack, gy, mslgen_place<3>(1, block, column, line));
+    #pragma unroll
+    for (int lane = 0; lane < 8; lane++)
+        edge_bf16_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+    mslgen_store_pack(strength, first, strength_pack);
+}
+
 struct edge_bf16_broadcast_block {
     unsigned count;
     unsigned rank;
@@ -647,7 +709,7 @@ struct edge_bf16_broadcast_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) edge_bf16_broadcast(
+extern "C" __global__ void __launch_bounds__(128) edge_bf16_broadcast(
     const unsigned short *__restrict__ gx,
     const unsigned short *__restrict__ gy,
     unsigned short *__restrict__ strength,
@@ -656,15 +718,15 @@ extern "C" __global__ void __launch_bounds__(256) edge_bf16_broadcast(
     if (first >= block.count)
         return;
     const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const unsigned column = first - line * block.sizes[0];
     mslgen_pack<unsigned short, 8> gx_pack;
     mslgen_pack<unsigned short, 8> gy_pack;
     mslgen_pack<unsigned short, 8> strength_pack;
+    const unsigned left = block.sizes[0] - column;
     const bool gx_repeats = block.strides[0] == 0;
     const bool gy_repeats = block.strides[1] == 0;
     const unsigned gx_at = mslgen_place<3>(0, block, column, line);
     const unsigned gy_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!gx_repeats) mslgen_load_pack(gx_pack, gx, gx_at);
     if (!gy_repeats) mslgen_load_pack(gy_pack, gy, gy_at);
     unsigned short gx_value = {};

@@ -414,6 +414,37 @@ extern "C" __global__ void __launch_bounds__(256) edge_f32_wide(
     }
 }
 
+struct edge_f32_aligned_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(256) edge_f32_aligned(
+    const float *__restrict__ gx,
+    const float *__restrict__ gy,
+    float *__restrict__ strength,
+    const edge_f32_aligned_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 4;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<float, 4> gx_pack;
+    mslgen_pack<float, 4> gy_pack;
+    mslgen_pack<float, 4> strength_pack;
+    mslgen_load_pack(gx_pack, gx, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(gy_pack, gy, mslgen_place<3>(1, block, column, line));
+    #pragma unroll
+    for (int lane = 0; lane < 4; lane++)
+        edge_f32_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+    mslgen_store_pack(strength, first, strength_pack);
+}
+
 struct edge_f32_broadcast_block {
     unsigned count;
     unsigned rank;
@@ -433,15 +464,15 @@ extern "C" __global__ void __launch_bounds__(256) edge_f32_broadcast(
     if (first >= block.count)
         return;
     const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const unsigned column = first - line * block.sizes[0];
     mslgen_pack<float, 4> gx_pack;
     mslgen_pack<float, 4> gy_pack;
     mslgen_pack<float, 4> strength_pack;
+    const unsigned left = block.sizes[0] - column;
     const bool gx_repeats = block.strides[0] == 0;
     const bool gy_repeats = block.strides[1] == 0;
     const unsigned gx_at = mslgen_place<3>(0, block, column, line);
     const unsigned gy_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!gx_repeats) mslgen_load_pack(gx_pack, gx, gx_at);
     if (!gy_repeats) mslgen_load_pack(gy_pack, gy, gy_at);
     float gx_value = {};
@@ -647,6 +678,37 @@ extern "C" __global__ void __launch_bounds__(256) edge_bf16_wide(
     }
 }
 
+struct edge_bf16_aligned_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(256) edge_bf16_aligned(
+    const unsigned short *__restrict__ gx,
+    const unsigned short *__restrict__ gy,
+    unsigned short *__restrict__ strength,
+    const edge_bf16_aligned_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<unsigned short, 8> gx_pack;
+    mslgen_pack<unsigned short, 8> gy_pack;
+    mslgen_pack<unsigned short, 8> strength_pack;
+    mslgen_load_pack(gx_pack, gx, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(gy_pack, gy, mslgen_place<3>(1, block, column, line));
+    #pragma unroll
+    for (int lane = 0; lane < 8; lane++)
+        edge_bf16_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+    mslgen_store_pack(strength, first, strength_pack);
+}
+
 struct edge_bf16_broadcast_block {
     unsigned count;
     unsigned rank;
@@ -666,15 +728,15 @@ extern "C" __global__ void __launch_bounds__(256) edge_bf16_broadcast(
     if (first >= block.count)
         return;
     const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const unsigned column = first - line * block.sizes[0];
     mslgen_pack<unsigned short, 8> gx_pack;
     mslgen_pack<unsigned short, 8> gy_pack;
     mslgen_pack<unsigned short, 8> strength_pack;
+    const unsigned left = block.sizes[0] - column;
     const bool gx_repeats = block.strides[0] == 0;
     const bool gy_repeats = block.strides[1] == 0;
     const unsigned gx_at = mslgen_place<3>(0, block, column, line);
     const unsigned gy_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!gx_repeats) mslgen_load_pack(gx_pack, gx, gx_at);
     if (!gy_repeats) mslgen_load_pack(gy_pack, gy, gy_at);
     unsigned short gx_value = {};

@@ -452,6 +452,42 @@ kernel void edge_f32_wide(
     }
 }
 
+struct edge_f32_aligned_block {
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void edge_f32_aligned(
+    device const float *gx [[buffer(0)]],
+    device const float *gy [[buffer(1)]],
+    device float *strength [[buffer(2)]],
+    constant edge_f32_aligned_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 4;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0];
+    mslgen_pack<float, 4> gx_pack;
+    mslgen_pack<float, 4> gy_pack;
+    mslgen_pack<float, 4> strength_pack;
+    mslgen_load_pack(gx_pack, gx, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(gy_pack, gy, mslgen_place<3>(1, block, column, line));
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 4; lane++)
+        edge_f32_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+    mslgen_store_pack(strength, first, strength_pack);
+}
+
 struct edge_f32_broadcast_block {
     uint count;
     uint rank;
@@ -476,15 +512,15 @@ kernel void edge_f32_broadcast(
     if (first >= block.count)
         return;
     const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const uint column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const uint column = first - line * block.sizes[0];
     mslgen_pack<float, 4> gx_pack;
     mslgen_pack<float, 4> gy_pack;
     mslgen_pack<float, 4> strength_pack;
+    const uint left = block.sizes[0] - column;
     const bool gx_repeats = block.strides[0] == 0;
     const bool gy_repeats = block.strides[1] == 0;
     const uint gx_at = mslgen_place<3>(0, block, column, line);
     const uint gy_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!gx_repeats) mslgen_load_pack(gx_pack, gx, gx_at);
     if (!gy_repeats) mslgen_load_pack(gy_pack, gy, gy_at);
     float gx_value = {};
@@ -710,6 +746,42 @@ kernel void edge_bf16_wide(
     }
 }
 
+struct edge_bf16_aligned_block {
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void edge_bf16_aligned(
+    device const ushort *gx [[buffer(0)]],
+    device const ushort *gy [[buffer(1)]],
+    device ushort *strength [[buffer(2)]],
+    constant edge_bf16_aligned_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 8;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0];
+    mslgen_pack<ushort, 8> gx_pack;
+    mslgen_pack<ushort, 8> gy_pack;
+    mslgen_pack<ushort, 8> strength_pack;
+    mslgen_load_pack(gx_pack, gx, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(gy_pack, gy, mslgen_place<3>(1, block, column, line));
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 8; lane++)
+        edge_bf16_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+    mslgen_store_pack(strength, first, strength_pack);
+}
+
 struct edge_bf16_broadcast_block {
     uint count;
     uint rank;
@@ -734,15 +806,15 @@ kernel void edge_bf16_broadcast(
     if (first >= block.count)
         return;
     const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const uint column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const uint column = first - line * block.sizes[0];
     mslgen_pack<ushort, 8> gx_pack;
     mslgen_pack<ushort, 8> gy_pack;
     mslgen_pack<ushort, 8> strength_pack;
+    const uint left = block.sizes[0] - column;
     const bool gx_repeats = block.strides[0] == 0;
     const bool gy_repeats = block.strides[1] == 0;
     const uint gx_at = mslgen_place<3>(0, block, column, line);
     const uint gy_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!gx_repeats) mslgen_load_pack(gx_pack, gx, gx_at);
     if (!gy_repeats) mslgen_load_pack(gy_pack, gy, gy_at);
     ushort gx_value = {};

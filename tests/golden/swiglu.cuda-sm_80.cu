@@ -320,7 +320,7 @@ struct swiglu_f32_flat_block {
     unsigned count;
 };
 
-extern "C" __global__ void __launch_bounds__(256) swiglu_f32_flat(
+extern "C" __global__ void __launch_bounds__(128) swiglu_f32_flat(
     const float *__restrict__ x,
     const float *__restrict__ up,
     float *__restrict__ y,
@@ -360,7 +360,7 @@ struct swiglu_f32_strided_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) swiglu_f32_strided(
+extern "C" __global__ void __launch_bounds__(128) swiglu_f32_strided(
     const float *__restrict__ x,
     const float *__restrict__ up,
     float *__restrict__ y,
@@ -412,7 +412,7 @@ struct swiglu_f32_wide_block {
     unsigned long long strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) swiglu_f32_wide(
+extern "C" __global__ void __launch_bounds__(128) swiglu_f32_wide(
     const float *__restrict__ x,
     const float *__restrict__ up,
     float *__restrict__ y,
@@ -454,6 +454,37 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f32_wide(
     }
 }
 
+struct swiglu_f32_aligned_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(128) swiglu_f32_aligned(
+    const float *__restrict__ x,
+    const float *__restrict__ up,
+    float *__restrict__ y,
+    const __grid_constant__ swiglu_f32_aligned_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 4;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<float, 4> x_pack;
+    mslgen_pack<float, 4> up_pack;
+    mslgen_pack<float, 4> y_pack;
+    mslgen_load_pack(x_pack, x, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(up_pack, up, mslgen_place<3>(1, block, column, line));
+    #pragma unroll
+    for (int lane = 0; lane < 4; lane++)
+        swiglu_f32_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct swiglu_f32_broadcast_block {
     unsigned count;
     unsigned rank;
@@ -464,7 +495,7 @@ struct swiglu_f32_broadcast_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) swiglu_f32_broadcast(
+extern "C" __global__ void __launch_bounds__(128) swiglu_f32_broadcast(
     const float *__restrict__ x,
     const float *__restrict__ up,
     float *__restrict__ y,
@@ -473,15 +504,15 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f32_broadcast(
     if (first >= block.count)
         return;
     const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const unsigned column = first - line * block.sizes[0];
     mslgen_pack<float, 4> x_pack;
     mslgen_pack<float, 4> up_pack;
     mslgen_pack<float, 4> y_pack;
+    const unsigned left = block.sizes[0] - column;
     const bool x_repeats = block.strides[0] == 0;
     const bool up_repeats = block.strides[1] == 0;
     const unsigned x_at = mslgen_place<3>(0, block, column, line);
     const unsigned up_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
     if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
     float x_value = {};
@@ -556,7 +587,7 @@ struct swiglu_f16_flat_block {
     unsigned count;
 };
 
-extern "C" __global__ void __launch_bounds__(256) swiglu_f16_flat(
+extern "C" __global__ void __launch_bounds__(128) swiglu_f16_flat(
     const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
@@ -596,7 +627,7 @@ struct swiglu_f16_strided_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) swiglu_f16_strided(
+extern "C" __global__ void __launch_bounds__(128) swiglu_f16_strided(
     const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
@@ -648,7 +679,7 @@ struct swiglu_f16_wide_block {
     unsigned long long strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) swiglu_f16_wide(
+extern "C" __global__ void __launch_bounds__(128) swiglu_f16_wide(
     const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
@@ -690,6 +721,37 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f16_wide(
     }
 }
 
+struct swiglu_f16_aligned_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(128) swiglu_f16_aligned(
+    const unsigned short *__restrict__ x,
+    const unsigned short *__restrict__ up,
+    unsigned short *__restrict__ y,
+    const __grid_constant__ swiglu_f16_aligned_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<unsigned short, 8> x_pack;
+    mslgen_pack<unsigned short, 8> up_pack;
+    mslgen_pack<unsigned short, 8> y_pack;
+    mslgen_load_pack(x_pack, x, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(up_pack, up, mslgen_place<3>(1, block, column, line));
+    #pragma unroll
+    for (int lane = 0; lane < 8; lane++)
+        swiglu_f16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct swiglu_f16_broadcast_block {
     unsigned count;
     unsigned rank;
@@ -700,7 +762,7 @@ struct swiglu_f16_broadcast_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) swiglu_f16_broadcast(
+extern "C" __global__ void __launch_bounds__(128) swiglu_f16_broadcast(
     const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
@@ -709,15 +771,15 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f16_broadcast(
     if (first >= block.count)
         return;
     const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const unsigned column = first - line * block.sizes[0];
     mslgen_pack<unsigned short, 8> x_pack;
     mslgen_pack<unsigned short, 8> up_pack;
     mslgen_pack<unsigned short, 8> y_pack;
+    const unsigned left = block.sizes[0] - column;
     const bool x_repeats = block.strides[0] == 0;
     const bool up_repeats = block.strides[1] == 0;
     const unsigned x_at = mslgen_place<3>(0, block, column, line);
     const unsigned up_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
     if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
     unsigned short x_value = {};
@@ -792,7 +854,7 @@ struct swiglu_bf16_flat_block {
     unsigned count;
 };
 
-extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_flat(
+extern "C" __global__ void __launch_bounds__(128) swiglu_bf16_flat(
     const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
@@ -832,7 +894,7 @@ struct swiglu_bf16_strided_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_strided(
+extern "C" __global__ void __launch_bounds__(128) swiglu_bf16_strided(
     const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
@@ -884,7 +946,7 @@ struct swiglu_bf16_wide_block {
     unsigned long long strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_wide(
+extern "C" __global__ void __launch_bounds__(128) swiglu_bf16_wide(
     const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
@@ -926,6 +988,37 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_wide(
     }
 }
 
+struct swiglu_bf16_aligned_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(128) swiglu_bf16_aligned(
+    const unsigned short *__restrict__ x,
+    const unsigned short *__restrict__ up,
+    unsigned short *__restrict__ y,
+    const __grid_constant__ swiglu_bf16_aligned_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<unsigned short, 8> x_pack;
+    mslgen_pack<unsigned short, 8> up_pack;
+    mslgen_pack<unsigned short, 8> y_pack;
+    mslgen_load_pack(x_pack, x, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(up_pack, up, mslgen_place<3>(1, block, column, line));
+    #pragma unroll
+    for (int lane = 0; lane < 8; lane++)
+        swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct swiglu_bf16_broadcast_block {
     unsigned count;
     unsigned rank;
@@ -936,7 +1029,7 @@ struct swiglu_bf16_broadcast_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_broadcast(
+extern "C" __global__ void __launch_bounds__(128) swiglu_bf16_broadcast(
     const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
@@ -945,15 +1038,15 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_broadcast(
     if (first >= block.count)
         return;
     const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const unsigned column = first - line * block.sizes[0];
     mslgen_pack<unsigned short, 8> x_pack;
     mslgen_pack<unsigned short, 8> up_pack;
     mslgen_pack<unsigned short, 8> y_pack;
+    const unsigned left = block.sizes[0] - column;
     const bool x_repeats = block.strides[0] == 0;
     const bool up_repeats = block.strides[1] == 0;
     const unsigned x_at = mslgen_place<3>(0, block, column, line);
     const unsigned up_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
     if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
     unsigned short x_value = {};

@@ -426,6 +426,37 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f32_wide(
     }
 }
 
+struct swiglu_f32_aligned_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(256) swiglu_f32_aligned(
+    const float *__restrict__ x,
+    const float *__restrict__ up,
+    float *__restrict__ y,
+    const swiglu_f32_aligned_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 4;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<float, 4> x_pack;
+    mslgen_pack<float, 4> up_pack;
+    mslgen_pack<float, 4> y_pack;
+    mslgen_load_pack(x_pack, x, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(up_pack, up, mslgen_place<3>(1, block, column, line));
+    #pragma unroll
+    for (int lane = 0; lane < 4; lane++)
+        swiglu_f32_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct swiglu_f32_broadcast_block {
     unsigned count;
     unsigned rank;
@@ -445,15 +476,15 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f32_broadcast(
     if (first >= block.count)
         return;
     const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const unsigned column = first - line * block.sizes[0];
     mslgen_pack<float, 4> x_pack;
     mslgen_pack<float, 4> up_pack;
     mslgen_pack<float, 4> y_pack;
+    const unsigned left = block.sizes[0] - column;
     const bool x_repeats = block.strides[0] == 0;
     const bool up_repeats = block.strides[1] == 0;
     const unsigned x_at = mslgen_place<3>(0, block, column, line);
     const unsigned up_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
     if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
     float x_value = {};
@@ -662,6 +693,37 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f16_wide(
     }
 }
 
+struct swiglu_f16_aligned_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(256) swiglu_f16_aligned(
+    const __half *__restrict__ x,
+    const __half *__restrict__ up,
+    __half *__restrict__ y,
+    const swiglu_f16_aligned_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<__half, 8> x_pack;
+    mslgen_pack<__half, 8> up_pack;
+    mslgen_pack<__half, 8> y_pack;
+    mslgen_load_pack(x_pack, x, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(up_pack, up, mslgen_place<3>(1, block, column, line));
+    #pragma unroll
+    for (int lane = 0; lane < 8; lane++)
+        swiglu_f16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct swiglu_f16_broadcast_block {
     unsigned count;
     unsigned rank;
@@ -681,15 +743,15 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f16_broadcast(
     if (first >= block.count)
         return;
     const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const unsigned column = first - line * block.sizes[0];
     mslgen_pack<__half, 8> x_pack;
     mslgen_pack<__half, 8> up_pack;
     mslgen_pack<__half, 8> y_pack;
+    const unsigned left = block.sizes[0] - column;
     const bool x_repeats = block.strides[0] == 0;
     const bool up_repeats = block.strides[1] == 0;
     const unsigned x_at = mslgen_place<3>(0, block, column, line);
     const unsigned up_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
     if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
     __half x_value = {};
@@ -898,6 +960,37 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_wide(
     }
 }
 
+struct swiglu_bf16_aligned_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_aligned(
+    const unsigned short *__restrict__ x,
+    const unsigned short *__restrict__ up,
+    unsigned short *__restrict__ y,
+    const swiglu_bf16_aligned_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<unsigned short, 8> x_pack;
+    mslgen_pack<unsigned short, 8> up_pack;
+    mslgen_pack<unsigned short, 8> y_pack;
+    mslgen_load_pack(x_pack, x, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(up_pack, up, mslgen_place<3>(1, block, column, line));
+    #pragma unroll
+    for (int lane = 0; lane < 8; lane++)
+        swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct swiglu_bf16_broadcast_block {
     unsigned count;
     unsigned rank;
@@ -917,15 +1010,15 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_broadcast(
     if (first >= block.count)
         return;
     const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const unsigned column = first - line * block.sizes[0];
     mslgen_pack<unsigned short, 8> x_pack;
     mslgen_pack<unsigned short, 8> up_pack;
     mslgen_pack<unsigned short, 8> y_pack;
+    const unsigned left = block.sizes[0] - column;
     const bool x_repeats = block.strides[0] == 0;
     const bool up_repeats = block.strides[1] == 0;
     const unsigned x_at = mslgen_place<3>(0, block, column, line);
     const unsigned up_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
     if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
     unsigned short x_value = {};

@@ -426,6 +426,42 @@ kernel void swiglu_f32_wide(
     }
 }
 
+struct swiglu_f32_aligned_block {
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void swiglu_f32_aligned(
+    device const float *x [[buffer(0)]],
+    device const float *up [[buffer(1)]],
+    device float *y [[buffer(2)]],
+    constant swiglu_f32_aligned_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 4;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0];
+    mslgen_pack<float, 4> x_pack;
+    mslgen_pack<float, 4> up_pack;
+    mslgen_pack<float, 4> y_pack;
+    mslgen_load_pack(x_pack, x, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(up_pack, up, mslgen_place<3>(1, block, column, line));
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 4; lane++)
+        swiglu_f32_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct swiglu_f32_broadcast_block {
     uint count;
     uint rank;
@@ -450,15 +486,15 @@ kernel void swiglu_f32_broadcast(
     if (first >= block.count)
         return;
     const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const uint column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const uint column = first - line * block.sizes[0];
     mslgen_pack<float, 4> x_pack;
     mslgen_pack<float, 4> up_pack;
     mslgen_pack<float, 4> y_pack;
+    const uint left = block.sizes[0] - column;
     const bool x_repeats = block.strides[0] == 0;
     const bool up_repeats = block.strides[1] == 0;
     const uint x_at = mslgen_place<3>(0, block, column, line);
     const uint up_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
     if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
     float x_value = {};
@@ -687,6 +723,42 @@ kernel void swiglu_f16_wide(
     }
 }
 
+struct swiglu_f16_aligned_block {
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void swiglu_f16_aligned(
+    device const half *x [[buffer(0)]],
+    device const half *up [[buffer(1)]],
+    device half *y [[buffer(2)]],
+    constant swiglu_f16_aligned_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 8;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0];
+    mslgen_pack<half, 8> x_pack;
+    mslgen_pack<half, 8> up_pack;
+    mslgen_pack<half, 8> y_pack;
+    mslgen_load_pack(x_pack, x, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(up_pack, up, mslgen_place<3>(1, block, column, line));
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 8; lane++)
+        swiglu_f16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct swiglu_f16_broadcast_block {
     uint count;
     uint rank;
@@ -711,15 +783,15 @@ kernel void swiglu_f16_broadcast(
     if (first >= block.count)
         return;
     const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const uint column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const uint column = first - line * block.sizes[0];
     mslgen_pack<half, 8> x_pack;
     mslgen_pack<half, 8> up_pack;
     mslgen_pack<half, 8> y_pack;
+    const uint left = block.sizes[0] - column;
     const bool x_repeats = block.strides[0] == 0;
     const bool up_repeats = block.strides[1] == 0;
     const uint x_at = mslgen_place<3>(0, block, column, line);
     const uint up_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
     if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
     half x_value = {};
@@ -948,6 +1020,42 @@ kernel void swiglu_bf16_wide(
     }
 }
 
+struct swiglu_bf16_aligned_block {
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void swiglu_bf16_aligned(
+    device const bfloat *x [[buffer(0)]],
+    device const bfloat *up [[buffer(1)]],
+    device bfloat *y [[buffer(2)]],
+    constant swiglu_bf16_aligned_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 8;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0];
+    mslgen_pack<bfloat, 8> x_pack;
+    mslgen_pack<bfloat, 8> up_pack;
+    mslgen_pack<bfloat, 8> y_pack;
+    mslgen_load_pack(x_pack, x, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(up_pack, up, mslgen_place<3>(1, block, column, line));
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 8; lane++)
+        swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct swiglu_bf16_broadcast_block {
     uint count;
     uint rank;
@@ -972,15 +1080,15 @@ kernel void swiglu_bf16_broadcast(
     if (first >= block.count)
         return;
     const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const uint column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const uint column = first - line * block.sizes[0];
     mslgen_pack<bfloat, 8> x_pack;
     mslgen_pack<bfloat, 8> up_pack;
     mslgen_pack<bfloat, 8> y_pack;
+    const uint left = block.sizes[0] - column;
     const bool x_repeats = block.strides[0] == 0;
     const bool up_repeats = block.strides[1] == 0;
     const uint x_at = mslgen_place<3>(0, block, column, line);
     const uint up_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
     if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
     bfloat x_value = {};

@@ -274,7 +274,7 @@ struct blend_flat_block {
     unsigned count;
 };
 
-extern "C" __global__ void __launch_bounds__(256) blend_flat(
+extern "C" __global__ void __launch_bounds__(128) blend_flat(
     const unsigned short *__restrict__ a,
     const unsigned short *__restrict__ b,
     unsigned short *__restrict__ y,
@@ -315,7 +315,7 @@ struct blend_strided_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) blend_strided(
+extern "C" __global__ void __launch_bounds__(128) blend_strided(
     const unsigned short *__restrict__ a,
     const unsigned short *__restrict__ b,
     unsigned short *__restrict__ y,
@@ -368,7 +368,7 @@ struct blend_wide_block {
     unsigned long long strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) blend_wide(
+extern "C" __global__ void __launch_bounds__(128) blend_wide(
     const unsigned short *__restrict__ a,
     const unsigned short *__restrict__ b,
     unsigned short *__restrict__ y,
@@ -410,6 +410,38 @@ extern "C" __global__ void __launch_bounds__(256) blend_wide(
     }
 }
 
+struct blend_aligned_block {
+    float weight;
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(128) blend_aligned(
+    const unsigned short *__restrict__ a,
+    const unsigned short *__restrict__ b,
+    unsigned short *__restrict__ y,
+    const __grid_constant__ blend_aligned_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<unsigned short, 8> a_pack;
+    mslgen_pack<unsigned short, 8> b_pack;
+    mslgen_pack<unsigned short, 8> y_pack;
+    mslgen_load_pack(a_pack, a, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(b_pack, b, mslgen_place<3>(1, block, column, line));
+    #pragma unroll
+    for (int lane = 0; lane < 8; lane++)
+        blend_element(a_pack.lane[lane], b_pack.lane[lane], block.weight, y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct blend_broadcast_block {
     float weight;
     unsigned count;
@@ -421,7 +453,7 @@ struct blend_broadcast_block {
     unsigned strides[24];
 };
 
-extern "C" __global__ void __launch_bounds__(256) blend_broadcast(
+extern "C" __global__ void __launch_bounds__(128) blend_broadcast(
     const unsigned short *__restrict__ a,
     const unsigned short *__restrict__ b,
     unsigned short *__restrict__ y,
@@ -430,15 +462,15 @@ extern "C" __global__ void __launch_bounds__(256) blend_broadcast(
     if (first >= block.count)
         return;
     const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const unsigned column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const unsigned column = first - line * block.sizes[0];
     mslgen_pack<unsigned short, 8> a_pack;
     mslgen_pack<unsigned short, 8> b_pack;
     mslgen_pack<unsigned short, 8> y_pack;
+    const unsigned left = block.sizes[0] - column;
     const bool a_repeats = block.strides[0] == 0;
     const bool b_repeats = block.strides[1] == 0;
     const unsigned a_at = mslgen_place<3>(0, block, column, line);
     const unsigned b_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!a_repeats) mslgen_load_pack(a_pack, a, a_at);
     if (!b_repeats) mslgen_load_pack(b_pack, b, b_at);
     unsigned short a_value = {};

@@ -420,6 +420,43 @@ kernel void blend_wide(
     }
 }
 
+struct blend_aligned_block {
+    float weight;
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void blend_aligned(
+    device const bfloat *a [[buffer(0)]],
+    device const bfloat *b [[buffer(1)]],
+    device bfloat *y [[buffer(2)]],
+    constant blend_aligned_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 8;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0];
+    mslgen_pack<bfloat, 8> a_pack;
+    mslgen_pack<bfloat, 8> b_pack;
+    mslgen_pack<bfloat, 8> y_pack;
+    mslgen_load_pack(a_pack, a, mslgen_place<3>(0, block, column, line));
+    mslgen_load_pack(b_pack, b, mslgen_place<3>(1, block, column, line));
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 8; lane++)
+        blend_element(a_pack.lane[lane], b_pack.lane[lane], block.weight, y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 struct blend_broadcast_block {
     float weight;
     uint count;
@@ -445,15 +482,15 @@ kernel void blend_broadcast(
     if (first >= block.count)
         return;
     const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const uint column = first - line * block.sizes[0], left = block.sizes[0] - column;
+    const uint column = first - line * block.sizes[0];
     mslgen_pack<bfloat, 8> a_pack;
     mslgen_pack<bfloat, 8> b_pack;
     mslgen_pack<bfloat, 8> y_pack;
+    const uint left = block.sizes[0] - column;
     const bool a_repeats = block.strides[0] == 0;
     const bool b_repeats = block.strides[1] == 0;
     const uint a_at = mslgen_place<3>(0, block, column, line);
     const uint b_at = mslgen_place<3>(1, block, column, line);
-    // Nothing waits for one load before the next has been issued.
     if (!a_repeats) mslgen_load_pack(a_pack, a, a_at);
     if (!b_repeats) mslgen_load_pack(b_pack, b, b_at);
     bfloat a_value = {};
