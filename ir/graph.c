@@ -26,14 +26,33 @@ static Identity identity_of(Node node) {
         node.op << 8 | node.type, {node.args[0], node.args[1], node.args[2]}, node.detail};
 }
 
-static NodeId *find_slot(const Graph *graph, Node node) {
-    Identity wanted = identity_of(node);
-    for (size_t at = hash_bytes(&wanted, sizeof wanted);; at++) {
-        NodeId *slot = &graph->slots[at & (graph->slot_count - 1)];
-        Identity found = identity_of(node_at(graph, *slot));
-        if (!*slot || memcmp(&found, &wanted, sizeof found) == 0)
+// The hash spares a look at the node, which in a large graph would miss the cache.
+typedef struct GraphSlot {
+    NodeId id;
+    uint32_t hash;
+} GraphSlot;
+
+// Without `wanted`, the first free slot.
+static GraphSlot *find_slot(const Graph *graph, uint32_t hash, const Identity *wanted) {
+    for (size_t at = hash;; at++) {
+        GraphSlot *slot = &graph->slots[at & (graph->slot_count - 1)];
+        if (!slot->id)
             return slot;
+        if (wanted && slot->hash == hash) {
+            Identity found = identity_of(node_at(graph, slot->id));
+            if (memcmp(&found, wanted, sizeof found) == 0)
+                return slot;
+        }
     }
+}
+
+static void grow_slots(Graph *graph) {
+    Graph old = *graph;
+    graph->slot_count = old.slot_count ? 2 * old.slot_count : 32;
+    graph->slots = NEW(graph->arena, GraphSlot, graph->slot_count);
+    for (size_t i = 0; i < old.slot_count; i++)
+        if (old.slots[i].id)
+            *find_slot(graph, old.slots[i].hash, NULL) = old.slots[i];
 }
 
 // Only a result that is exact or correctly rounded is the same on every host and device. Narrow
@@ -68,18 +87,16 @@ NodeId graph_add(Graph *graph, Node node) {
     if (can_fold(graph, node))
         node = fold(graph, node);
 
-    if (2 * graph->nodes.count >= graph->slot_count) {
-        graph->slot_count = graph->slot_count ? 2 * graph->slot_count : 32;
-        graph->slots = NEW(graph->arena, NodeId, graph->slot_count);
-        for (NodeId id = 1; id < graph->nodes.count; id++)
-            *find_slot(graph, node_at(graph, id)) = id;
-    }
-    NodeId *slot = find_slot(graph, node);
-    if (!*slot) {
-        *slot = (NodeId)graph->nodes.count;
+    if (4 * graph->nodes.count >= 3 * graph->slot_count)
+        grow_slots(graph);
+    Identity identity = identity_of(node);
+    uint32_t hash = (uint32_t)hash_bytes(&identity, sizeof identity);
+    GraphSlot *slot = find_slot(graph, hash, &identity);
+    if (!slot->id) {
         PUSH(graph->arena, graph->nodes, node);
+        *slot = (GraphSlot){(NodeId)graph->nodes.count - 1, hash};
     }
-    return *slot;
+    return slot->id;
 }
 
 NodeId graph_const(Graph *graph, Type type, uint64_t bits) {

@@ -19,7 +19,7 @@ typedef struct Node {
 typedef struct Graph {
     Arena *arena;
     LIST(Node) nodes;
-    NodeId *slots;
+    struct GraphSlot *slots;
     size_t slot_count;
 } Graph;
 

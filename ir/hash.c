@@ -19,35 +19,42 @@ bool span_is(Span span, const char *string) {
     return strncmp(span.start, string, span.length) == 0 && string[span.length] == '\0';
 }
 
+// The hash spares a look at the key, which in a large table would miss the cache.
 typedef struct TableSlot {
     const char *key;
-    uint32_t length, value;
+    uint32_t length, hash, value;
 } TableSlot;
 
-static TableSlot *find_slot(const Table *table, Span key) {
-    for (size_t at = hash_bytes(key.start, key.length);; at++) {
+static TableSlot slot_for(Span key) {
+    return (TableSlot){key.start, (uint32_t)key.length,
+                       (uint32_t)hash_bytes(key.start, key.length)};
+}
+
+static TableSlot *find_slot(const Table *table, TableSlot wanted) {
+    for (size_t at = wanted.hash;; at++) {
         TableSlot *slot = &table->slots[at & (table->capacity - 1)];
-        if (!slot->key || (slot->length == key.length && !memcmp(slot->key, key.start, key.length)))
+        if (!slot->key || (slot->hash == wanted.hash && slot->length == wanted.length &&
+                           !memcmp(slot->key, wanted.key, wanted.length)))
             return slot;
     }
 }
 
 uint32_t table_get(const Table *table, Span key) {
-    return table->count ? find_slot(table, key)->value : 0;
+    return table->count ? find_slot(table, slot_for(key))->value : 0;
 }
 
 uint32_t *table_slot(Arena *arena, Table *table, Span key) {
-    if (2 * table->count >= table->capacity) {
+    if (4 * table->count >= 3 * table->capacity) {
         Table old = *table;
+        table->slots = NEW(arena, TableSlot, old.capacity ? 2 * old.capacity : 16);
         table->capacity = old.capacity ? 2 * old.capacity : 16;
-        table->slots = NEW(arena, TableSlot, table->capacity);
         for (size_t i = 0; i < old.capacity; i++)
             if (old.slots[i].key)
-                *find_slot(table, (Span){old.slots[i].key, old.slots[i].length}) = old.slots[i];
+                *find_slot(table, old.slots[i]) = old.slots[i];
     }
-    TableSlot *slot = find_slot(table, key);
+    TableSlot wanted = slot_for(key), *slot = find_slot(table, wanted);
     if (!slot->key) {
-        *slot = (TableSlot){key.start, (uint32_t)key.length, 0};
+        *slot = wanted;
         table->count++;
     }
     return &slot->value;
