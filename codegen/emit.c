@@ -24,6 +24,7 @@ typedef struct Job {
     Text dump;
     size_t ops;
     Choice choice;
+    bool may_skip;
     Kernel checked;
 } Job;
 
@@ -92,17 +93,17 @@ static Emitted *emit_instance(Job *job) {
 static void check_choice(Arena *arena, void *data) {
     Job *job = data;
     const Target *target = job->unit.target;
-    Restrictions restrictions = {target->name, refused_types(target),
-                                 target->dialect->most_tensors};
+    Restrictions restrictions = {target->name, refused_types(target), target->dialect->most_tensors,
+                                 job->may_skip};
     job->checked = specialise(arena, job->module, job->choice, restrictions, &job->ops);
 }
 
 // False for an instance that the target lacks and nobody asked for by its types.
-static bool check_or_skip(Job *job, bool may_skip) {
+static bool check_or_skip(Job *job) {
     mslgen_error *error = NULL;
     if (arena_try(job->unit.arena, check_choice, job, &error))
         return true;
-    if (!may_skip || mslgen_error_status(error) != MSLGEN_UNSUPPORTED)
+    if (!job->may_skip || mslgen_error_status(error) != MSLGEN_UNSUPPORTED)
         arena_throw(job->unit.arena, error);
     mslgen_error_free(error);
     return false;
@@ -121,19 +122,22 @@ void emit_choices(Arena *arena, Emission *emission, const mslgen_module *module,
         arena_fail(arena, MSLGEN_INVALID_ARGUMENT,
                    "the prefix '%.80s' cannot start a name: use letters, digits and _",
                    options->prefix);
+    arena->most_bytes = MOST_EMIT_BYTES;
     Table names = {0};
     const Definition *last_emitted = NULL;
     for (size_t i = 0; i < choices.count; i++) {
         job.choice = choices.items[i];
         const Definition *kernel = job.choice.kernel;
         bool has_more = i + 1 < choices.count && choices.items[i + 1].kernel == kernel;
-        if (!check_or_skip(&job, job.choice.optional && (has_more || last_emitted == kernel)))
-            continue;
+        job.may_skip = job.choice.optional && (has_more || last_emitted == kernel);
+        bool supported = check_or_skip(&job);
         if (job.ops > MOST_EMITTED_OPS)
             source_fail(arena, kernel->source, kernel->at, MSLGEN_INVALID_SOURCE,
                         "the file's instances have more than the limit of %d ops in all; choose "
                         "types or a kernel",
                         MOST_EMITTED_OPS);
+        if (!supported)
+            continue;
         Emitted *emitted = emit_instance(&job);
         if ((*table_slot(arena, &names, span_of(emitted->info.name)))++)
             source_fail(arena, kernel->source, kernel->at, MSLGEN_INVALID_SOURCE,

@@ -7,8 +7,13 @@
 
 enum { BLOCK_SIZE = 16 << 10 };
 
+// Anything larger has a block to itself. The fuzzers set 0, so that ASan sees every allocation.
+#ifndef ARENA_LARGEST_SHARED
+#define ARENA_LARGEST_SHARED (BLOCK_SIZE / 4)
+#endif
+
 typedef struct Block {
-    struct Block *next;
+    struct Block *next, *previous;
     max_align_t memory[];
 } Block;
 
@@ -46,25 +51,48 @@ void arena_free(Arena *arena) {
     *arena = (Arena){0};
 }
 
-static char *new_block(Arena *arena, size_t size) {
-    Block *block = size < SIZE_MAX / 2 ? calloc(1, sizeof *block + size) : NULL;
+// Counts `size` more bytes against the limit.
+static void spend(Arena *arena, size_t size) {
+    arena->size += size;
+    if (arena->most_bytes && arena->size > arena->most_bytes)
+        arena_fail(arena, MSLGEN_OUT_OF_MEMORY,
+                   "this needs more than the limit of %zu MiB of memory; choose types or a kernel, "
+                   "split the kernel, or shorten its names",
+                   arena->most_bytes >> 20);
+}
+
+// Points a block's neighbours at it.
+static char *link_block(Arena *arena, Block *block) {
     if (!block) {
         mslgen_error *error = NULL;
         fail_out_of_memory(&error);
         arena_throw(arena, error);
     }
-    block->next = arena->blocks;
-    arena->blocks = block;
+    *(block->previous ? &block->previous->next : &arena->blocks) = block;
+    if (block->next)
+        block->next->previous = block;
     return (char *)block->memory;
+}
+
+static char *new_block(Arena *arena, size_t size) {
+    spend(arena, size);
+    Block *block = size < SIZE_MAX / 2 ? calloc(1, sizeof *block + size) : NULL;
+    if (block)
+        block->next = arena->blocks;
+    return link_block(arena, block);
+}
+
+static size_t aligned(size_t size) {
+    return (size + alignof(max_align_t) - 1) & -alignof(max_align_t);
 }
 
 void *arena_alloc(Arena *arena, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes))
-        bytes = SIZE_MAX;
-    if (bytes > BLOCK_SIZE / 4)
+        bytes = SIZE_MAX / 2;
+    if (bytes > ARENA_LARGEST_SHARED)
         return new_block(arena, bytes);
-    bytes = (bytes + alignof(max_align_t) - 1) & -alignof(max_align_t);
+    bytes = aligned(bytes);
     if (!arena->unused || bytes > arena->room) {
         arena->unused = new_block(arena, BLOCK_SIZE);
         arena->room = BLOCK_SIZE;
@@ -74,13 +102,30 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
     return arena->unused - bytes;
 }
 
-void *arena_grow(Arena *arena, const void *items, size_t *capacity, size_t size) {
-    size_t grown = *capacity ? *capacity * 2 : 4;
-    void *moved = arena_alloc(arena, grown, size);
-    if (items)
-        memcpy(moved, items, *capacity * size);
+// Leaves no old copy behind of a large allocation, nor of the latest small one. The bytes that it
+// gains may not be zero.
+static void *enlarge(Arena *arena, void *memory, size_t size, size_t larger) {
+    if (size > ARENA_LARGEST_SHARED) {
+        spend(arena, larger - size);
+        Block *block = (Block *)((char *)memory - offsetof(Block, memory));
+        return link_block(arena, realloc(block, sizeof *block + larger));
+    }
+    if (!size)
+        return arena_alloc(arena, larger, 1);
+    size_t more = aligned(larger) - aligned(size);
+    if (larger > ARENA_LARGEST_SHARED || more > arena->room ||
+        (char *)memory + aligned(size) != arena->unused)
+        return memcpy(arena_alloc(arena, larger, 1), memory, size);
+    arena->room -= more;
+    arena->unused += more;
+    return memory;
+}
+
+void *arena_grow(Arena *arena, void *items, size_t *capacity, size_t size) {
+    size_t grown = *capacity + *capacity / 2 + 4;
+    items = enlarge(arena, items, *capacity * size, grown * size);
     *capacity = grown;
-    return moved;
+    return items;
 }
 
 char *arena_string(Arena *arena, const char *bytes, size_t length) {
@@ -99,9 +144,9 @@ char *arena_format(Arena *arena, const char *format, ...) {
 // Makes room for `length` more bytes and a NUL.
 static char *text_room(Text *text, size_t length) {
     if (text->length + length >= text->capacity) {
-        text->capacity = 2 * text->length + length + 32;
-        text->data =
-            memcpy(arena_alloc(text->arena, text->capacity, 1), text_string(text), text->length);
+        size_t capacity = aligned(text->length + text->length / 2 + length + 16);
+        text->data = enlarge(text->arena, text->data, text->capacity, capacity);
+        text->capacity = capacity;
     }
     return text->data + text->length;
 }

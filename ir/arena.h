@@ -11,6 +11,7 @@ typedef struct Arena {
     struct Block *blocks;
     char *unused;
     size_t room;
+    size_t size, most_bytes; // of all its blocks, and any limit on that
     jmp_buf *escape;
     mslgen_error *error;
 } Arena;
@@ -28,7 +29,7 @@ void *arena_alloc(Arena *arena, size_t count, size_t size);
 char *arena_string(Arena *arena, const char *bytes, size_t length);
 char *arena_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 
-// A growing array. PUSH adds an item; pointers to earlier ones may go stale.
+// A growing array. PUSH adds an item; pointers to earlier ones may then dangle.
 #define LIST(Type)                                                                                 \
     struct {                                                                                       \
         Type *items; /* NOLINT(bugprone-macro-parentheses): a type */                              \
@@ -42,9 +43,9 @@ char *arena_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
         (list).items[(list).count] = __VA_ARGS__;                                                  \
         (list).count++;                                                                            \
     } while (0)
-void *arena_grow(Arena *arena, const void *items, size_t *capacity, size_t size);
+void *arena_grow(Arena *arena, void *items, size_t *capacity, size_t size);
 
-// A growing string. Once anything is added, `data` ends in a NUL.
+// A growing string. Once anything is added, `data` ends in a NUL. Adding more may move it.
 typedef struct Text {
     Arena *arena;
     char *data;

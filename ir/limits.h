@@ -9,7 +9,8 @@ enum {
     MOST_TENSORS = 40,  // with MOST_SCALARS, what fits a parameter block of 4 KB
     MOST_SCALARS = 64,
     MOST_TYPE_PARAMS = MOST_TENSORS,
-    MOST_STAGES = 256, // reductions in a chain, each of which needs the one before
-    MOST_INSTANCES = 4096,      // in one emitted source
-    MOST_EMITTED_OPS = 2 << 20, // in all those instances together
+    MOST_STAGES = 256,            // reductions in a chain, each of which needs the one before
+    MOST_INSTANCES = 4096,        // in one emitted source
+    MOST_EMITTED_OPS = 2 << 20,   // in all those instances together
+    MOST_EMIT_BYTES = 1280 << 20, // of memory, to emit them
 };

@@ -9,10 +9,11 @@ typedef struct Restrictions {
     const char *target;
     TypeSet refused_types;
     size_t most_tensors;
+    bool unexplained; // nobody will read an MSLGEN_UNSUPPORTED, so its line is not looked for
 } Restrictions;
 
 // Checks one instance of a kernel and builds its graph, with the fns inlined. The result points
-// into neither the module nor the choice. Adds the ops that it took to *ops.
+// into neither the module nor the choice. Adds the ops that it took to *ops, even if it fails.
 Kernel specialise(Arena *arena, const mslgen_module *module, Choice choice,
                   Restrictions restrictions, size_t *ops);
 

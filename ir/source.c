@@ -9,7 +9,9 @@ static bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }
 
 static void show_line(Text *out, const char *line, const char *caret) {
     const char *from = caret - line > CONTEXT_BYTES ? caret - CONTEXT_BYTES : line;
-    const char *end = caret + strcspn(caret, "\r\n");
+    const char *end = caret;
+    while (end - caret <= CONTEXT_BYTES && !strchr("\r\n", *end))
+        end++;
     const char *to = end - caret > CONTEXT_BYTES ? caret + CONTEXT_BYTES : end;
     while (from < caret && continues_character(*from))
         from++;

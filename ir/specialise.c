@@ -7,8 +7,8 @@
 
 #include <string.h>
 
-// Steps that are not ops take time too, and inlining can multiply them.
-enum { MOST_STEPS = 8 * MOST_OPS };
+// Steps that are not ops take time too, and inlining can multiply them. So can it a long token.
+enum { STEPS_PER_OP = 8, MOST_STEPS = STEPS_PER_OP * MOST_OPS, TOKEN_BYTES_PER_STEP = 32 };
 
 typedef struct Machine {
     Typer typer;
@@ -21,6 +21,7 @@ typedef struct Machine {
     Type *types;   // of the same; a bare body's output has none until it is assigned
     const Definition *callers[MOST_NESTING];
     size_t depth, steps;
+    size_t *total, earlier_ops; // of the file's instances, with and without this one
 } Machine;
 
 #define refuse(m, ...) typer_fail(&(m)->typer, MSLGEN_INVALID_SOURCE, __VA_ARGS__)
@@ -123,7 +124,7 @@ static void call(Machine *m, const Definition *body, Span name, size_t count) {
     Type type = find_type(m, body, name);
     uint32_t number = m->module && !type ? table_get(&m->module->fn_numbers, name) : 0;
     const Definition *fn = number ? m->module->fns.items[number - 1] : NULL;
-    Op op = type ? OP_CAST : op_named(name);
+    Op op = type ? OP_CAST : fn ? OP_END : op_named(name);
     if (!m->module && op == OP_END)
         fn = library_find(m->typer.arena, name, m->subject);
     if (!fn && !type && (op == OP_END || (m->module && op_has(op, HIDDEN))))
@@ -192,9 +193,13 @@ static void run_step(Machine *m, const Definition *body, Step step, size_t frame
 static void run(Machine *m, const Definition *body, size_t frame) {
     for (size_t i = 0; i < body->steps.count; i++) {
         m->typer.at = body->steps.items[i].at;
-        if (++m->steps > MOST_STEPS || m->typer.loose.count > 2 * (size_t)MOST_OPS + 1)
+        m->steps += 1 + step_text(body, body->steps.items[i]).length / TOKEN_BYTES_PER_STEP;
+        if (m->steps > MOST_STEPS || m->typer.loose.count > 2 * (size_t)MOST_OPS + 1)
             refuse(m, "more than the limit of %d ops after inlining; split the kernel", MOST_OPS);
         run_step(m, body, body->steps.items[i], frame);
+        size_t worth = m->steps / STEPS_PER_OP;
+        if (m->total)
+            *m->total = m->earlier_ops + (m->typer.ops > worth ? m->typer.ops : worth);
     }
 }
 
@@ -264,13 +269,15 @@ Kernel specialise(Arena *arena, const mslgen_module *module, Choice choice,
     const Definition *definition = choice.kernel;
     size_t count = definition->params.count;
     Kernel kernel = {.params = NEW(arena, Param, count), .graph = graph_new(arena)};
-    Machine m = {
-        .typer = {arena, &kernel.graph, definition->source, .context = "", .kernel = &kernel},
-        .module = module,
-        .choice = choice,
-        .restrictions = restrictions,
-        .values = NEW(arena, Value, count),
-        .types = NEW(arena, Type, count)};
+    Machine m = {.typer = {arena, &kernel.graph, definition->source, .context = "",
+                           .unexplained = restrictions.unexplained, .kernel = &kernel},
+                 .module = module,
+                 .choice = choice,
+                 .restrictions = restrictions,
+                 .values = NEW(arena, Value, count),
+                 .types = NEW(arena, Type, count),
+                 .total = ops,
+                 .earlier_ops = *ops};
     size_t *places = declare_inputs(&m, &kernel);
     name_instance(&m, &kernel);
     run(&m, definition, 0);
@@ -283,7 +290,6 @@ Kernel specialise(Arena *arena, const mslgen_module *module, Choice choice,
         if (param->role == MSLGEN_OUTPUT || param->role == MSLGEN_INOUT)
             kernel.params[places[i]].result = m.values[i].node;
     }
-    *ops += m.typer.ops > m.steps / 8 ? m.typer.ops : m.steps / 8;
     return kernel;
 }
 

@@ -19,6 +19,7 @@ typedef struct Typer {
     const Source *source;
     uint32_t at;          // where an error points
     const char *context;  // ends its text, to say which instance is at fault
+    bool unexplained;     // as in Restrictions
     size_t ops;           // so far, against the limit
     const Kernel *kernel; // as far as it is known
     NodeId centre;        // its first reduction, sort or matmul
@@ -27,8 +28,9 @@ typedef struct Typer {
 } Typer;
 
 #define typer_fail(typer, status, format, ...)                                                     \
-    source_fail((typer)->arena, (typer)->source, (typer)->at, status, format "%s", __VA_ARGS__,    \
-                (typer)->context)
+    source_fail((typer)->arena, (typer)->source,                                                   \
+                (typer)->unexplained && (status) == MSLGEN_UNSUPPORTED ? 0 : (typer)->at, status,  \
+                format "%s", __VA_ARGS__, (typer)->context)
 
 // Counts one op against the limit.
 void spend_op(Typer *typer);
