@@ -1,0 +1,88 @@
+// Fuzzes the parser through to emission. The input is plain kernel text, tried as a file and as a
+// bare body. Its length picks the options, so that any kernel file is a seed.
+#include "mslgen.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+static const char *const targets[] = {"metal:apple7", "metal:mac2", "cuda:sm_75",
+                                      "cuda:sm_90",   "hip:gfx942", "hip:gfx1100"};
+
+static void insist(bool holds, const char *what, const char *text) {
+    if (!holds) {
+        fprintf(stderr, "%s:\n%.2000s\n", what, text);
+        abort();
+    }
+}
+
+// A refusal is about the user's text, and never about the library's own.
+static void check_refusal(const void *result, mslgen_error *error) {
+    const char *message = mslgen_error_message(error);
+    mslgen_status status = mslgen_error_status(error);
+    insist(!result != !error, "neither a result nor an error, or both", message);
+    insist(status == MSLGEN_OK || status == MSLGEN_INVALID_ARGUMENT ||
+               ((status == MSLGEN_INVALID_SOURCE || status == MSLGEN_UNSUPPORTED) &&
+                strncmp(message, "<text>:", 7) == 0),
+           "a refusal with no place in the text", message);
+    mslgen_error_free(error);
+}
+
+static void check_source(const mslgen_source_info *info) {
+    for (size_t i = 0; i < info->length; i++) {
+        char byte = info->text[i];
+        insist(byte == '\n' || (byte >= ' ' && byte <= '~' && byte != '$'),
+               "a stray byte in the source", info->text + (i > 200 ? i - 200 : 0));
+    }
+}
+
+// Returns whether it was emitted.
+static bool emit(const mslgen_module *module, mslgen_emit_options options, bool with_header) {
+    mslgen_error *error = NULL;
+    mslgen_source *source = mslgen_emit(module, &options, &error);
+    check_refusal(source, error);
+    if (!source)
+        return false;
+    check_source(mslgen_describe_source(source));
+    if (with_header) {
+        error = NULL;
+        char *header = mslgen_source_header(source, "fuzzed", &error);
+        insist(header, "a source with no header", mslgen_error_message(error));
+        free(header);
+    }
+    mslgen_source_free(source);
+    return true;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    for (int body = 0; body < 2 && size; body++) {
+        mslgen_error *error = NULL;
+        mslgen_parse_options how = {.length = size, .body = body};
+        mslgen_module *module = mslgen_parse((const char *)data, &how, &error);
+        check_refusal(module, error);
+        if (!module)
+            continue;
+        // Each type parameter gets one type, as thousands of instances would find nothing more.
+        mslgen_binding binding = {0};
+        mslgen_emit_options options = {.kernel = {.bindings = &binding,
+                                                  .binding_count = 1,
+                                                  .math = size % 5 ? MSLGEN_PRECISE : MSLGEN_FAST,
+                                                  .stepwise = size % 7 == 0,
+                                                  .force_library = size % 11 == 0}};
+        bool emitted = false;
+        for (size_t i = 0; i < MSLGEN_F4E2M1 && !emitted; i++) {
+            binding.type = (mslgen_type)(1 + (size + i) % MSLGEN_F4E2M1);
+            options.target = targets[size % COUNT(targets)];
+            emitted = emit(module, options, size % 17 == 0);
+        }
+        options.dump = size % 13 ? NULL : "lower";
+        for (size_t i = 1; i < COUNT(targets) && emitted; i++) {
+            options.target = targets[(size + i) % COUNT(targets)];
+            emit(module, options, false);
+        }
+        mslgen_module_free(module);
+    }
+    return 0;
+}

@@ -1,0 +1,50 @@
+#!/bin/sh
+# Writes a fuzzer's seeds into FOLDER, and its dictionary into FOLDER.dict.
+# Usage: seed.sh kernel|safetensors FOLDER MSLGEN
+set -eu
+folder=$2
+mkdir -p "$folder"
+count=0
+
+seed() {
+    count=$((count + 1))
+    # shellcheck disable=SC2059
+    printf "$@" > "$folder/seed-$count"
+}
+
+kernel() {
+    find examples -name '*.kern' -exec cp {} "$folder" \;
+    ops=$(sed -n 's/^[A-Z_]*([A-Z0-9_]*, *"\{0,1\}\([a-z_0-9]*\).*/\1/p' ir/ops.def)
+    for op in $ops; do
+        for operands in a 'a, b' 'a, b, 2'; do
+            seed '%s\n' "y = $op($operands)"
+        done
+    done
+    seed '%s\n' 'let c = a > -0x1p3 && !(b == inf); a = where(c, a ** 2, b % 3); z = f32(a) // 1e-3'
+    seed '%s\n' 'y = bitcast<f32>(~u32(x) << 3 | 0x7f ^ u32(i8(x)) >> 1 & 5)'
+    seed '%s\n' 'y = relu(matmul_t(f32_a, scaled(w, s)) + bias)' 'z = x - amax(x) / sum(x * x)'
+    seed '%s\n' 'fn f(a, b) { let c = a * b; c + pi }' \
+        'kernel k<T: any, U: float | int>(inout x: T, scalar s: U) -> (y: U, z: bool) {' \
+        'x = T(f(U(x), s)); y = sum(U(x)); z = x != x }'
+    seed '%s\n' 'kernel m(a: bf16, w: f4e2m1, s: f8e8m0, b: f32) -> (y: f16) {' \
+        'y = f16(matmul_t(a, scaled(w, s)) + b) }'
+    seed '%s\n' 'kernel d(w: f6e2m3, s: f8e4m3) -> (y: f32) { y = scaled(w, s) * 2 }'
+    for op in $ops; do echo "$op("; done
+    printf '%s\n' kernel fn let inout scalar bitcast float minifloat int any inf nan pi true false \
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f64 f32 f16 bf16 f8e4m3 f8e5m2 f8e8m0 f6e2m3 f6e3m2 \
+        f4e2m1 '->' '**' '//' '<<' '>>' '<=' '==' '!=' '&&' '||' 0x1p-149 1e39 2147483648 \
+        18446744073709551615 '\x0d\x0a' '\xef\xbb\xbf'
+}
+
+safetensors() {
+    "$1" run -e 'y = a + a; z = f4e2m1(a); c = a > 1' a=bf16:1,2,3,4 --device cpu \
+        --out "$folder/written" > /dev/null
+    seed '{"a":{"dtype":"U8","shape":[],"data_offsets":[0,1]}}\0'
+    seed '%s\0%s' '{"__metadata__":{"k":"v"},"\u00e9":{"dtype":"C64","shape":[0,9],
+        "data_offsets":[0,0]},"b":{"dtype":"F16","shape":[2,1],"data_offsets":[0,4]}}' abc
+    printf '%s\n' dtype shape data_offsets __metadata__ BOOL I64 F32 BF16 F8_E4M3 F6_E2M3 F4 null \
+        -1 1e3 4294967296 9223372036854775807 '\\u0000' '1,1,1,1,' '\x93NUMPY' GGUF
+}
+
+"$1" "$3" > "$folder.words"
+sed 's/.*/"&"/' "$folder.words" > "$folder.dict"
