@@ -129,7 +129,8 @@ void emit_choices(Arena *arena, Emission *emission, const mslgen_module *module,
         job.choice = choices.items[i];
         const Definition *kernel = job.choice.kernel;
         bool has_more = i + 1 < choices.count && choices.items[i + 1].kernel == kernel;
-        job.may_skip = job.choice.optional && (has_more || last_emitted == kernel);
+        job.may_skip =
+            job.choice.optional && (has_more || (last_emitted && last_emitted == kernel));
         bool supported = check_or_skip(&job);
         if (job.ops > MOST_EMITTED_OPS)
             source_fail(arena, kernel->source, kernel->at, MSLGEN_INVALID_SOURCE,

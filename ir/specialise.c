@@ -155,6 +155,7 @@ static void assign(Machine *m, size_t param, Span name) {
     m->values[param] = make_conversion(&m->typer, OP_CAST, type, (Value){value});
 }
 
+// NOLINTBEGIN(clang-analyzer-core.NullDereference): the parser puts a step after its operands
 static void run_step(Machine *m, const Definition *body, Step step, size_t frame) {
     Arena *arena = m->typer.arena;
     Span text = step_text(body, step);
@@ -188,6 +189,7 @@ static void run_step(Machine *m, const Definition *body, Step step, size_t frame
     }
     }
 }
+// NOLINTEND(clang-analyzer-core.NullDereference)
 
 // `frame` is where the body's first local is, or will be, on the stack.
 static void run(Machine *m, const Definition *body, size_t frame) {
