@@ -47,13 +47,6 @@ static NodeId expand_reduction(Graph *graph, Node node, bool alone, NodeId lengt
     return value ? value : node.args[0];
 }
 
-// The planner finds each element's scale.
-static NodeId expand_scaled(Graph *graph, Node node) {
-    NodeId element = graph_unary(graph, OP_CAST, MSLGEN_F32, node.args[0]);
-    NodeId scale = graph_unary(graph, OP_CAST, MSLGEN_F32, node.args[1]);
-    return graph_add(graph, (Node){OP_MUL, MSLGEN_F32, {element, scale}});
-}
-
 bool reduces_alone(const RowFacts *facts, Node node) {
     Spread first = facts[node.args[0]].spread, second = facts[node.args[1]].spread;
     return (first > second ? first : second) == SPREAD_ROWS;
@@ -77,7 +70,6 @@ Kernel expand_rows(Arena *arena, const Kernel *kernel) {
         for (int i = 0; i < 3; i++)
             node.args[i] = copies[node.args[i]];
         copies[id] = op_has(node.op, REDUCES) ? expand_reduction(graph, node, alone, length)
-                     : node.op == OP_SCALED   ? expand_scaled(graph, node)
                                               : graph_add(graph, node);
         graph_name(graph, copies[id], node.name);
     }

@@ -183,11 +183,14 @@ static bool is_reduced(char name) { return name < 'a'; }
 static void prepare(Tensor *tensor, const mslgen_param *param, const Launch *launch) {
     char name = param->name[0];
     for (int axis = 0; axis < RANK; axis++) {
-        bool flat = name == 'w' ? launch->flat_axes >> axis & 1
-                                : is_reduced(name) && in_row(launch, axis);
+        bool flat =
+            name == 'w' ? launch->flat_axes >> axis & 1 : is_reduced(name) && in_row(launch, axis);
         tensor->shape[axis] = flat ? 1 : launch->shape[axis];
     }
-    lay_out(tensor, param->type, name == 'w' ? PLAIN : name == 'x' ? launch->input : launch->output);
+    lay_out(tensor, param->type,
+            name == 'w'   ? PLAIN
+            : name == 'x' ? launch->input
+                          : launch->output);
     uint64_t state = (uint64_t)name;
     size_t length = count_of(launch, true);
     for (size_t row = 0; param->role == MSLGEN_INPUT && row < count_of(launch, false); row++)
@@ -268,7 +271,8 @@ static void check(const Rig *rig, Launch launch) {
     assert_ok(error);
     judge_rows(rig, &launch, tensors);
     for (size_t t = 0; t < count; t++) {
-        for (size_t i = 0; rig->signature->params[t]->role == MSLGEN_OUTPUT && i < tensors[t].bytes; i++)
+        for (size_t i = 0; rig->signature->params[t]->role == MSLGEN_OUTPUT && i < tensors[t].bytes;
+             i++)
             if (tensors[t].data[i] != POISON)
                 fail_msg("%s wrote outside tensor %zu, at byte %zu", rig->device_name, t, i);
         free(tensors[t].data);
@@ -291,7 +295,8 @@ static void lengths_around_every_boundary(void **state) {
         for (int64_t power = 2; power <= 1 << 15; power *= 2) {
             int64_t lengths[] = {power - 1, power, power + 1, power + 8};
             for (size_t i = 0; i < COUNT(lengths); i++)
-                check(&rig, (Launch){{1, power < 512 ? 21 : 1 + (power < 8192), lengths[i]}, 2,
+                check(&rig, (Launch){{1, power < 512 ? 21 : 1 + (power < 8192), lengths[i]},
+                                     2,
                                      .first_kind = kind++});
         }
         check(&rig, (Launch){{1, 2, (1 << 17) + 8}, 2, .first_kind = 1});
@@ -306,8 +311,12 @@ static void every_op_along_every_axis(void **state) {
         Rig rig = build(devices[d], every_op, MSLGEN_F32);
         for (unsigned i = 0; i < 4 * STYLE_END * 2; i++) {
             Style style = i / 4 % STYLE_END;
-            check(&rig, (Launch){{3, 7, i < 4 * STYLE_END ? 12 : 45}, (int)i % 4, style,
-                                 i % 3 ? style : PLAIN, i * 3 % 8, i});
+            check(&rig, (Launch){{3, 7, i < 4 * STYLE_END ? 12 : 45},
+                                 (int)i % 4,
+                                 style,
+                                 i % 3 ? style : PLAIN,
+                                 i * 3 % 8,
+                                 i});
         }
         check(&rig, (Launch){{2, 20, 5}, 2, .flat_axes = 3});
         check(&rig, (Launch){{2, 20, 5}, 2, SHIFTED, SHIFTED, 4});
@@ -333,8 +342,10 @@ static void doubles_keep_their_precision(void **state) {
 static void empty_rows_have_their_identities(void **state) {
     (void)state;
     for (size_t d = 0; d < COUNT(devices); d++) {
-        Rig rig = build(devices[d], "S = sum(x); A = mean(x); M = magnitude(x); E = logsumexp(x); "
-                                    "s = softmax(x)", MSLGEN_F16);
+        Rig rig = build(devices[d],
+                        "S = sum(x); A = mean(x); M = magnitude(x); E = logsumexp(x); "
+                        "s = softmax(x)",
+                        MSLGEN_F16);
         for (int axis = 0; axis <= ALL; axis++)
             check(&rig, (Launch){{3, 0, 200}, axis});
         release(rig);

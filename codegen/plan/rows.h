@@ -13,12 +13,10 @@ enum {
     plan_rows_pack
 };
 
-// Places in plan_kernel.tuning. A set of tensors takes two.
+// Places in plan_kernel.tuning.
 enum {
-    plan_rows_reduced = 0,     // the outputs that have one element for a row
-    plan_rows_scales = 2,      // the block scales
-    plan_rows_fine_scales = 4, // those of them that are for 16 elements, not 32
-    plan_rows_needs = 6,
+    plan_rows_reduced, // two words: a bit for each tensor that is written once for a row
+    plan_rows_needs = 2,
     plan_rows_stages,
     plan_rows_totals,
     plan_rows_lanes,    // the elements in a run, which is one access
@@ -53,15 +51,12 @@ typedef struct plan_rows_job {
     uint64_t span, chunk_count, groups;
 } plan_rows_job;
 
-static inline bool plan_rows_is(const plan_kernel *kernel, int set, int tensor) {
-    return kernel->tuning[set + tensor / 32] >> tensor % 32 & 1;
+static inline bool plan_rows_is_reduced(const plan_kernel *kernel, int tensor) {
+    return kernel->tuning[plan_rows_reduced + tensor / 32] >> tensor % 32 & 1;
 }
 
-// How many neighbours along the last axis share one element of a tensor.
-static inline int64_t plan_rows_block(const plan_kernel *kernel, int tensor) {
-    return plan_rows_is(kernel, plan_rows_fine_scales, tensor) ? 16
-           : plan_rows_is(kernel, plan_rows_scales, tensor)    ? 32
-                                                               : 1;
+static inline bool plan_rows_run_along(const plan_rows_job *job, int axis) {
+    return axis >= job->first_axis && axis < job->end_axis;
 }
 
 static inline uint64_t plan_rows_least(uint64_t a, uint64_t b) { return a < b ? a : b; }
@@ -75,20 +70,8 @@ static inline uint64_t plan_rows_power_above(uint64_t size) {
 // The size that a written tensor must have along an axis.
 static inline int64_t plan_rows_size(const plan_kernel *kernel, const plan_rows_job *job,
                                      int tensor, int axis) {
-    bool in_row = axis >= job->first_axis && axis < job->end_axis;
-    return in_row && plan_rows_is(kernel, plan_rows_reduced, tensor) ? 1 : job->shape.sizes[axis];
-}
-
-static inline bool plan_rows_broadcast(const plan_kernel *kernel, const mslgen_view *views,
-                                       int tensor, plan_shape *shape, int *owners,
-                                       mslgen_dispatch *dispatch) {
-    int64_t sizes[plan_most_rank], block = plan_rows_block(kernel, tensor);
-    int rank = views[tensor].rank;
-    if (!plan_check_shape(views, tensor, dispatch))
-        return false;
-    for (int axis = 0; axis < rank; axis++)
-        sizes[axis] = plan_product(views[tensor].shape[axis], axis == rank - 1 ? block : 1);
-    return plan_broadcast(shape, owners, sizes, rank, tensor, dispatch);
+    bool in_row = plan_rows_run_along(job, axis);
+    return in_row && plan_rows_is_reduced(kernel, tensor) ? 1 : job->shape.sizes[axis];
 }
 
 // Finds the broadcast shape of the inputs, and of the outputs too if asked, and a row's axes.
@@ -100,7 +83,8 @@ static inline bool plan_rows_shape(const plan_kernel *kernel, const mslgen_view 
     shape->rank = 0;
     for (int t = 0; t < kernel->tensor_count; t++)
         if ((with_outputs || kernel->tensors[t].reads) &&
-            !plan_rows_broadcast(kernel, views, t, shape, owners, dispatch))
+            !(plan_check_shape(views, t, dispatch) &&
+              plan_broadcast(shape, owners, views[t].shape, views[t].rank, t, dispatch)))
             return false;
     int rank = shape->rank ? shape->rank : 1;
     int given = dispatch->has_axis && !dispatch->all_axes ? dispatch->axis : -1;
@@ -116,7 +100,7 @@ static inline bool plan_rows_shape(const plan_kernel *kernel, const mslgen_view 
             if (plan_rows_size(kernel, job, t, axis) !=
                 (axis < views[t].rank ? views[t].shape[views[t].rank - 1 - axis] : 1))
                 return plan_fail(dispatch, t, owners[axis] == t ? -1 : owners[axis],
-                                 plan_rows_is(kernel, plan_rows_reduced, t)
+                                 plan_rows_is_reduced(kernel, t)
                                      ? "a reduced output must have size 1 on the reduced axis, "
                                        "and the broadcast size on the others"
                                      : "a tensor that is written must have the broadcast shape");
@@ -131,7 +115,7 @@ static inline bool plan_rows_check(const plan_kernel *kernel, const mslgen_view 
         return false;
     int64_t length = 1, row_count = 1;
     for (int axis = 0; axis < job->shape.rank; axis++) {
-        int64_t *count = axis >= job->first_axis && axis < job->end_axis ? &length : &row_count;
+        int64_t *count = plan_rows_run_along(job, axis) ? &length : &row_count;
         *count = plan_product(*count, job->shape.sizes[axis]);
     }
     job->length = (uint64_t)length;
@@ -151,49 +135,21 @@ static inline bool plan_rows_check(const plan_kernel *kernel, const mslgen_view 
 
 // ---- The layout ---------------------------------------------------------------------------------
 
-// Appends the part of an axis that has `size` steps of `step` elements. False if there is no room.
-static inline bool plan_rows_add_axis(const plan_kernel *kernel, const mslgen_view *views,
-                                      const plan_rows_job *job, int axis, int64_t size,
-                                      int64_t step, plan_layout *layout) {
-    if (size == 1)
-        return true;
-    if (layout->rank == plan_most_rank)
-        return false;
-    for (int t = 0; t < kernel->tensor_count; t++) {
-        int own = views[t].rank - 1 - axis;
-        int64_t steps = axis ? step : step / plan_rows_block(kernel, t);
-        layout->strides[layout->rank][t] = own < 0 ? 0 : job->extents[t].strides[own] * steps;
-    }
-    layout->sizes[layout->rank++] = size;
-    return true;
-}
-
-// The axes of a row, or else the others. The last is cut where the blocks of any scales end.
-static inline bool plan_rows_axes(const plan_kernel *kernel, const mslgen_view *views,
+// The axes of a row, or else the others.
+static inline void plan_rows_axes(const plan_kernel *kernel, const mslgen_view *views,
                                   const plan_rows_job *job, bool in_row, plan_layout *layout) {
-    int64_t fine = 32, coarse = 1;
-    for (int t = 0; t < kernel->tensor_count; t++) {
-        int64_t block = plan_rows_block(kernel, t);
-        fine = block == 16 ? block : fine;
-        coarse = block > coarse ? block : coarse;
-    }
-    int64_t steps[] = {1, coarse > 1 ? fine : 1, coarse};
-    bool room = true;
     layout->rank = 0;
     for (int axis = 0; axis < job->shape.rank; axis++) {
-        if ((axis >= job->first_axis && axis < job->end_axis) != in_row)
+        if (plan_rows_run_along(job, axis) != in_row || job->shape.sizes[axis] == 1)
             continue;
-        for (int cut = 0; cut < 2 && !axis; cut++)
-            room &= plan_rows_add_axis(kernel, views, job, axis, steps[cut + 1] / steps[cut],
-                                       steps[cut], layout);
-        int64_t step = axis ? 1 : coarse;
-        room &= plan_rows_add_axis(kernel, views, job, axis, job->shape.sizes[axis] / step, step,
-                                   layout);
+        for (int t = 0; t < kernel->tensor_count; t++)
+            layout->strides[layout->rank][t] =
+                axis < views[t].rank ? job->extents[t].strides[views[t].rank - 1 - axis] : 0;
+        layout->sizes[layout->rank++] = job->shape.sizes[axis];
     }
-    return room;
 }
 
-static inline bool plan_rows_layout(const plan_kernel *kernel, const mslgen_view *views,
+static inline void plan_rows_layout(const plan_kernel *kernel, const mslgen_view *views,
                                     plan_rows_job *job, mslgen_dispatch *dispatch) {
     int count = kernel->tensor_count;
     plan_layout *layout = &job->layout, others;
@@ -209,9 +165,9 @@ static inline bool plan_rows_layout(const plan_kernel *kernel, const mslgen_view
             !extent->count ||
             (layout->offsets[t] + (uint64_t)(extent->highest - views[t].offset)) >> 32 == 0;
     }
-    bool room = plan_rows_axes(kernel, views, job, true, layout);
-    room &= plan_rows_axes(kernel, views, job, false, &others);
-    // Indices count in row-major order, so the axes of a row then keep theirs.
+    plan_rows_axes(kernel, views, job, true, layout);
+    plan_rows_axes(kernel, views, job, false, &others);
+    // Indices count in row-major order. The axes keep it if a tensor with no strides leads.
     for (int axis = 0; axis < layout->rank; axis++)
         layout->strides[axis][count] = 0;
     bool in_order = kernel->tuning[plan_rows_needs] & plan_rows_needs_index;
@@ -224,14 +180,11 @@ static inline bool plan_rows_layout(const plan_kernel *kernel, const mslgen_view
     layout->count = elements;
     if (others.rank)
         plan_simplify(&others, count, job->leader);
-    if (!room || layout->rank + others.rank > plan_most_rank)
-        return plan_fail(dispatch, -1, -1, "with the blocks of its scales, the rank is above 8");
     for (int axis = 0; axis < others.rank; axis++, layout->rank++) {
         layout->sizes[layout->rank] = others.sizes[axis];
         memcpy(layout->strides[layout->rank], others.strides[axis],
                (size_t)count * sizeof(int64_t));
     }
-    return true;
 }
 
 // Whether each run of a row is one aligned access, or one element, of every tensor.
@@ -256,8 +209,7 @@ static inline bool plan_rows_are_short(const plan_kernel *kernel, const plan_row
     bool are_short = job->fits && job->axis_count == 1 && layout->rank == 2 && job->length > 1 &&
                      job->length <= plan_rows_longest_short;
     for (int t = 0; t < kernel->tensor_count && are_short; t++)
-        if (t == job->leader ||
-            (kernel->tensors[t].writes && !plan_rows_is(kernel, plan_rows_reduced, t)))
+        if (t == job->leader || (kernel->tensors[t].writes && !plan_rows_is_reduced(kernel, t)))
             are_short = layout->strides[0][t] == 1 && layout->strides[1][t] == layout->sizes[0];
     return are_short;
 }
@@ -283,7 +235,7 @@ static inline uint32_t plan_rows_runs_of(const plan_kernel *kernel, int entry) {
 // Whether any written tensor is full, or else any is a reduced inout.
 static inline bool plan_rows_writes(const plan_kernel *kernel, bool full) {
     for (int t = 0; t < kernel->tensor_count; t++)
-        if (kernel->tensors[t].writes && plan_rows_is(kernel, plan_rows_reduced, t) != full &&
+        if (kernel->tensors[t].writes && plan_rows_is_reduced(kernel, t) != full &&
             (full || kernel->tensors[t].reads))
             return true;
     return false;
@@ -350,8 +302,7 @@ static inline void plan_rows_share(const plan_kernel *kernel, plan_rows_job *job
 // goes to scratch memory an element to a byte, and a last dispatch packs it.
 static inline uint64_t plan_rows_staged(const plan_kernel *kernel, const plan_rows_job *job,
                                         int tensor) {
-    bool singly =
-        job->entry >= plan_rows_strided || plan_rows_is(kernel, plan_rows_reduced, tensor);
+    bool singly = job->entry >= plan_rows_strided || plan_rows_is_reduced(kernel, tensor);
     return singly && kernel->tensors[tensor].writes && kernel->tensors[tensor].bits < 8
                ? (uint64_t)job->extents[tensor].count
                : 0;
@@ -405,9 +356,9 @@ static inline bool plan_rows_packing(const plan_kernel *kernel, const plan_rows_
 static inline bool plan_rows(const plan_kernel *kernel, const mslgen_view *views,
                              mslgen_dispatch *dispatch) {
     plan_rows_job job;
-    if (!plan_rows_check(kernel, views, &job, dispatch) || !job.row_count ||
-        !plan_rows_layout(kernel, views, &job, dispatch))
+    if (!plan_rows_check(kernel, views, &job, dispatch) || !job.row_count)
         return false;
+    plan_rows_layout(kernel, views, &job, dispatch);
     uint32_t most = plan_rows_most_threads, step = dispatch->step;
     while (dispatch->most_threads && most > dispatch->most_threads)
         most /= 2;

@@ -24,35 +24,20 @@ enum {
 
 // ---- What the planner knows ---------------------------------------------------------------------
 
-static uint64_t get_set(const plan_kernel *plan, int set) {
-    return (uint64_t)plan->tuning[set + 1] << 32 | plan->tuning[set];
-}
-
-static void add_to_set(const Kernel *kernel, plan_kernel *plan, int set, size_t param) {
-    int tensor = 0;
-    for (size_t i = 0; i < param; i++)
-        tensor += is_tensor(&kernel->params[i]);
-    plan->tuning[set + tensor / 32] |= 1U << tensor % 32;
-}
-
 static void describe(Arena *arena, const Kernel *kernel, plan_kernel *plan) {
     const uint32_t *uses = count_uses(arena, kernel);
     const RowFacts *facts = find_row_facts(arena, kernel);
-    for (size_t i = 0; i < kernel->param_count; i++)
+    for (size_t i = 0, t = 0; i < kernel->param_count; t += is_tensor(&kernel->params[i++]))
         if (facts[kernel->params[i].result].spread == SPREAD_ROWS)
-            add_to_set(kernel, plan, plan_rows_reduced, i);
+            plan->tuning[plan_rows_reduced + t / 32] |= 1U << t % 32;
     for (NodeId id = 1; id < kernel->graph.nodes.count; id++) {
-        Node node = node_at(&kernel->graph, id), second = node_at(&kernel->graph, node.args[1]);
+        Node node = node_at(&kernel->graph, id);
         if (!uses[id] || reduces_alone(facts, node))
             continue;
         if (node.op == OP_AMAX || node.op == OP_AMIN)
             plan->tuning[plan_rows_needs] |= plan_rows_needs_element;
         if (op_table[node.op].rule == RULE_INDEX)
             plan->tuning[plan_rows_needs] |= plan_rows_needs_element | plan_rows_needs_index;
-        if (node.op == OP_SCALED)
-            add_to_set(kernel, plan, plan_rows_scales, second.detail);
-        if (node.op == OP_SCALED && second.type == MSLGEN_F8E4M3)
-            add_to_set(kernel, plan, plan_rows_fine_scales, second.detail);
     }
 }
 
@@ -299,10 +284,11 @@ static void add_pack_entry(Printer *p, Emitted *emitted) {
 static void emit(const Scope *scope, Emitted *emitted) {
     Unit *unit = scope->unit;
     plan_kernel *plan = &emitted->plan;
+    uint64_t reduced =
+        (uint64_t)plan->tuning[plan_rows_reduced + 1] << 32 | plan->tuning[plan_rows_reduced];
     Text common = {.arena = unit->arena};
     Printer p = {scope, unit->arena,
-                 cut_row_stages(unit, &emitted->widened, emitted->info.name,
-                                get_set(plan, plan_rows_reduced), &common)};
+                 cut_row_stages(unit, &emitted->widened, emitted->info.name, reduced, &common)};
     emitted->common = common.data;
     tune(unit->target->dialect, &p.cut, plan);
     for (int t = 0; t < plan->tensor_count; t++)

@@ -192,9 +192,8 @@ static void find_axes(Rows *rows) {
     for (size_t i = 0; i < job->kernel->param_count; i++) {
         const mslgen_arg *arg = &job->args[i];
         for (int axis = 0; is_tensor(&job->kernel->params[i]) && axis < arg->rank; axis++) {
-            // Block scales are fewer than their elements.
             int64_t size = arg->shape[arg->rank - 1 - axis];
-            if (size != 1 && (rows->sizes[axis] == 1 || size > rows->sizes[axis]))
+            if (size != 1)
                 rows->sizes[axis] = size;
             rows->rank = axis < rows->rank ? rows->rank : axis + 1;
         }
