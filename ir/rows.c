@@ -56,7 +56,7 @@ Kernel expand_rows(Arena *arena, const Kernel *kernel) {
     size_t count = kernel->param_count;
     Kernel result = {kernel->name, NEW(arena, Param, count + 1), count + 1, graph_new(arena)};
     Graph *graph = &result.graph;
-    result.params[count].info = (mslgen_param){"length", MSLGEN_SCALAR, MSLGEN_U64};
+    result.params[count].info = (mslgen_param){"row_length", MSLGEN_SCALAR, MSLGEN_U64};
     NodeId length = graph_add(graph, (Node){.op = OP_PARAM, .type = MSLGEN_U64, .detail = count});
 
     const uint32_t *uses = count_uses(arena, kernel);

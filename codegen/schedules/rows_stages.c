@@ -207,6 +207,15 @@ static RowCall cut_merge(Cutter *c, uint32_t number, Nodes totals, NodeId *other
     return end_function(c, "merge", number);
 }
 
+// The user's name, or else one from the output that it is, or from its op.
+static const char *value_name(const Cutter *c, NodeId id) {
+    Node node = node_at(&c->whole.graph, id);
+    const char *source = op_name(node.op);
+    for (size_t i = 0; i < c->whole.param_count; i++)
+        source = c->whole.params[i].result == id ? c->whole.params[i].info.name : source;
+    return node.name ? node.name : arena_format(c->unit->arena, "row_%s", source);
+}
+
 // `needed` marks the reduced values that elements are computed from.
 static RowCall cut_finish(Cutter *c, uint32_t number, const bool *needed, RowStage *stage) {
     Nodes values = {0};
@@ -220,7 +229,7 @@ static RowCall cut_finish(Cutter *c, uint32_t number, const bool *needed, RowSta
     for (size_t i = 0; i < values.count; i++) {
         NodeId id = values.items[i];
         Node node = node_at(&c->whole.graph, id);
-        const char *name = c->given[id] = new_name(c, node.name ? node.name : "of_row");
+        const char *name = c->given[id] = new_name(c, value_name(c, id));
         c->graph.nodes.items[c->copies[id]].name = NULL;
         add_param(c, (Param){{name, MSLGEN_OUTPUT, node.type}, c->copies[id]}, marked(c, name, ""));
         PUSH(c->unit->arena, stage->values, (RowValue){node.type, marked(c, name, "")});

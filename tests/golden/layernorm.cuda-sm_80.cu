@@ -146,7 +146,6 @@ static __device__ __forceinline__ void mslgen_fetch_runs(
         runs[lane / N].pack.lane[lane % N] = value;
 }
 
-
 // Loads `count` elements, from 1 to N, that are `stride` apart.
 template <typename T, int N, typename Stored, typename Index>
 static __device__ __forceinline__ void mslgen_load_run(mslgen_pack<T, N> &pack, const Stored *from, Index at,
@@ -273,12 +272,12 @@ static __device__ __forceinline__ void layernorm_f32_merge1(float sum, float oth
     sum_new = sum + other_sum;
 }
 
-static __device__ __forceinline__ void layernorm_f32_finish1(unsigned long long length_2, float sum, float &of_row) {
-    of_row = __fdiv_rn(sum, float(length_2));
+static __device__ __forceinline__ void layernorm_f32_finish1(unsigned long long row_length, float sum, float &row_mu) {
+    row_mu = __fdiv_rn(sum, float(row_length));
 }
 
-static __device__ __forceinline__ void layernorm_f32_fold2(float x, float of_row, float sum2, float &sum2_new) {
-    const float centred = x - of_row;
+static __device__ __forceinline__ void layernorm_f32_fold2(float x, float row_mu, float sum2, float &sum2_new) {
+    const float centred = x - row_mu;
     const float t0 = __fmul_rn(centred, centred);
     sum2_new = sum2 + t0;
 }
@@ -287,22 +286,22 @@ static __device__ __forceinline__ void layernorm_f32_merge2(float sum2, float ot
     sum2_new = sum2 + other_sum2;
 }
 
-static __device__ __forceinline__ void layernorm_f32_finish2(unsigned long long length_2, float eps, float sum2, float &of_row2) {
-    const float t0 = __fdiv_rn(sum2, float(length_2));
+static __device__ __forceinline__ void layernorm_f32_finish2(unsigned long long row_length, float eps, float sum2, float &row_rstd) {
+    const float t0 = __fdiv_rn(sum2, float(row_length));
     const float t1 = t0 + eps;
-    of_row2 = rsqrtf(t1);
+    row_rstd = rsqrtf(t1);
 }
 
-static __device__ __forceinline__ void layernorm_f32_element(float x, float w, float b, float of_row, float of_row2, float &y) {
-    const float centred_2 = x - of_row;
-    const float t0 = __fmul_rn(centred_2, of_row2);
+static __device__ __forceinline__ void layernorm_f32_element(float x, float w, float b, float row_mu, float row_rstd, float &y) {
+    const float centred_2 = x - row_mu;
+    const float t0 = __fmul_rn(centred_2, row_rstd);
     const float t1 = __fmul_rn(t0, w);
     y = t1 + b;
 }
 
-static __device__ __forceinline__ void layernorm_f32_results(float of_row, float of_row2, float &mu, float &rstd) {
-    mu = of_row;
-    rstd = of_row2;
+static __device__ __forceinline__ void layernorm_f32_results(float row_mu, float row_rstd, float &mu, float &rstd) {
+    mu = row_mu;
+    rstd = row_rstd;
 }
 
 struct layernorm_f32_held_block {
@@ -362,8 +361,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
         const float other_sum = mslgen_exchange(sum, unsigned(threadIdx.x), flip, slots);
         layernorm_f32_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    layernorm_f32_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     #pragma unroll
@@ -372,15 +371,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                layernorm_f32_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                layernorm_f32_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
         const float other_sum2 = mslgen_exchange(sum2, unsigned(threadIdx.x), flip, slots);
         layernorm_f32_merge2(sum2, other_sum2, sum2);
     }
-    float of_row2;
-    layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 4, end);
@@ -390,7 +389,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
@@ -398,10 +397,9 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
     if (part == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
 }
 
@@ -455,17 +453,17 @@ extern "C" __global__ void __launch_bounds__(128) layernorm_f32_short(
             x_data = x_row[column];
             layernorm_f32_fold1(x_data, sum, sum);
         }
-        float of_row;
-        layernorm_f32_finish1(block.length, sum, of_row);
+        float row_mu;
+        layernorm_f32_finish1(block.length, sum, row_mu);
         float sum2 = 0.0f;
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             float x_data;
             x_data = x_row[column];
-            layernorm_f32_fold2(x_data, of_row, sum2, sum2);
+            layernorm_f32_fold2(x_data, row_mu, sum2, sum2);
         }
-        float of_row2;
-        layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+        float row_rstd;
+        layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             float x_data;
@@ -475,19 +473,17 @@ extern "C" __global__ void __launch_bounds__(128) layernorm_f32_short(
             x_data = x_row[column];
             w_data = w_row[column];
             b_data = b_row[column];
-            layernorm_f32_element(x_data, w_data, b_data, of_row, of_row2, y_data);
+            layernorm_f32_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
             y_row[column] = y_data;
         }
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, block.offsets[4] + (top + seat) * block.strides[6 + 4], mu_value);
         mslgen_store(rstd, block.offsets[5] + (top + seat) * block.strides[6 + 5], rstd_value);
-
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[3] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct layernorm_f32_long_block {
@@ -567,8 +563,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
         }
         return;
     }
-    float of_row;
-    layernorm_f32_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -582,7 +578,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 4; lane++)
-                        layernorm_f32_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                        layernorm_f32_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
                 }
             }
         }
@@ -602,8 +598,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
         }
         return;
     }
-    float of_row2;
-    layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -622,7 +618,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 4; lane++)
-                    layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                    layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
@@ -631,12 +627,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_f32_strided_block {
@@ -720,8 +714,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_strided(
         }
         return;
     }
-    float of_row;
-    layernorm_f32_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -739,7 +733,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_strided(
             for (unsigned run = 0; run < 8; run++) {
                 const unsigned column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_f32_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_f32_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -759,8 +753,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_strided(
         }
         return;
     }
-    float of_row2;
-    layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -783,7 +777,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                layernorm_f32_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_f32_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_store(y, at[3] + column * block.strides[3], y_data[run]);
             }
         }
@@ -792,12 +786,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_strided(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_f32_wide_block {
@@ -882,8 +874,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_wide(
         }
         return;
     }
-    float of_row;
-    layernorm_f32_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -902,7 +894,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_wide(
             for (unsigned run = 0; run < 2; run++) {
                 const unsigned long long column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_f32_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_f32_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -922,8 +914,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_wide(
         }
         return;
     }
-    float of_row2;
-    layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -947,7 +939,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                layernorm_f32_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_f32_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[3], y_data[run]);
             }
@@ -957,12 +949,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_wide(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 static __device__ __forceinline__ void layernorm_f16_fold1(unsigned short x, float sum, float &sum_new) {
@@ -973,12 +963,12 @@ static __device__ __forceinline__ void layernorm_f16_merge1(float sum, float oth
     sum_new = sum + other_sum;
 }
 
-static __device__ __forceinline__ void layernorm_f16_finish1(unsigned long long length_2, float sum, float &of_row) {
-    of_row = __fdiv_rn(sum, float(length_2));
+static __device__ __forceinline__ void layernorm_f16_finish1(unsigned long long row_length, float sum, float &row_mu) {
+    row_mu = __fdiv_rn(sum, float(row_length));
 }
 
-static __device__ __forceinline__ void layernorm_f16_fold2(unsigned short x, float of_row, float sum2, float &sum2_new) {
-    const float centred = mslgen_decode_f16(x) - of_row;
+static __device__ __forceinline__ void layernorm_f16_fold2(unsigned short x, float row_mu, float sum2, float &sum2_new) {
+    const float centred = mslgen_decode_f16(x) - row_mu;
     const float t0 = __fmul_rn(centred, centred);
     sum2_new = sum2 + t0;
 }
@@ -987,22 +977,22 @@ static __device__ __forceinline__ void layernorm_f16_merge2(float sum2, float ot
     sum2_new = sum2 + other_sum2;
 }
 
-static __device__ __forceinline__ void layernorm_f16_finish2(unsigned long long length_2, float eps, float sum2, float &of_row2) {
-    const float t0 = __fdiv_rn(sum2, float(length_2));
+static __device__ __forceinline__ void layernorm_f16_finish2(unsigned long long row_length, float eps, float sum2, float &row_rstd) {
+    const float t0 = __fdiv_rn(sum2, float(row_length));
     const float t1 = t0 + eps;
-    of_row2 = rsqrtf(t1);
+    row_rstd = rsqrtf(t1);
 }
 
-static __device__ __forceinline__ void layernorm_f16_element(unsigned short x, unsigned short w, unsigned short b, float of_row, float of_row2, unsigned short &y) {
-    const float centred_2 = mslgen_decode_f16(x) - of_row;
-    const float t0 = __fmul_rn(centred_2, of_row2);
+static __device__ __forceinline__ void layernorm_f16_element(unsigned short x, unsigned short w, unsigned short b, float row_mu, float row_rstd, unsigned short &y) {
+    const float centred_2 = mslgen_decode_f16(x) - row_mu;
+    const float t0 = __fmul_rn(centred_2, row_rstd);
     const float t1 = __fmul_rn(t0, mslgen_decode_f16(w));
     y = mslgen_encode_f16(t1 + mslgen_decode_f16(b));
 }
 
-static __device__ __forceinline__ void layernorm_f16_results(float of_row, float of_row2, float &mu, float &rstd) {
-    mu = of_row;
-    rstd = of_row2;
+static __device__ __forceinline__ void layernorm_f16_results(float row_mu, float row_rstd, float &mu, float &rstd) {
+    mu = row_mu;
+    rstd = row_rstd;
 }
 
 struct layernorm_f16_held_block {
@@ -1062,8 +1052,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
         const float other_sum = mslgen_exchange(sum, unsigned(threadIdx.x), flip, slots);
         layernorm_f16_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    layernorm_f16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     #pragma unroll
@@ -1072,15 +1062,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                layernorm_f16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                layernorm_f16_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
         const float other_sum2 = mslgen_exchange(sum2, unsigned(threadIdx.x), flip, slots);
         layernorm_f16_merge2(sum2, other_sum2, sum2);
     }
-    float of_row2;
-    layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
@@ -1090,7 +1080,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
@@ -1098,10 +1088,9 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
     if (part == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
 }
 
@@ -1155,17 +1144,17 @@ extern "C" __global__ void __launch_bounds__(128) layernorm_f16_short(
             x_data = x_row[column];
             layernorm_f16_fold1(x_data, sum, sum);
         }
-        float of_row;
-        layernorm_f16_finish1(block.length, sum, of_row);
+        float row_mu;
+        layernorm_f16_finish1(block.length, sum, row_mu);
         float sum2 = 0.0f;
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             unsigned short x_data;
             x_data = x_row[column];
-            layernorm_f16_fold2(x_data, of_row, sum2, sum2);
+            layernorm_f16_fold2(x_data, row_mu, sum2, sum2);
         }
-        float of_row2;
-        layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+        float row_rstd;
+        layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             unsigned short x_data;
@@ -1175,19 +1164,17 @@ extern "C" __global__ void __launch_bounds__(128) layernorm_f16_short(
             x_data = x_row[column];
             w_data = w_row[column];
             b_data = b_row[column];
-            layernorm_f16_element(x_data, w_data, b_data, of_row, of_row2, y_data);
+            layernorm_f16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
             y_row[column] = y_data;
         }
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, block.offsets[4] + (top + seat) * block.strides[6 + 4], mu_value);
         mslgen_store(rstd, block.offsets[5] + (top + seat) * block.strides[6 + 5], rstd_value);
-
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[3] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct layernorm_f16_long_block {
@@ -1267,8 +1254,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
         }
         return;
     }
-    float of_row;
-    layernorm_f16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -1282,7 +1269,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 8; lane++)
-                        layernorm_f16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                        layernorm_f16_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
                 }
             }
         }
@@ -1302,8 +1289,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
         }
         return;
     }
-    float of_row2;
-    layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1322,7 +1309,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                    layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
@@ -1331,12 +1318,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_f16_strided_block {
@@ -1420,8 +1405,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_strided(
         }
         return;
     }
-    float of_row;
-    layernorm_f16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -1439,7 +1424,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_strided(
             for (unsigned run = 0; run < 8; run++) {
                 const unsigned column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_f16_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_f16_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -1459,8 +1444,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_strided(
         }
         return;
     }
-    float of_row2;
-    layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1483,7 +1468,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                layernorm_f16_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_f16_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_store(y, at[3] + column * block.strides[3], y_data[run]);
             }
         }
@@ -1492,12 +1477,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_strided(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_f16_wide_block {
@@ -1582,8 +1565,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_wide(
         }
         return;
     }
-    float of_row;
-    layernorm_f16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -1602,7 +1585,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_wide(
             for (unsigned run = 0; run < 2; run++) {
                 const unsigned long long column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_f16_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_f16_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -1622,8 +1605,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_wide(
         }
         return;
     }
-    float of_row2;
-    layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1647,7 +1630,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                layernorm_f16_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_f16_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[3], y_data[run]);
             }
@@ -1657,12 +1640,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_wide(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 static __device__ __forceinline__ void layernorm_bf16_fold1(unsigned short x, float sum, float &sum_new) {
@@ -1673,12 +1654,12 @@ static __device__ __forceinline__ void layernorm_bf16_merge1(float sum, float ot
     sum_new = sum + other_sum;
 }
 
-static __device__ __forceinline__ void layernorm_bf16_finish1(unsigned long long length_2, float sum, float &of_row) {
-    of_row = __fdiv_rn(sum, float(length_2));
+static __device__ __forceinline__ void layernorm_bf16_finish1(unsigned long long row_length, float sum, float &row_mu) {
+    row_mu = __fdiv_rn(sum, float(row_length));
 }
 
-static __device__ __forceinline__ void layernorm_bf16_fold2(unsigned short x, float of_row, float sum2, float &sum2_new) {
-    const float centred = mslgen_decode_bf16(x) - of_row;
+static __device__ __forceinline__ void layernorm_bf16_fold2(unsigned short x, float row_mu, float sum2, float &sum2_new) {
+    const float centred = mslgen_decode_bf16(x) - row_mu;
     const float t0 = __fmul_rn(centred, centred);
     sum2_new = sum2 + t0;
 }
@@ -1687,22 +1668,22 @@ static __device__ __forceinline__ void layernorm_bf16_merge2(float sum2, float o
     sum2_new = sum2 + other_sum2;
 }
 
-static __device__ __forceinline__ void layernorm_bf16_finish2(unsigned long long length_2, float eps, float sum2, float &of_row2) {
-    const float t0 = __fdiv_rn(sum2, float(length_2));
+static __device__ __forceinline__ void layernorm_bf16_finish2(unsigned long long row_length, float eps, float sum2, float &row_rstd) {
+    const float t0 = __fdiv_rn(sum2, float(row_length));
     const float t1 = t0 + eps;
-    of_row2 = rsqrtf(t1);
+    row_rstd = rsqrtf(t1);
 }
 
-static __device__ __forceinline__ void layernorm_bf16_element(unsigned short x, unsigned short w, unsigned short b, float of_row, float of_row2, unsigned short &y) {
-    const float centred_2 = mslgen_decode_bf16(x) - of_row;
-    const float t0 = __fmul_rn(centred_2, of_row2);
+static __device__ __forceinline__ void layernorm_bf16_element(unsigned short x, unsigned short w, unsigned short b, float row_mu, float row_rstd, unsigned short &y) {
+    const float centred_2 = mslgen_decode_bf16(x) - row_mu;
+    const float t0 = __fmul_rn(centred_2, row_rstd);
     const float t1 = __fmul_rn(t0, mslgen_decode_bf16(w));
     y = mslgen_encode_bf16(t1 + mslgen_decode_bf16(b));
 }
 
-static __device__ __forceinline__ void layernorm_bf16_results(float of_row, float of_row2, float &mu, float &rstd) {
-    mu = of_row;
-    rstd = of_row2;
+static __device__ __forceinline__ void layernorm_bf16_results(float row_mu, float row_rstd, float &mu, float &rstd) {
+    mu = row_mu;
+    rstd = row_rstd;
 }
 
 struct layernorm_bf16_held_block {
@@ -1762,8 +1743,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
         const float other_sum = mslgen_exchange(sum, unsigned(threadIdx.x), flip, slots);
         layernorm_bf16_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    layernorm_bf16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     #pragma unroll
@@ -1772,15 +1753,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                layernorm_bf16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                layernorm_bf16_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
         const float other_sum2 = mslgen_exchange(sum2, unsigned(threadIdx.x), flip, slots);
         layernorm_bf16_merge2(sum2, other_sum2, sum2);
     }
-    float of_row2;
-    layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
@@ -1790,7 +1771,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
@@ -1798,10 +1779,9 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
     if (part == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
 }
 
@@ -1855,17 +1835,17 @@ extern "C" __global__ void __launch_bounds__(128) layernorm_bf16_short(
             x_data = x_row[column];
             layernorm_bf16_fold1(x_data, sum, sum);
         }
-        float of_row;
-        layernorm_bf16_finish1(block.length, sum, of_row);
+        float row_mu;
+        layernorm_bf16_finish1(block.length, sum, row_mu);
         float sum2 = 0.0f;
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             unsigned short x_data;
             x_data = x_row[column];
-            layernorm_bf16_fold2(x_data, of_row, sum2, sum2);
+            layernorm_bf16_fold2(x_data, row_mu, sum2, sum2);
         }
-        float of_row2;
-        layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+        float row_rstd;
+        layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             unsigned short x_data;
@@ -1875,19 +1855,17 @@ extern "C" __global__ void __launch_bounds__(128) layernorm_bf16_short(
             x_data = x_row[column];
             w_data = w_row[column];
             b_data = b_row[column];
-            layernorm_bf16_element(x_data, w_data, b_data, of_row, of_row2, y_data);
+            layernorm_bf16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
             y_row[column] = y_data;
         }
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, block.offsets[4] + (top + seat) * block.strides[6 + 4], mu_value);
         mslgen_store(rstd, block.offsets[5] + (top + seat) * block.strides[6 + 5], rstd_value);
-
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[3] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct layernorm_bf16_long_block {
@@ -1967,8 +1945,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
         }
         return;
     }
-    float of_row;
-    layernorm_bf16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -1982,7 +1960,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 8; lane++)
-                        layernorm_bf16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                        layernorm_bf16_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
                 }
             }
         }
@@ -2002,8 +1980,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
         }
         return;
     }
-    float of_row2;
-    layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -2022,7 +2000,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                    layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
@@ -2031,12 +2009,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_bf16_strided_block {
@@ -2120,8 +2096,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_strided(
         }
         return;
     }
-    float of_row;
-    layernorm_bf16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -2139,7 +2115,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_strided(
             for (unsigned run = 0; run < 8; run++) {
                 const unsigned column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_bf16_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_bf16_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -2159,8 +2135,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_strided(
         }
         return;
     }
-    float of_row2;
-    layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -2183,7 +2159,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                layernorm_bf16_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_bf16_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_store(y, at[3] + column * block.strides[3], y_data[run]);
             }
         }
@@ -2192,12 +2168,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_strided(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_bf16_wide_block {
@@ -2282,8 +2256,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_wide(
         }
         return;
     }
-    float of_row;
-    layernorm_bf16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -2302,7 +2276,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_wide(
             for (unsigned run = 0; run < 2; run++) {
                 const unsigned long long column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_bf16_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_bf16_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -2322,8 +2296,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_wide(
         }
         return;
     }
-    float of_row2;
-    layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -2347,7 +2321,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                layernorm_bf16_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_bf16_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[3], y_data[run]);
             }
@@ -2357,10 +2331,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_wide(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }

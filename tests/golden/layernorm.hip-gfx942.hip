@@ -151,7 +151,6 @@ static __device__ __forceinline__ void mslgen_fetch_runs(
         runs[lane / N].pack.lane[lane % N] = value;
 }
 
-
 // Loads `count` elements, from 1 to N, that are `stride` apart.
 template <typename T, int N, typename Stored, typename Index>
 static __device__ __forceinline__ void mslgen_load_run(mslgen_pack<T, N> &pack, const Stored *from, Index at,
@@ -271,12 +270,12 @@ static __device__ __forceinline__ void layernorm_f32_merge1(float sum, float oth
     sum_new = sum + other_sum;
 }
 
-static __device__ __forceinline__ void layernorm_f32_finish1(unsigned long long length_2, float sum, float &of_row) {
-    of_row = sum / float(length_2);
+static __device__ __forceinline__ void layernorm_f32_finish1(unsigned long long row_length, float sum, float &row_mu) {
+    row_mu = sum / float(row_length);
 }
 
-static __device__ __forceinline__ void layernorm_f32_fold2(float x, float of_row, float sum2, float &sum2_new) {
-    const float centred = x - of_row;
+static __device__ __forceinline__ void layernorm_f32_fold2(float x, float row_mu, float sum2, float &sum2_new) {
+    const float centred = x - row_mu;
     const float t0 = centred * centred;
     sum2_new = sum2 + t0;
 }
@@ -285,22 +284,22 @@ static __device__ __forceinline__ void layernorm_f32_merge2(float sum2, float ot
     sum2_new = sum2 + other_sum2;
 }
 
-static __device__ __forceinline__ void layernorm_f32_finish2(unsigned long long length_2, float eps, float sum2, float &of_row2) {
-    const float t0 = sum2 / float(length_2);
+static __device__ __forceinline__ void layernorm_f32_finish2(unsigned long long row_length, float eps, float sum2, float &row_rstd) {
+    const float t0 = sum2 / float(row_length);
     const float t1 = t0 + eps;
-    of_row2 = rsqrtf(t1);
+    row_rstd = rsqrtf(t1);
 }
 
-static __device__ __forceinline__ void layernorm_f32_element(float x, float w, float b, float of_row, float of_row2, float &y) {
-    const float centred_2 = x - of_row;
-    const float t0 = centred_2 * of_row2;
+static __device__ __forceinline__ void layernorm_f32_element(float x, float w, float b, float row_mu, float row_rstd, float &y) {
+    const float centred_2 = x - row_mu;
+    const float t0 = centred_2 * row_rstd;
     const float t1 = t0 * w;
     y = t1 + b;
 }
 
-static __device__ __forceinline__ void layernorm_f32_results(float of_row, float of_row2, float &mu, float &rstd) {
-    mu = of_row;
-    rstd = of_row2;
+static __device__ __forceinline__ void layernorm_f32_results(float row_mu, float row_rstd, float &mu, float &rstd) {
+    mu = row_mu;
+    rstd = row_rstd;
 }
 
 struct layernorm_f32_held_block {
@@ -360,8 +359,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
         const float other_sum = mslgen_exchange(sum, unsigned(threadIdx.x), flip, slots);
         layernorm_f32_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    layernorm_f32_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     #pragma unroll
@@ -370,15 +369,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                layernorm_f32_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                layernorm_f32_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
         const float other_sum2 = mslgen_exchange(sum2, unsigned(threadIdx.x), flip, slots);
         layernorm_f32_merge2(sum2, other_sum2, sum2);
     }
-    float of_row2;
-    layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 4, end);
@@ -388,7 +387,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
@@ -396,10 +395,9 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
     if (part == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
 }
 
@@ -453,17 +451,17 @@ extern "C" __global__ void __launch_bounds__(128) layernorm_f32_short(
             x_data = x_row[column];
             layernorm_f32_fold1(x_data, sum, sum);
         }
-        float of_row;
-        layernorm_f32_finish1(block.length, sum, of_row);
+        float row_mu;
+        layernorm_f32_finish1(block.length, sum, row_mu);
         float sum2 = 0.0f;
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             float x_data;
             x_data = x_row[column];
-            layernorm_f32_fold2(x_data, of_row, sum2, sum2);
+            layernorm_f32_fold2(x_data, row_mu, sum2, sum2);
         }
-        float of_row2;
-        layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+        float row_rstd;
+        layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             float x_data;
@@ -473,19 +471,17 @@ extern "C" __global__ void __launch_bounds__(128) layernorm_f32_short(
             x_data = x_row[column];
             w_data = w_row[column];
             b_data = b_row[column];
-            layernorm_f32_element(x_data, w_data, b_data, of_row, of_row2, y_data);
+            layernorm_f32_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
             y_row[column] = y_data;
         }
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, block.offsets[4] + (top + seat) * block.strides[6 + 4], mu_value);
         mslgen_store(rstd, block.offsets[5] + (top + seat) * block.strides[6 + 5], rstd_value);
-
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[3] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct layernorm_f32_long_block {
@@ -565,8 +561,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
         }
         return;
     }
-    float of_row;
-    layernorm_f32_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -580,7 +576,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 4; lane++)
-                        layernorm_f32_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                        layernorm_f32_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
                 }
             }
         }
@@ -600,8 +596,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
         }
         return;
     }
-    float of_row2;
-    layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -620,7 +616,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 4; lane++)
-                    layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                    layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
@@ -629,12 +625,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_f32_strided_block {
@@ -718,8 +712,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_strided(
         }
         return;
     }
-    float of_row;
-    layernorm_f32_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -737,7 +731,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_strided(
             for (unsigned run = 0; run < 8; run++) {
                 const unsigned column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_f32_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_f32_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -757,8 +751,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_strided(
         }
         return;
     }
-    float of_row2;
-    layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -781,7 +775,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                layernorm_f32_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_f32_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_store(y, at[3] + column * block.strides[3], y_data[run]);
             }
         }
@@ -790,12 +784,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_strided(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_f32_wide_block {
@@ -880,8 +872,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_wide(
         }
         return;
     }
-    float of_row;
-    layernorm_f32_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -900,7 +892,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_wide(
             for (unsigned run = 0; run < 2; run++) {
                 const unsigned long long column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_f32_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_f32_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -920,8 +912,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_wide(
         }
         return;
     }
-    float of_row2;
-    layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -945,7 +937,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                layernorm_f32_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_f32_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[3], y_data[run]);
             }
@@ -955,12 +947,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_wide(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 static __device__ __forceinline__ void layernorm_f16_fold1(__half x, float sum, float &sum_new) {
@@ -971,12 +961,12 @@ static __device__ __forceinline__ void layernorm_f16_merge1(float sum, float oth
     sum_new = sum + other_sum;
 }
 
-static __device__ __forceinline__ void layernorm_f16_finish1(unsigned long long length_2, float sum, float &of_row) {
-    of_row = sum / float(length_2);
+static __device__ __forceinline__ void layernorm_f16_finish1(unsigned long long row_length, float sum, float &row_mu) {
+    row_mu = sum / float(row_length);
 }
 
-static __device__ __forceinline__ void layernorm_f16_fold2(__half x, float of_row, float sum2, float &sum2_new) {
-    const float centred = __half2float(x) - of_row;
+static __device__ __forceinline__ void layernorm_f16_fold2(__half x, float row_mu, float sum2, float &sum2_new) {
+    const float centred = __half2float(x) - row_mu;
     const float t0 = centred * centred;
     sum2_new = sum2 + t0;
 }
@@ -985,22 +975,22 @@ static __device__ __forceinline__ void layernorm_f16_merge2(float sum2, float ot
     sum2_new = sum2 + other_sum2;
 }
 
-static __device__ __forceinline__ void layernorm_f16_finish2(unsigned long long length_2, float eps, float sum2, float &of_row2) {
-    const float t0 = sum2 / float(length_2);
+static __device__ __forceinline__ void layernorm_f16_finish2(unsigned long long row_length, float eps, float sum2, float &row_rstd) {
+    const float t0 = sum2 / float(row_length);
     const float t1 = t0 + eps;
-    of_row2 = rsqrtf(t1);
+    row_rstd = rsqrtf(t1);
 }
 
-static __device__ __forceinline__ void layernorm_f16_element(__half x, __half w, __half b, float of_row, float of_row2, __half &y) {
-    const float centred_2 = __half2float(x) - of_row;
-    const float t0 = centred_2 * of_row2;
+static __device__ __forceinline__ void layernorm_f16_element(__half x, __half w, __half b, float row_mu, float row_rstd, __half &y) {
+    const float centred_2 = __half2float(x) - row_mu;
+    const float t0 = centred_2 * row_rstd;
     const float t1 = t0 * __half2float(w);
     y = __float2half(t1 + __half2float(b));
 }
 
-static __device__ __forceinline__ void layernorm_f16_results(float of_row, float of_row2, float &mu, float &rstd) {
-    mu = of_row;
-    rstd = of_row2;
+static __device__ __forceinline__ void layernorm_f16_results(float row_mu, float row_rstd, float &mu, float &rstd) {
+    mu = row_mu;
+    rstd = row_rstd;
 }
 
 struct layernorm_f16_held_block {
@@ -1060,8 +1050,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
         const float other_sum = mslgen_exchange(sum, unsigned(threadIdx.x), flip, slots);
         layernorm_f16_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    layernorm_f16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     #pragma unroll
@@ -1070,15 +1060,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                layernorm_f16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                layernorm_f16_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
         const float other_sum2 = mslgen_exchange(sum2, unsigned(threadIdx.x), flip, slots);
         layernorm_f16_merge2(sum2, other_sum2, sum2);
     }
-    float of_row2;
-    layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
@@ -1088,7 +1078,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
@@ -1096,10 +1086,9 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
     if (part == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
 }
 
@@ -1153,17 +1142,17 @@ extern "C" __global__ void __launch_bounds__(128) layernorm_f16_short(
             x_data = x_row[column];
             layernorm_f16_fold1(x_data, sum, sum);
         }
-        float of_row;
-        layernorm_f16_finish1(block.length, sum, of_row);
+        float row_mu;
+        layernorm_f16_finish1(block.length, sum, row_mu);
         float sum2 = 0.0f;
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             __half x_data;
             x_data = x_row[column];
-            layernorm_f16_fold2(x_data, of_row, sum2, sum2);
+            layernorm_f16_fold2(x_data, row_mu, sum2, sum2);
         }
-        float of_row2;
-        layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+        float row_rstd;
+        layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             __half x_data;
@@ -1173,19 +1162,17 @@ extern "C" __global__ void __launch_bounds__(128) layernorm_f16_short(
             x_data = x_row[column];
             w_data = w_row[column];
             b_data = b_row[column];
-            layernorm_f16_element(x_data, w_data, b_data, of_row, of_row2, y_data);
+            layernorm_f16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
             y_row[column] = y_data;
         }
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, block.offsets[4] + (top + seat) * block.strides[6 + 4], mu_value);
         mslgen_store(rstd, block.offsets[5] + (top + seat) * block.strides[6 + 5], rstd_value);
-
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[3] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct layernorm_f16_long_block {
@@ -1265,8 +1252,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
         }
         return;
     }
-    float of_row;
-    layernorm_f16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -1280,7 +1267,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 8; lane++)
-                        layernorm_f16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                        layernorm_f16_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
                 }
             }
         }
@@ -1300,8 +1287,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
         }
         return;
     }
-    float of_row2;
-    layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1320,7 +1307,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                    layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
@@ -1329,12 +1316,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_f16_strided_block {
@@ -1418,8 +1403,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_strided(
         }
         return;
     }
-    float of_row;
-    layernorm_f16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -1437,7 +1422,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_strided(
             for (unsigned run = 0; run < 8; run++) {
                 const unsigned column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_f16_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_f16_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -1457,8 +1442,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_strided(
         }
         return;
     }
-    float of_row2;
-    layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1481,7 +1466,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                layernorm_f16_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_f16_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_store(y, at[3] + column * block.strides[3], y_data[run]);
             }
         }
@@ -1490,12 +1475,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_strided(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_f16_wide_block {
@@ -1580,8 +1563,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_wide(
         }
         return;
     }
-    float of_row;
-    layernorm_f16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -1600,7 +1583,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_wide(
             for (unsigned run = 0; run < 2; run++) {
                 const unsigned long long column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_f16_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_f16_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -1620,8 +1603,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_wide(
         }
         return;
     }
-    float of_row2;
-    layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1645,7 +1628,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                layernorm_f16_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_f16_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[3], y_data[run]);
             }
@@ -1655,12 +1638,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_wide(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 static __device__ __forceinline__ void layernorm_bf16_fold1(unsigned short x, float sum, float &sum_new) {
@@ -1671,12 +1652,12 @@ static __device__ __forceinline__ void layernorm_bf16_merge1(float sum, float ot
     sum_new = sum + other_sum;
 }
 
-static __device__ __forceinline__ void layernorm_bf16_finish1(unsigned long long length_2, float sum, float &of_row) {
-    of_row = sum / float(length_2);
+static __device__ __forceinline__ void layernorm_bf16_finish1(unsigned long long row_length, float sum, float &row_mu) {
+    row_mu = sum / float(row_length);
 }
 
-static __device__ __forceinline__ void layernorm_bf16_fold2(unsigned short x, float of_row, float sum2, float &sum2_new) {
-    const float centred = mslgen_decode_bf16(x) - of_row;
+static __device__ __forceinline__ void layernorm_bf16_fold2(unsigned short x, float row_mu, float sum2, float &sum2_new) {
+    const float centred = mslgen_decode_bf16(x) - row_mu;
     const float t0 = centred * centred;
     sum2_new = sum2 + t0;
 }
@@ -1685,22 +1666,22 @@ static __device__ __forceinline__ void layernorm_bf16_merge2(float sum2, float o
     sum2_new = sum2 + other_sum2;
 }
 
-static __device__ __forceinline__ void layernorm_bf16_finish2(unsigned long long length_2, float eps, float sum2, float &of_row2) {
-    const float t0 = sum2 / float(length_2);
+static __device__ __forceinline__ void layernorm_bf16_finish2(unsigned long long row_length, float eps, float sum2, float &row_rstd) {
+    const float t0 = sum2 / float(row_length);
     const float t1 = t0 + eps;
-    of_row2 = rsqrtf(t1);
+    row_rstd = rsqrtf(t1);
 }
 
-static __device__ __forceinline__ void layernorm_bf16_element(unsigned short x, unsigned short w, unsigned short b, float of_row, float of_row2, unsigned short &y) {
-    const float centred_2 = mslgen_decode_bf16(x) - of_row;
-    const float t0 = centred_2 * of_row2;
+static __device__ __forceinline__ void layernorm_bf16_element(unsigned short x, unsigned short w, unsigned short b, float row_mu, float row_rstd, unsigned short &y) {
+    const float centred_2 = mslgen_decode_bf16(x) - row_mu;
+    const float t0 = centred_2 * row_rstd;
     const float t1 = t0 * mslgen_decode_bf16(w);
     y = mslgen_encode_bf16(t1 + mslgen_decode_bf16(b));
 }
 
-static __device__ __forceinline__ void layernorm_bf16_results(float of_row, float of_row2, float &mu, float &rstd) {
-    mu = of_row;
-    rstd = of_row2;
+static __device__ __forceinline__ void layernorm_bf16_results(float row_mu, float row_rstd, float &mu, float &rstd) {
+    mu = row_mu;
+    rstd = row_rstd;
 }
 
 struct layernorm_bf16_held_block {
@@ -1760,8 +1741,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
         const float other_sum = mslgen_exchange(sum, unsigned(threadIdx.x), flip, slots);
         layernorm_bf16_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    layernorm_bf16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     #pragma unroll
@@ -1770,15 +1751,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                layernorm_bf16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                layernorm_bf16_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
         }
     }
     for (unsigned flip = apart; flip < apart * team; flip *= 2) {
         const float other_sum2 = mslgen_exchange(sum2, unsigned(threadIdx.x), flip, slots);
         layernorm_bf16_merge2(sum2, other_sum2, sum2);
     }
-    float of_row2;
-    layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
@@ -1788,7 +1769,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
@@ -1796,10 +1777,9 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
     if (part == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
 }
 
@@ -1853,17 +1833,17 @@ extern "C" __global__ void __launch_bounds__(128) layernorm_bf16_short(
             x_data = x_row[column];
             layernorm_bf16_fold1(x_data, sum, sum);
         }
-        float of_row;
-        layernorm_bf16_finish1(block.length, sum, of_row);
+        float row_mu;
+        layernorm_bf16_finish1(block.length, sum, row_mu);
         float sum2 = 0.0f;
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             unsigned short x_data;
             x_data = x_row[column];
-            layernorm_bf16_fold2(x_data, of_row, sum2, sum2);
+            layernorm_bf16_fold2(x_data, row_mu, sum2, sum2);
         }
-        float of_row2;
-        layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+        float row_rstd;
+        layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             unsigned short x_data;
@@ -1873,19 +1853,17 @@ extern "C" __global__ void __launch_bounds__(128) layernorm_bf16_short(
             x_data = x_row[column];
             w_data = w_row[column];
             b_data = b_row[column];
-            layernorm_bf16_element(x_data, w_data, b_data, of_row, of_row2, y_data);
+            layernorm_bf16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
             y_row[column] = y_data;
         }
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, block.offsets[4] + (top + seat) * block.strides[6 + 4], mu_value);
         mslgen_store(rstd, block.offsets[5] + (top + seat) * block.strides[6 + 5], rstd_value);
-
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[3] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct layernorm_bf16_long_block {
@@ -1965,8 +1943,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
         }
         return;
     }
-    float of_row;
-    layernorm_bf16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -1980,7 +1958,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
                 if (column < end) {
                     #pragma unroll
                     for (unsigned lane = 0; lane < 8; lane++)
-                        layernorm_bf16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                        layernorm_bf16_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
                 }
             }
         }
@@ -2000,8 +1978,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
         }
         return;
     }
-    float of_row2;
-    layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -2020,7 +1998,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                    layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
@@ -2029,12 +2007,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_bf16_strided_block {
@@ -2118,8 +2094,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_strided(
         }
         return;
     }
-    float of_row;
-    layernorm_bf16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -2137,7 +2113,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_strided(
             for (unsigned run = 0; run < 8; run++) {
                 const unsigned column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_bf16_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_bf16_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -2157,8 +2133,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_strided(
         }
         return;
     }
-    float of_row2;
-    layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -2181,7 +2157,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                layernorm_bf16_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_bf16_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_store(y, at[3] + column * block.strides[3], y_data[run]);
             }
         }
@@ -2190,12 +2166,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_strided(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_bf16_wide_block {
@@ -2280,8 +2254,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_wide(
         }
         return;
     }
-    float of_row;
-    layernorm_bf16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -2300,7 +2274,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_wide(
             for (unsigned run = 0; run < 2; run++) {
                 const unsigned long long column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_bf16_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_bf16_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -2320,8 +2294,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_wide(
         }
         return;
     }
-    float of_row2;
-    layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -2345,7 +2319,7 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                layernorm_bf16_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_bf16_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[3], y_data[run]);
             }
@@ -2355,10 +2329,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_wide(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }

@@ -152,7 +152,6 @@ static inline void mslgen_fetch_runs(
         runs[lane / N].pack.lane[lane % N] = value;
 }
 
-
 // Loads `count` elements, from 1 to N, that are `stride` apart.
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_load_run(thread mslgen_pack<T, N> &pack, device const Stored *from, Index at,
@@ -256,12 +255,12 @@ static inline void layernorm_f32_merge1(float sum, float other_sum, thread float
     sum_new = sum + other_sum;
 }
 
-static inline void layernorm_f32_finish1(ulong length_2, float sum, thread float &of_row) {
-    of_row = sum / float(length_2);
+static inline void layernorm_f32_finish1(ulong row_length, float sum, thread float &row_mu) {
+    row_mu = sum / float(row_length);
 }
 
-static inline void layernorm_f32_fold2(float x, float of_row, float sum2, thread float &sum2_new) {
-    const float centred = x - of_row;
+static inline void layernorm_f32_fold2(float x, float row_mu, float sum2, thread float &sum2_new) {
+    const float centred = x - row_mu;
     const float t0 = centred * centred;
     sum2_new = sum2 + t0;
 }
@@ -270,22 +269,22 @@ static inline void layernorm_f32_merge2(float sum2, float other_sum2, thread flo
     sum2_new = sum2 + other_sum2;
 }
 
-static inline void layernorm_f32_finish2(ulong length_2, float eps, float sum2, thread float &of_row2) {
-    const float t0 = sum2 / float(length_2);
+static inline void layernorm_f32_finish2(ulong row_length, float eps, float sum2, thread float &row_rstd) {
+    const float t0 = sum2 / float(row_length);
     const float t1 = t0 + eps;
-    of_row2 = precise::rsqrt(t1);
+    row_rstd = precise::rsqrt(t1);
 }
 
-static inline void layernorm_f32_element(float x, float w, float b, float of_row, float of_row2, thread float &y) {
-    const float centred_2 = x - of_row;
-    const float t0 = centred_2 * of_row2;
+static inline void layernorm_f32_element(float x, float w, float b, float row_mu, float row_rstd, thread float &y) {
+    const float centred_2 = x - row_mu;
+    const float t0 = centred_2 * row_rstd;
     const float t1 = t0 * w;
     y = t1 + b;
 }
 
-static inline void layernorm_f32_results(float of_row, float of_row2, thread float &mu, thread float &rstd) {
-    mu = of_row;
-    rstd = of_row2;
+static inline void layernorm_f32_results(float row_mu, float row_rstd, thread float &mu, thread float &rstd) {
+    mu = row_mu;
+    rstd = row_rstd;
 }
 
 struct layernorm_f32_held_block {
@@ -350,8 +349,8 @@ kernel void layernorm_f32_held(
         const float other_sum = mslgen_exchange(sum, member.x, flip, slots);
         layernorm_f32_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    layernorm_f32_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     #pragma clang loop unroll(full)
@@ -360,15 +359,15 @@ kernel void layernorm_f32_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                layernorm_f32_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                layernorm_f32_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
         const float other_sum2 = mslgen_exchange(sum2, member.x, flip, slots);
         layernorm_f32_merge2(sum2, other_sum2, sum2);
     }
-    float of_row2;
-    layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 4, end);
@@ -378,7 +377,7 @@ kernel void layernorm_f32_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
@@ -386,10 +385,9 @@ kernel void layernorm_f32_held(
     if (part == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
 }
 
@@ -448,17 +446,17 @@ kernel void layernorm_f32_short(
             x_data = x_row[column];
             layernorm_f32_fold1(x_data, sum, sum);
         }
-        float of_row;
-        layernorm_f32_finish1(block.length, sum, of_row);
+        float row_mu;
+        layernorm_f32_finish1(block.length, sum, row_mu);
         float sum2 = 0.0f;
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             float x_data;
             x_data = x_row[column];
-            layernorm_f32_fold2(x_data, of_row, sum2, sum2);
+            layernorm_f32_fold2(x_data, row_mu, sum2, sum2);
         }
-        float of_row2;
-        layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+        float row_rstd;
+        layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             float x_data;
@@ -468,19 +466,17 @@ kernel void layernorm_f32_short(
             x_data = x_row[column];
             w_data = w_row[column];
             b_data = b_row[column];
-            layernorm_f32_element(x_data, w_data, b_data, of_row, of_row2, y_data);
+            layernorm_f32_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
             y_row[column] = y_data;
         }
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, block.offsets[4] + (top + seat) * block.strides[6 + 4], mu_value);
         mslgen_store(rstd, block.offsets[5] + (top + seat) * block.strides[6 + 5], rstd_value);
-
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(y, block.offsets[3] + top * block.length, y_tile, count, member.x, members.x);
-
 }
 
 struct layernorm_f32_long_block {
@@ -566,8 +562,8 @@ kernel void layernorm_f32_long(
         }
         return;
     }
-    float of_row;
-    layernorm_f32_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -581,7 +577,7 @@ kernel void layernorm_f32_long(
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 4; lane++)
-                        layernorm_f32_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                        layernorm_f32_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
                 }
             }
         }
@@ -601,8 +597,8 @@ kernel void layernorm_f32_long(
         }
         return;
     }
-    float of_row2;
-    layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -621,7 +617,7 @@ kernel void layernorm_f32_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 4; lane++)
-                    layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                    layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
@@ -630,12 +626,10 @@ kernel void layernorm_f32_long(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_f32_strided_block {
@@ -725,8 +719,8 @@ kernel void layernorm_f32_strided(
         }
         return;
     }
-    float of_row;
-    layernorm_f32_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -744,7 +738,7 @@ kernel void layernorm_f32_strided(
             for (uint run = 0; run < 8; run++) {
                 const uint column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_f32_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_f32_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -764,8 +758,8 @@ kernel void layernorm_f32_strided(
         }
         return;
     }
-    float of_row2;
-    layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -788,7 +782,7 @@ kernel void layernorm_f32_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                layernorm_f32_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_f32_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_store(y, at[3] + column * block.strides[3], y_data[run]);
             }
         }
@@ -797,12 +791,10 @@ kernel void layernorm_f32_strided(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_f32_wide_block {
@@ -893,8 +885,8 @@ kernel void layernorm_f32_wide(
         }
         return;
     }
-    float of_row;
-    layernorm_f32_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -913,7 +905,7 @@ kernel void layernorm_f32_wide(
             for (uint run = 0; run < 2; run++) {
                 const ulong column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_f32_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_f32_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -933,8 +925,8 @@ kernel void layernorm_f32_wide(
         }
         return;
     }
-    float of_row2;
-    layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -958,7 +950,7 @@ kernel void layernorm_f32_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                layernorm_f32_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_f32_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[3], y_data[run]);
             }
@@ -968,12 +960,10 @@ kernel void layernorm_f32_wide(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 static inline void layernorm_f16_fold1(half x, float sum, thread float &sum_new) {
@@ -984,12 +974,12 @@ static inline void layernorm_f16_merge1(float sum, float other_sum, thread float
     sum_new = sum + other_sum;
 }
 
-static inline void layernorm_f16_finish1(ulong length_2, float sum, thread float &of_row) {
-    of_row = sum / float(length_2);
+static inline void layernorm_f16_finish1(ulong row_length, float sum, thread float &row_mu) {
+    row_mu = sum / float(row_length);
 }
 
-static inline void layernorm_f16_fold2(half x, float of_row, float sum2, thread float &sum2_new) {
-    const float centred = float(x) - of_row;
+static inline void layernorm_f16_fold2(half x, float row_mu, float sum2, thread float &sum2_new) {
+    const float centred = float(x) - row_mu;
     const float t0 = centred * centred;
     sum2_new = sum2 + t0;
 }
@@ -998,22 +988,22 @@ static inline void layernorm_f16_merge2(float sum2, float other_sum2, thread flo
     sum2_new = sum2 + other_sum2;
 }
 
-static inline void layernorm_f16_finish2(ulong length_2, float eps, float sum2, thread float &of_row2) {
-    const float t0 = sum2 / float(length_2);
+static inline void layernorm_f16_finish2(ulong row_length, float eps, float sum2, thread float &row_rstd) {
+    const float t0 = sum2 / float(row_length);
     const float t1 = t0 + eps;
-    of_row2 = precise::rsqrt(t1);
+    row_rstd = precise::rsqrt(t1);
 }
 
-static inline void layernorm_f16_element(half x, half w, half b, float of_row, float of_row2, thread half &y) {
-    const float centred_2 = float(x) - of_row;
-    const float t0 = centred_2 * of_row2;
+static inline void layernorm_f16_element(half x, half w, half b, float row_mu, float row_rstd, thread half &y) {
+    const float centred_2 = float(x) - row_mu;
+    const float t0 = centred_2 * row_rstd;
     const float t1 = t0 * float(w);
     y = half(t1 + float(b));
 }
 
-static inline void layernorm_f16_results(float of_row, float of_row2, thread float &mu, thread float &rstd) {
-    mu = of_row;
-    rstd = of_row2;
+static inline void layernorm_f16_results(float row_mu, float row_rstd, thread float &mu, thread float &rstd) {
+    mu = row_mu;
+    rstd = row_rstd;
 }
 
 struct layernorm_f16_held_block {
@@ -1078,8 +1068,8 @@ kernel void layernorm_f16_held(
         const float other_sum = mslgen_exchange(sum, member.x, flip, slots);
         layernorm_f16_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    layernorm_f16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     #pragma clang loop unroll(full)
@@ -1088,15 +1078,15 @@ kernel void layernorm_f16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                layernorm_f16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                layernorm_f16_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
         const float other_sum2 = mslgen_exchange(sum2, member.x, flip, slots);
         layernorm_f16_merge2(sum2, other_sum2, sum2);
     }
-    float of_row2;
-    layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
@@ -1106,7 +1096,7 @@ kernel void layernorm_f16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
@@ -1114,10 +1104,9 @@ kernel void layernorm_f16_held(
     if (part == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
 }
 
@@ -1176,17 +1165,17 @@ kernel void layernorm_f16_short(
             x_data = x_row[column];
             layernorm_f16_fold1(x_data, sum, sum);
         }
-        float of_row;
-        layernorm_f16_finish1(block.length, sum, of_row);
+        float row_mu;
+        layernorm_f16_finish1(block.length, sum, row_mu);
         float sum2 = 0.0f;
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             half x_data;
             x_data = x_row[column];
-            layernorm_f16_fold2(x_data, of_row, sum2, sum2);
+            layernorm_f16_fold2(x_data, row_mu, sum2, sum2);
         }
-        float of_row2;
-        layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+        float row_rstd;
+        layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             half x_data;
@@ -1196,19 +1185,17 @@ kernel void layernorm_f16_short(
             x_data = x_row[column];
             w_data = w_row[column];
             b_data = b_row[column];
-            layernorm_f16_element(x_data, w_data, b_data, of_row, of_row2, y_data);
+            layernorm_f16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
             y_row[column] = y_data;
         }
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, block.offsets[4] + (top + seat) * block.strides[6 + 4], mu_value);
         mslgen_store(rstd, block.offsets[5] + (top + seat) * block.strides[6 + 5], rstd_value);
-
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(y, block.offsets[3] + top * block.length, y_tile, count, member.x, members.x);
-
 }
 
 struct layernorm_f16_long_block {
@@ -1294,8 +1281,8 @@ kernel void layernorm_f16_long(
         }
         return;
     }
-    float of_row;
-    layernorm_f16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -1309,7 +1296,7 @@ kernel void layernorm_f16_long(
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 8; lane++)
-                        layernorm_f16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                        layernorm_f16_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
                 }
             }
         }
@@ -1329,8 +1316,8 @@ kernel void layernorm_f16_long(
         }
         return;
     }
-    float of_row2;
-    layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1349,7 +1336,7 @@ kernel void layernorm_f16_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                    layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
@@ -1358,12 +1345,10 @@ kernel void layernorm_f16_long(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_f16_strided_block {
@@ -1453,8 +1438,8 @@ kernel void layernorm_f16_strided(
         }
         return;
     }
-    float of_row;
-    layernorm_f16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -1472,7 +1457,7 @@ kernel void layernorm_f16_strided(
             for (uint run = 0; run < 8; run++) {
                 const uint column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_f16_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_f16_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -1492,8 +1477,8 @@ kernel void layernorm_f16_strided(
         }
         return;
     }
-    float of_row2;
-    layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1516,7 +1501,7 @@ kernel void layernorm_f16_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                layernorm_f16_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_f16_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_store(y, at[3] + column * block.strides[3], y_data[run]);
             }
         }
@@ -1525,12 +1510,10 @@ kernel void layernorm_f16_strided(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_f16_wide_block {
@@ -1621,8 +1604,8 @@ kernel void layernorm_f16_wide(
         }
         return;
     }
-    float of_row;
-    layernorm_f16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -1641,7 +1624,7 @@ kernel void layernorm_f16_wide(
             for (uint run = 0; run < 2; run++) {
                 const ulong column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_f16_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_f16_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -1661,8 +1644,8 @@ kernel void layernorm_f16_wide(
         }
         return;
     }
-    float of_row2;
-    layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1686,7 +1669,7 @@ kernel void layernorm_f16_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                layernorm_f16_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_f16_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[3], y_data[run]);
             }
@@ -1696,12 +1679,10 @@ kernel void layernorm_f16_wide(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 static inline void layernorm_bf16_fold1(bfloat x, float sum, thread float &sum_new) {
@@ -1712,12 +1693,12 @@ static inline void layernorm_bf16_merge1(float sum, float other_sum, thread floa
     sum_new = sum + other_sum;
 }
 
-static inline void layernorm_bf16_finish1(ulong length_2, float sum, thread float &of_row) {
-    of_row = sum / float(length_2);
+static inline void layernorm_bf16_finish1(ulong row_length, float sum, thread float &row_mu) {
+    row_mu = sum / float(row_length);
 }
 
-static inline void layernorm_bf16_fold2(bfloat x, float of_row, float sum2, thread float &sum2_new) {
-    const float centred = float(x) - of_row;
+static inline void layernorm_bf16_fold2(bfloat x, float row_mu, float sum2, thread float &sum2_new) {
+    const float centred = float(x) - row_mu;
     const float t0 = centred * centred;
     sum2_new = sum2 + t0;
 }
@@ -1726,22 +1707,22 @@ static inline void layernorm_bf16_merge2(float sum2, float other_sum2, thread fl
     sum2_new = sum2 + other_sum2;
 }
 
-static inline void layernorm_bf16_finish2(ulong length_2, float eps, float sum2, thread float &of_row2) {
-    const float t0 = sum2 / float(length_2);
+static inline void layernorm_bf16_finish2(ulong row_length, float eps, float sum2, thread float &row_rstd) {
+    const float t0 = sum2 / float(row_length);
     const float t1 = t0 + eps;
-    of_row2 = precise::rsqrt(t1);
+    row_rstd = precise::rsqrt(t1);
 }
 
-static inline void layernorm_bf16_element(bfloat x, bfloat w, bfloat b, float of_row, float of_row2, thread bfloat &y) {
-    const float centred_2 = float(x) - of_row;
-    const float t0 = centred_2 * of_row2;
+static inline void layernorm_bf16_element(bfloat x, bfloat w, bfloat b, float row_mu, float row_rstd, thread bfloat &y) {
+    const float centred_2 = float(x) - row_mu;
+    const float t0 = centred_2 * row_rstd;
     const float t1 = t0 * float(w);
     y = bfloat(t1 + float(b));
 }
 
-static inline void layernorm_bf16_results(float of_row, float of_row2, thread float &mu, thread float &rstd) {
-    mu = of_row;
-    rstd = of_row2;
+static inline void layernorm_bf16_results(float row_mu, float row_rstd, thread float &mu, thread float &rstd) {
+    mu = row_mu;
+    rstd = row_rstd;
 }
 
 struct layernorm_bf16_held_block {
@@ -1806,8 +1787,8 @@ kernel void layernorm_bf16_held(
         const float other_sum = mslgen_exchange(sum, member.x, flip, slots);
         layernorm_bf16_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    layernorm_bf16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     #pragma clang loop unroll(full)
@@ -1816,15 +1797,15 @@ kernel void layernorm_bf16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                layernorm_bf16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                layernorm_bf16_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
         const float other_sum2 = mslgen_exchange(sum2, member.x, flip, slots);
         layernorm_bf16_merge2(sum2, other_sum2, sum2);
     }
-    float of_row2;
-    layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
@@ -1834,7 +1815,7 @@ kernel void layernorm_bf16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
@@ -1842,10 +1823,9 @@ kernel void layernorm_bf16_held(
     if (part == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
 }
 
@@ -1904,17 +1884,17 @@ kernel void layernorm_bf16_short(
             x_data = x_row[column];
             layernorm_bf16_fold1(x_data, sum, sum);
         }
-        float of_row;
-        layernorm_bf16_finish1(block.length, sum, of_row);
+        float row_mu;
+        layernorm_bf16_finish1(block.length, sum, row_mu);
         float sum2 = 0.0f;
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             bfloat x_data;
             x_data = x_row[column];
-            layernorm_bf16_fold2(x_data, of_row, sum2, sum2);
+            layernorm_bf16_fold2(x_data, row_mu, sum2, sum2);
         }
-        float of_row2;
-        layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+        float row_rstd;
+        layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             bfloat x_data;
@@ -1924,19 +1904,17 @@ kernel void layernorm_bf16_short(
             x_data = x_row[column];
             w_data = w_row[column];
             b_data = b_row[column];
-            layernorm_bf16_element(x_data, w_data, b_data, of_row, of_row2, y_data);
+            layernorm_bf16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
             y_row[column] = y_data;
         }
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, block.offsets[4] + (top + seat) * block.strides[6 + 4], mu_value);
         mslgen_store(rstd, block.offsets[5] + (top + seat) * block.strides[6 + 5], rstd_value);
-
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(y, block.offsets[3] + top * block.length, y_tile, count, member.x, members.x);
-
 }
 
 struct layernorm_bf16_long_block {
@@ -2022,8 +2000,8 @@ kernel void layernorm_bf16_long(
         }
         return;
     }
-    float of_row;
-    layernorm_bf16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -2037,7 +2015,7 @@ kernel void layernorm_bf16_long(
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 8; lane++)
-                        layernorm_bf16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                        layernorm_bf16_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
                 }
             }
         }
@@ -2057,8 +2035,8 @@ kernel void layernorm_bf16_long(
         }
         return;
     }
-    float of_row2;
-    layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -2077,7 +2055,7 @@ kernel void layernorm_bf16_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                    layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
@@ -2086,12 +2064,10 @@ kernel void layernorm_bf16_long(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_bf16_strided_block {
@@ -2181,8 +2157,8 @@ kernel void layernorm_bf16_strided(
         }
         return;
     }
-    float of_row;
-    layernorm_bf16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -2200,7 +2176,7 @@ kernel void layernorm_bf16_strided(
             for (uint run = 0; run < 8; run++) {
                 const uint column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_bf16_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_bf16_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -2220,8 +2196,8 @@ kernel void layernorm_bf16_strided(
         }
         return;
     }
-    float of_row2;
-    layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -2244,7 +2220,7 @@ kernel void layernorm_bf16_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                layernorm_bf16_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_bf16_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_store(y, at[3] + column * block.strides[3], y_data[run]);
             }
         }
@@ -2253,12 +2229,10 @@ kernel void layernorm_bf16_strided(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_bf16_wide_block {
@@ -2349,8 +2323,8 @@ kernel void layernorm_bf16_wide(
         }
         return;
     }
-    float of_row;
-    layernorm_bf16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -2369,7 +2343,7 @@ kernel void layernorm_bf16_wide(
             for (uint run = 0; run < 2; run++) {
                 const ulong column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_bf16_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_bf16_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -2389,8 +2363,8 @@ kernel void layernorm_bf16_wide(
         }
         return;
     }
-    float of_row2;
-    layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -2414,7 +2388,7 @@ kernel void layernorm_bf16_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                layernorm_bf16_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_bf16_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[3], y_data[run]);
             }
@@ -2424,10 +2398,8 @@ kernel void layernorm_bf16_wide(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }

@@ -133,7 +133,6 @@ static inline void mslgen_fetch_runs(
         runs[lane / N].pack.lane[lane % N] = value;
 }
 
-
 // Loads `count` elements, from 1 to N, that are `stride` apart.
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_load_run(thread mslgen_pack<T, N> &pack, device const Stored *from, Index at,
@@ -253,12 +252,12 @@ static inline void layernorm_f32_merge1(float sum, float other_sum, thread float
     sum_new = sum + other_sum;
 }
 
-static inline void layernorm_f32_finish1(ulong length_2, float sum, thread float &of_row) {
-    of_row = sum / float(length_2);
+static inline void layernorm_f32_finish1(ulong row_length, float sum, thread float &row_mu) {
+    row_mu = sum / float(row_length);
 }
 
-static inline void layernorm_f32_fold2(float x, float of_row, float sum2, thread float &sum2_new) {
-    const float centred = x - of_row;
+static inline void layernorm_f32_fold2(float x, float row_mu, float sum2, thread float &sum2_new) {
+    const float centred = x - row_mu;
     const float t0 = centred * centred;
     sum2_new = sum2 + t0;
 }
@@ -267,22 +266,22 @@ static inline void layernorm_f32_merge2(float sum2, float other_sum2, thread flo
     sum2_new = sum2 + other_sum2;
 }
 
-static inline void layernorm_f32_finish2(ulong length_2, float eps, float sum2, thread float &of_row2) {
-    const float t0 = sum2 / float(length_2);
+static inline void layernorm_f32_finish2(ulong row_length, float eps, float sum2, thread float &row_rstd) {
+    const float t0 = sum2 / float(row_length);
     const float t1 = t0 + eps;
-    of_row2 = precise::rsqrt(t1);
+    row_rstd = precise::rsqrt(t1);
 }
 
-static inline void layernorm_f32_element(float x, float w, float b, float of_row, float of_row2, thread float &y) {
-    const float centred_2 = x - of_row;
-    const float t0 = centred_2 * of_row2;
+static inline void layernorm_f32_element(float x, float w, float b, float row_mu, float row_rstd, thread float &y) {
+    const float centred_2 = x - row_mu;
+    const float t0 = centred_2 * row_rstd;
     const float t1 = t0 * w;
     y = t1 + b;
 }
 
-static inline void layernorm_f32_results(float of_row, float of_row2, thread float &mu, thread float &rstd) {
-    mu = of_row;
-    rstd = of_row2;
+static inline void layernorm_f32_results(float row_mu, float row_rstd, thread float &mu, thread float &rstd) {
+    mu = row_mu;
+    rstd = row_rstd;
 }
 
 struct layernorm_f32_held_block {
@@ -347,8 +346,8 @@ kernel void layernorm_f32_held(
         const float other_sum = mslgen_exchange(sum, member.x, flip, slots);
         layernorm_f32_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    layernorm_f32_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     #pragma clang loop unroll(full)
@@ -357,15 +356,15 @@ kernel void layernorm_f32_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                layernorm_f32_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                layernorm_f32_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
         const float other_sum2 = mslgen_exchange(sum2, member.x, flip, slots);
         layernorm_f32_merge2(sum2, other_sum2, sum2);
     }
-    float of_row2;
-    layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 4, end);
@@ -375,7 +374,7 @@ kernel void layernorm_f32_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
@@ -383,10 +382,9 @@ kernel void layernorm_f32_held(
     if (part == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
 }
 
@@ -445,17 +443,17 @@ kernel void layernorm_f32_short(
             x_data = x_row[column];
             layernorm_f32_fold1(x_data, sum, sum);
         }
-        float of_row;
-        layernorm_f32_finish1(block.length, sum, of_row);
+        float row_mu;
+        layernorm_f32_finish1(block.length, sum, row_mu);
         float sum2 = 0.0f;
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             float x_data;
             x_data = x_row[column];
-            layernorm_f32_fold2(x_data, of_row, sum2, sum2);
+            layernorm_f32_fold2(x_data, row_mu, sum2, sum2);
         }
-        float of_row2;
-        layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+        float row_rstd;
+        layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             float x_data;
@@ -465,19 +463,17 @@ kernel void layernorm_f32_short(
             x_data = x_row[column];
             w_data = w_row[column];
             b_data = b_row[column];
-            layernorm_f32_element(x_data, w_data, b_data, of_row, of_row2, y_data);
+            layernorm_f32_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
             y_row[column] = y_data;
         }
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, block.offsets[4] + (top + seat) * block.strides[6 + 4], mu_value);
         mslgen_store(rstd, block.offsets[5] + (top + seat) * block.strides[6 + 5], rstd_value);
-
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(y, block.offsets[3] + top * block.length, y_tile, count, member.x, members.x);
-
 }
 
 struct layernorm_f32_long_block {
@@ -563,8 +559,8 @@ kernel void layernorm_f32_long(
         }
         return;
     }
-    float of_row;
-    layernorm_f32_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -578,7 +574,7 @@ kernel void layernorm_f32_long(
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 4; lane++)
-                        layernorm_f32_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                        layernorm_f32_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
                 }
             }
         }
@@ -598,8 +594,8 @@ kernel void layernorm_f32_long(
         }
         return;
     }
-    float of_row2;
-    layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -618,7 +614,7 @@ kernel void layernorm_f32_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 4; lane++)
-                    layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                    layernorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
@@ -627,12 +623,10 @@ kernel void layernorm_f32_long(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_f32_strided_block {
@@ -722,8 +716,8 @@ kernel void layernorm_f32_strided(
         }
         return;
     }
-    float of_row;
-    layernorm_f32_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -741,7 +735,7 @@ kernel void layernorm_f32_strided(
             for (uint run = 0; run < 8; run++) {
                 const uint column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_f32_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_f32_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -761,8 +755,8 @@ kernel void layernorm_f32_strided(
         }
         return;
     }
-    float of_row2;
-    layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -785,7 +779,7 @@ kernel void layernorm_f32_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                layernorm_f32_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_f32_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_store(y, at[3] + column * block.strides[3], y_data[run]);
             }
         }
@@ -794,12 +788,10 @@ kernel void layernorm_f32_strided(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_f32_wide_block {
@@ -890,8 +882,8 @@ kernel void layernorm_f32_wide(
         }
         return;
     }
-    float of_row;
-    layernorm_f32_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -910,7 +902,7 @@ kernel void layernorm_f32_wide(
             for (uint run = 0; run < 2; run++) {
                 const ulong column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_f32_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_f32_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -930,8 +922,8 @@ kernel void layernorm_f32_wide(
         }
         return;
     }
-    float of_row2;
-    layernorm_f32_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -955,7 +947,7 @@ kernel void layernorm_f32_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                layernorm_f32_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_f32_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[3], y_data[run]);
             }
@@ -965,12 +957,10 @@ kernel void layernorm_f32_wide(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f32_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f32_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 static inline void layernorm_f16_fold1(half x, float sum, thread float &sum_new) {
@@ -981,12 +971,12 @@ static inline void layernorm_f16_merge1(float sum, float other_sum, thread float
     sum_new = sum + other_sum;
 }
 
-static inline void layernorm_f16_finish1(ulong length_2, float sum, thread float &of_row) {
-    of_row = sum / float(length_2);
+static inline void layernorm_f16_finish1(ulong row_length, float sum, thread float &row_mu) {
+    row_mu = sum / float(row_length);
 }
 
-static inline void layernorm_f16_fold2(half x, float of_row, float sum2, thread float &sum2_new) {
-    const float centred = float(x) - of_row;
+static inline void layernorm_f16_fold2(half x, float row_mu, float sum2, thread float &sum2_new) {
+    const float centred = float(x) - row_mu;
     const float t0 = centred * centred;
     sum2_new = sum2 + t0;
 }
@@ -995,22 +985,22 @@ static inline void layernorm_f16_merge2(float sum2, float other_sum2, thread flo
     sum2_new = sum2 + other_sum2;
 }
 
-static inline void layernorm_f16_finish2(ulong length_2, float eps, float sum2, thread float &of_row2) {
-    const float t0 = sum2 / float(length_2);
+static inline void layernorm_f16_finish2(ulong row_length, float eps, float sum2, thread float &row_rstd) {
+    const float t0 = sum2 / float(row_length);
     const float t1 = t0 + eps;
-    of_row2 = precise::rsqrt(t1);
+    row_rstd = precise::rsqrt(t1);
 }
 
-static inline void layernorm_f16_element(half x, half w, half b, float of_row, float of_row2, thread half &y) {
-    const float centred_2 = float(x) - of_row;
-    const float t0 = centred_2 * of_row2;
+static inline void layernorm_f16_element(half x, half w, half b, float row_mu, float row_rstd, thread half &y) {
+    const float centred_2 = float(x) - row_mu;
+    const float t0 = centred_2 * row_rstd;
     const float t1 = t0 * float(w);
     y = half(t1 + float(b));
 }
 
-static inline void layernorm_f16_results(float of_row, float of_row2, thread float &mu, thread float &rstd) {
-    mu = of_row;
-    rstd = of_row2;
+static inline void layernorm_f16_results(float row_mu, float row_rstd, thread float &mu, thread float &rstd) {
+    mu = row_mu;
+    rstd = row_rstd;
 }
 
 struct layernorm_f16_held_block {
@@ -1075,8 +1065,8 @@ kernel void layernorm_f16_held(
         const float other_sum = mslgen_exchange(sum, member.x, flip, slots);
         layernorm_f16_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    layernorm_f16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     #pragma clang loop unroll(full)
@@ -1085,15 +1075,15 @@ kernel void layernorm_f16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                layernorm_f16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                layernorm_f16_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
         const float other_sum2 = mslgen_exchange(sum2, member.x, flip, slots);
         layernorm_f16_merge2(sum2, other_sum2, sum2);
     }
-    float of_row2;
-    layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
@@ -1103,7 +1093,7 @@ kernel void layernorm_f16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
@@ -1111,10 +1101,9 @@ kernel void layernorm_f16_held(
     if (part == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
 }
 
@@ -1173,17 +1162,17 @@ kernel void layernorm_f16_short(
             x_data = x_row[column];
             layernorm_f16_fold1(x_data, sum, sum);
         }
-        float of_row;
-        layernorm_f16_finish1(block.length, sum, of_row);
+        float row_mu;
+        layernorm_f16_finish1(block.length, sum, row_mu);
         float sum2 = 0.0f;
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             half x_data;
             x_data = x_row[column];
-            layernorm_f16_fold2(x_data, of_row, sum2, sum2);
+            layernorm_f16_fold2(x_data, row_mu, sum2, sum2);
         }
-        float of_row2;
-        layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+        float row_rstd;
+        layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             half x_data;
@@ -1193,19 +1182,17 @@ kernel void layernorm_f16_short(
             x_data = x_row[column];
             w_data = w_row[column];
             b_data = b_row[column];
-            layernorm_f16_element(x_data, w_data, b_data, of_row, of_row2, y_data);
+            layernorm_f16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
             y_row[column] = y_data;
         }
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, block.offsets[4] + (top + seat) * block.strides[6 + 4], mu_value);
         mslgen_store(rstd, block.offsets[5] + (top + seat) * block.strides[6 + 5], rstd_value);
-
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(y, block.offsets[3] + top * block.length, y_tile, count, member.x, members.x);
-
 }
 
 struct layernorm_f16_long_block {
@@ -1291,8 +1278,8 @@ kernel void layernorm_f16_long(
         }
         return;
     }
-    float of_row;
-    layernorm_f16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -1306,7 +1293,7 @@ kernel void layernorm_f16_long(
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 8; lane++)
-                        layernorm_f16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                        layernorm_f16_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
                 }
             }
         }
@@ -1326,8 +1313,8 @@ kernel void layernorm_f16_long(
         }
         return;
     }
-    float of_row2;
-    layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1346,7 +1333,7 @@ kernel void layernorm_f16_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                    layernorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
@@ -1355,12 +1342,10 @@ kernel void layernorm_f16_long(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_f16_strided_block {
@@ -1450,8 +1435,8 @@ kernel void layernorm_f16_strided(
         }
         return;
     }
-    float of_row;
-    layernorm_f16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -1469,7 +1454,7 @@ kernel void layernorm_f16_strided(
             for (uint run = 0; run < 8; run++) {
                 const uint column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_f16_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_f16_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -1489,8 +1474,8 @@ kernel void layernorm_f16_strided(
         }
         return;
     }
-    float of_row2;
-    layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1513,7 +1498,7 @@ kernel void layernorm_f16_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                layernorm_f16_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_f16_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_store(y, at[3] + column * block.strides[3], y_data[run]);
             }
         }
@@ -1522,12 +1507,10 @@ kernel void layernorm_f16_strided(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_f16_wide_block {
@@ -1618,8 +1601,8 @@ kernel void layernorm_f16_wide(
         }
         return;
     }
-    float of_row;
-    layernorm_f16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -1638,7 +1621,7 @@ kernel void layernorm_f16_wide(
             for (uint run = 0; run < 2; run++) {
                 const ulong column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_f16_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_f16_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -1658,8 +1641,8 @@ kernel void layernorm_f16_wide(
         }
         return;
     }
-    float of_row2;
-    layernorm_f16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1683,7 +1666,7 @@ kernel void layernorm_f16_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                layernorm_f16_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_f16_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[3], y_data[run]);
             }
@@ -1693,12 +1676,10 @@ kernel void layernorm_f16_wide(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_f16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_f16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 static inline void layernorm_bf16_fold1(ushort x, float sum, thread float &sum_new) {
@@ -1709,12 +1690,12 @@ static inline void layernorm_bf16_merge1(float sum, float other_sum, thread floa
     sum_new = sum + other_sum;
 }
 
-static inline void layernorm_bf16_finish1(ulong length_2, float sum, thread float &of_row) {
-    of_row = sum / float(length_2);
+static inline void layernorm_bf16_finish1(ulong row_length, float sum, thread float &row_mu) {
+    row_mu = sum / float(row_length);
 }
 
-static inline void layernorm_bf16_fold2(ushort x, float of_row, float sum2, thread float &sum2_new) {
-    const float centred = mslgen_decode_bf16(x) - of_row;
+static inline void layernorm_bf16_fold2(ushort x, float row_mu, float sum2, thread float &sum2_new) {
+    const float centred = mslgen_decode_bf16(x) - row_mu;
     const float t0 = centred * centred;
     sum2_new = sum2 + t0;
 }
@@ -1723,22 +1704,22 @@ static inline void layernorm_bf16_merge2(float sum2, float other_sum2, thread fl
     sum2_new = sum2 + other_sum2;
 }
 
-static inline void layernorm_bf16_finish2(ulong length_2, float eps, float sum2, thread float &of_row2) {
-    const float t0 = sum2 / float(length_2);
+static inline void layernorm_bf16_finish2(ulong row_length, float eps, float sum2, thread float &row_rstd) {
+    const float t0 = sum2 / float(row_length);
     const float t1 = t0 + eps;
-    of_row2 = precise::rsqrt(t1);
+    row_rstd = precise::rsqrt(t1);
 }
 
-static inline void layernorm_bf16_element(ushort x, ushort w, ushort b, float of_row, float of_row2, thread ushort &y) {
-    const float centred_2 = mslgen_decode_bf16(x) - of_row;
-    const float t0 = centred_2 * of_row2;
+static inline void layernorm_bf16_element(ushort x, ushort w, ushort b, float row_mu, float row_rstd, thread ushort &y) {
+    const float centred_2 = mslgen_decode_bf16(x) - row_mu;
+    const float t0 = centred_2 * row_rstd;
     const float t1 = t0 * mslgen_decode_bf16(w);
     y = mslgen_encode_bf16(t1 + mslgen_decode_bf16(b));
 }
 
-static inline void layernorm_bf16_results(float of_row, float of_row2, thread float &mu, thread float &rstd) {
-    mu = of_row;
-    rstd = of_row2;
+static inline void layernorm_bf16_results(float row_mu, float row_rstd, thread float &mu, thread float &rstd) {
+    mu = row_mu;
+    rstd = row_rstd;
 }
 
 struct layernorm_bf16_held_block {
@@ -1803,8 +1784,8 @@ kernel void layernorm_bf16_held(
         const float other_sum = mslgen_exchange(sum, member.x, flip, slots);
         layernorm_bf16_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    layernorm_bf16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     #pragma clang loop unroll(full)
@@ -1813,15 +1794,15 @@ kernel void layernorm_bf16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                layernorm_bf16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                layernorm_bf16_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
         }
     }
     for (uint flip = apart; flip < apart * team; flip *= 2) {
         const float other_sum2 = mslgen_exchange(sum2, member.x, flip, slots);
         layernorm_bf16_merge2(sum2, other_sum2, sum2);
     }
-    float of_row2;
-    layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
@@ -1831,7 +1812,7 @@ kernel void layernorm_bf16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[3] + column, y_data[run]);
         }
     }
@@ -1839,10 +1820,9 @@ kernel void layernorm_bf16_held(
     if (part == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
 }
 
@@ -1901,17 +1881,17 @@ kernel void layernorm_bf16_short(
             x_data = x_row[column];
             layernorm_bf16_fold1(x_data, sum, sum);
         }
-        float of_row;
-        layernorm_bf16_finish1(block.length, sum, of_row);
+        float row_mu;
+        layernorm_bf16_finish1(block.length, sum, row_mu);
         float sum2 = 0.0f;
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             ushort x_data;
             x_data = x_row[column];
-            layernorm_bf16_fold2(x_data, of_row, sum2, sum2);
+            layernorm_bf16_fold2(x_data, row_mu, sum2, sum2);
         }
-        float of_row2;
-        layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+        float row_rstd;
+        layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             ushort x_data;
@@ -1921,19 +1901,17 @@ kernel void layernorm_bf16_short(
             x_data = x_row[column];
             w_data = w_row[column];
             b_data = b_row[column];
-            layernorm_bf16_element(x_data, w_data, b_data, of_row, of_row2, y_data);
+            layernorm_bf16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
             y_row[column] = y_data;
         }
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, block.offsets[4] + (top + seat) * block.strides[6 + 4], mu_value);
         mslgen_store(rstd, block.offsets[5] + (top + seat) * block.strides[6 + 5], rstd_value);
-
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(y, block.offsets[3] + top * block.length, y_tile, count, member.x, members.x);
-
 }
 
 struct layernorm_bf16_long_block {
@@ -2019,8 +1997,8 @@ kernel void layernorm_bf16_long(
         }
         return;
     }
-    float of_row;
-    layernorm_bf16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -2034,7 +2012,7 @@ kernel void layernorm_bf16_long(
                 if (column < end) {
                     #pragma clang loop unroll(full)
                     for (uint lane = 0; lane < 8; lane++)
-                        layernorm_bf16_fold2(x_data[run].pack.lane[lane], of_row, sum2, sum2);
+                        layernorm_bf16_fold2(x_data[run].pack.lane[lane], row_mu, sum2, sum2);
                 }
             }
         }
@@ -2054,8 +2032,8 @@ kernel void layernorm_bf16_long(
         }
         return;
     }
-    float of_row2;
-    layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -2074,7 +2052,7 @@ kernel void layernorm_bf16_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], of_row, of_row2, y_data[run].pack.lane[lane]);
+                    layernorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], b_data[run].pack.lane[lane], row_mu, row_rstd, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[3] + column, y_data[run]);
             }
         }
@@ -2083,12 +2061,10 @@ kernel void layernorm_bf16_long(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_bf16_strided_block {
@@ -2178,8 +2154,8 @@ kernel void layernorm_bf16_strided(
         }
         return;
     }
-    float of_row;
-    layernorm_bf16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -2197,7 +2173,7 @@ kernel void layernorm_bf16_strided(
             for (uint run = 0; run < 8; run++) {
                 const uint column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_bf16_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_bf16_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -2217,8 +2193,8 @@ kernel void layernorm_bf16_strided(
         }
         return;
     }
-    float of_row2;
-    layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -2241,7 +2217,7 @@ kernel void layernorm_bf16_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                layernorm_bf16_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_bf16_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_store(y, at[3] + column * block.strides[3], y_data[run]);
             }
         }
@@ -2250,12 +2226,10 @@ kernel void layernorm_bf16_strided(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }
 
 struct layernorm_bf16_wide_block {
@@ -2346,8 +2320,8 @@ kernel void layernorm_bf16_wide(
         }
         return;
     }
-    float of_row;
-    layernorm_bf16_finish1(block.length, sum, of_row);
+    float row_mu;
+    layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
@@ -2366,7 +2340,7 @@ kernel void layernorm_bf16_wide(
             for (uint run = 0; run < 2; run++) {
                 const ulong column = first + run * team * 1;
                 if (column < end) {
-                    layernorm_bf16_fold2(x_data[run], of_row, sum2, sum2);
+                    layernorm_bf16_fold2(x_data[run], row_mu, sum2, sum2);
                 }
             }
         }
@@ -2386,8 +2360,8 @@ kernel void layernorm_bf16_wide(
         }
         return;
     }
-    float of_row2;
-    layernorm_bf16_finish2(block.length, block.eps, sum2, of_row2);
+    float row_rstd;
+    layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -2411,7 +2385,7 @@ kernel void layernorm_bf16_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                layernorm_bf16_element(x_data[run], w_data[run], b_data[run], of_row, of_row2, y_data[run]);
+                layernorm_bf16_element(x_data[run], w_data[run], b_data[run], row_mu, row_rstd, y_data[run]);
                 mslgen_locate<6>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[3], y_data[run]);
             }
@@ -2421,10 +2395,8 @@ kernel void layernorm_bf16_wide(
     if (part == 0 && chunk == 0 && !idle) {
         float mu_value;
         float rstd_value;
-        layernorm_bf16_results(of_row, of_row2, mu_value, rstd_value);
+        layernorm_bf16_results(row_mu, row_rstd, mu_value, rstd_value);
         mslgen_store(mu, at[4], mu_value);
         mslgen_store(rstd, at[5], rstd_value);
-
     }
-
 }

@@ -249,7 +249,6 @@ static __device__ __forceinline__ void mslgen_fetch_runs(
         runs[lane / N].pack.lane[lane % N] = value;
 }
 
-
 // Loads `count` elements, from 1 to N, that are `stride` apart.
 template <typename T, int N, typename Stored, typename Index>
 static __device__ __forceinline__ void mslgen_load_run(mslgen_pack<T, N> &pack, const Stored *from, Index at,
@@ -379,15 +378,15 @@ static __device__ __forceinline__ void mxfp4_quantise_f32_merge1(float largest, 
     largest_new = mslgen_max_f32(largest, other_largest);
 }
 
-static __device__ __forceinline__ void mxfp4_quantise_f32_finish1(float largest, float &of_row) {
+static __device__ __forceinline__ void mxfp4_quantise_f32_finish1(float largest, float &row_cast) {
     const bool t0 = bool(isnan(largest));
     const float t1 = __fdiv_rn(__uint_as_float(__float_as_uint(largest) & 0x7f800000u), 4.0f);
     const unsigned char t2 = (unsigned char)(unsigned((unsigned char)(254)) - unsigned(mslgen_encode_f8e8m0(t0 ? largest : t1)));
-    of_row = mslgen_decode_f8e8m0(t2);
+    row_cast = mslgen_decode_f8e8m0(t2);
 }
 
-static __device__ __forceinline__ void mxfp4_quantise_f32_element(float x, float of_row, unsigned char &q) {
-    q = mslgen_encode_f4e2m1(__fmul_rn(x, of_row));
+static __device__ __forceinline__ void mxfp4_quantise_f32_element(float x, float row_cast, unsigned char &q) {
+    q = mslgen_encode_f4e2m1(__fmul_rn(x, row_cast));
 }
 
 static __device__ __forceinline__ void mxfp4_quantise_f32_results(float largest, unsigned char &s) {
@@ -448,8 +447,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_held(
         const float other_largest = mslgen_exchange(largest, unsigned(threadIdx.x), flip, slots);
         mxfp4_quantise_f32_merge1(largest, other_largest, largest);
     }
-    float of_row;
-    mxfp4_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_f32_finish1(largest, row_cast);
 
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
@@ -457,7 +456,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
             mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
@@ -466,7 +465,6 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_held(
         unsigned char s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
 }
 
@@ -511,24 +509,22 @@ extern "C" __global__ void __launch_bounds__(128) mxfp4_quantise_f32_short(
             x_data = x_row[column];
             mxfp4_quantise_f32_fold1(x_data, largest, largest);
         }
-        float of_row;
-        mxfp4_quantise_f32_finish1(largest, of_row);
+        float row_cast;
+        mxfp4_quantise_f32_finish1(largest, row_cast);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             float x_data;
             unsigned char q_data;
             x_data = x_row[column];
-            mxfp4_quantise_f32_element(x_data, of_row, q_data);
+            mxfp4_quantise_f32_element(x_data, row_cast, q_data);
             q_row[column] = q_data;
         }
         unsigned char s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, block.offsets[2] + (top + seat) * block.strides[3 + 2], s_value);
-
     }
     __syncthreads();
     mslgen_drain_tile(q, block.offsets[1] + top * block.length, q_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct mxfp4_quantise_f32_long_block {
@@ -605,8 +601,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_long(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -621,7 +617,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 4; lane++)
-                    mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                    mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
                 mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
@@ -631,9 +627,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_long(
         unsigned char s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_f32_strided_block {
@@ -714,8 +708,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_strided(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -734,7 +728,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                mxfp4_quantise_f32_element(x_data[run], of_row, q_data[run]);
+                mxfp4_quantise_f32_element(x_data[run], row_cast, q_data[run]);
                 scratch[block.stagings[1] + at[1] + column * block.strides[1]] = q_data[run];
             }
         }
@@ -744,9 +738,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_strided(
         unsigned char s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_f32_wide_block {
@@ -828,8 +820,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_wide(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -849,7 +841,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                mxfp4_quantise_f32_element(x_data[run], of_row, q_data[run]);
+                mxfp4_quantise_f32_element(x_data[run], row_cast, q_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 scratch[block.stagings[1] + at[1]] = q_data[run];
             }
@@ -860,9 +852,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_wide(
         unsigned char s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_f32_pack_block {
@@ -890,15 +880,15 @@ static __device__ __forceinline__ void mxfp4_quantise_bf16_merge1(float largest,
     largest_new = mslgen_max_f32(largest, other_largest);
 }
 
-static __device__ __forceinline__ void mxfp4_quantise_bf16_finish1(float largest, float &of_row) {
+static __device__ __forceinline__ void mxfp4_quantise_bf16_finish1(float largest, float &row_cast) {
     const bool t0 = bool(isnan(largest));
     const float t1 = __fdiv_rn(__uint_as_float(__float_as_uint(largest) & 0x7f800000u), 4.0f);
     const unsigned char t2 = (unsigned char)(unsigned((unsigned char)(254)) - unsigned(mslgen_encode_f8e8m0(t0 ? largest : t1)));
-    of_row = mslgen_decode_f8e8m0(t2);
+    row_cast = mslgen_decode_f8e8m0(t2);
 }
 
-static __device__ __forceinline__ void mxfp4_quantise_bf16_element(unsigned short x, float of_row, unsigned char &q) {
-    q = mslgen_encode_f4e2m1(__fmul_rn(mslgen_decode_bf16(x), of_row));
+static __device__ __forceinline__ void mxfp4_quantise_bf16_element(unsigned short x, float row_cast, unsigned char &q) {
+    q = mslgen_encode_f4e2m1(__fmul_rn(mslgen_decode_bf16(x), row_cast));
 }
 
 static __device__ __forceinline__ void mxfp4_quantise_bf16_results(float largest, unsigned char &s) {
@@ -959,8 +949,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_held(
         const float other_largest = mslgen_exchange(largest, unsigned(threadIdx.x), flip, slots);
         mxfp4_quantise_bf16_merge1(largest, other_largest, largest);
     }
-    float of_row;
-    mxfp4_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_bf16_finish1(largest, row_cast);
 
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
@@ -968,7 +958,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
             mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
@@ -977,7 +967,6 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_held(
         unsigned char s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
 }
 
@@ -1022,24 +1011,22 @@ extern "C" __global__ void __launch_bounds__(128) mxfp4_quantise_bf16_short(
             x_data = x_row[column];
             mxfp4_quantise_bf16_fold1(x_data, largest, largest);
         }
-        float of_row;
-        mxfp4_quantise_bf16_finish1(largest, of_row);
+        float row_cast;
+        mxfp4_quantise_bf16_finish1(largest, row_cast);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             unsigned short x_data;
             unsigned char q_data;
             x_data = x_row[column];
-            mxfp4_quantise_bf16_element(x_data, of_row, q_data);
+            mxfp4_quantise_bf16_element(x_data, row_cast, q_data);
             q_row[column] = q_data;
         }
         unsigned char s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, block.offsets[2] + (top + seat) * block.strides[3 + 2], s_value);
-
     }
     __syncthreads();
     mslgen_drain_tile(q, block.offsets[1] + top * block.length, q_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct mxfp4_quantise_bf16_long_block {
@@ -1116,8 +1103,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_long(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1132,7 +1119,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                    mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
                 mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
@@ -1142,9 +1129,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_long(
         unsigned char s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_bf16_strided_block {
@@ -1225,8 +1210,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_strided(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1245,7 +1230,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                mxfp4_quantise_bf16_element(x_data[run], of_row, q_data[run]);
+                mxfp4_quantise_bf16_element(x_data[run], row_cast, q_data[run]);
                 scratch[block.stagings[1] + at[1] + column * block.strides[1]] = q_data[run];
             }
         }
@@ -1255,9 +1240,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_strided(
         unsigned char s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_bf16_wide_block {
@@ -1339,8 +1322,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_wide(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1360,7 +1343,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                mxfp4_quantise_bf16_element(x_data[run], of_row, q_data[run]);
+                mxfp4_quantise_bf16_element(x_data[run], row_cast, q_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 scratch[block.stagings[1] + at[1]] = q_data[run];
             }
@@ -1371,9 +1354,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_wide(
         unsigned char s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_bf16_pack_block {
@@ -1401,15 +1382,15 @@ static __device__ __forceinline__ void mxfp8_quantise_f32_merge1(float largest, 
     largest_new = mslgen_max_f32(largest, other_largest);
 }
 
-static __device__ __forceinline__ void mxfp8_quantise_f32_finish1(float largest, float &of_row) {
+static __device__ __forceinline__ void mxfp8_quantise_f32_finish1(float largest, float &row_cast) {
     const bool t0 = bool(isnan(largest));
     const float t1 = __fdiv_rn(__uint_as_float(__float_as_uint(largest) & 0x7f800000u), 256.0f);
     const unsigned char t2 = (unsigned char)(unsigned((unsigned char)(254)) - unsigned(mslgen_encode_f8e8m0(t0 ? largest : t1)));
-    of_row = mslgen_decode_f8e8m0(t2);
+    row_cast = mslgen_decode_f8e8m0(t2);
 }
 
-static __device__ __forceinline__ void mxfp8_quantise_f32_element(float x, float of_row, unsigned char &q) {
-    q = mslgen_encode_f8e4m3(__fmul_rn(x, of_row));
+static __device__ __forceinline__ void mxfp8_quantise_f32_element(float x, float row_cast, unsigned char &q) {
+    q = mslgen_encode_f8e4m3(__fmul_rn(x, row_cast));
 }
 
 static __device__ __forceinline__ void mxfp8_quantise_f32_results(float largest, unsigned char &s) {
@@ -1469,8 +1450,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_held(
         const float other_largest = mslgen_exchange(largest, unsigned(threadIdx.x), flip, slots);
         mxfp8_quantise_f32_merge1(largest, other_largest, largest);
     }
-    float of_row;
-    mxfp8_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_f32_finish1(largest, row_cast);
 
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
@@ -1478,7 +1459,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
             mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
@@ -1487,7 +1468,6 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_held(
         unsigned char s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
 }
 
@@ -1531,24 +1511,22 @@ extern "C" __global__ void __launch_bounds__(128) mxfp8_quantise_f32_short(
             x_data = x_row[column];
             mxfp8_quantise_f32_fold1(x_data, largest, largest);
         }
-        float of_row;
-        mxfp8_quantise_f32_finish1(largest, of_row);
+        float row_cast;
+        mxfp8_quantise_f32_finish1(largest, row_cast);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             float x_data;
             unsigned char q_data;
             x_data = x_row[column];
-            mxfp8_quantise_f32_element(x_data, of_row, q_data);
+            mxfp8_quantise_f32_element(x_data, row_cast, q_data);
             q_row[column] = q_data;
         }
         unsigned char s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, block.offsets[2] + (top + seat) * block.strides[3 + 2], s_value);
-
     }
     __syncthreads();
     mslgen_drain_tile(q, block.offsets[1] + top * block.length, q_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct mxfp8_quantise_f32_long_block {
@@ -1624,8 +1602,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_long(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1640,7 +1618,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 4; lane++)
-                    mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                    mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
                 mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
@@ -1650,9 +1628,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_long(
         unsigned char s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp8_quantise_f32_strided_block {
@@ -1732,8 +1708,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_strided(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1752,7 +1728,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                mxfp8_quantise_f32_element(x_data[run], of_row, q_data[run]);
+                mxfp8_quantise_f32_element(x_data[run], row_cast, q_data[run]);
                 mslgen_store(q, at[1] + column * block.strides[1], q_data[run]);
             }
         }
@@ -1762,9 +1738,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_strided(
         unsigned char s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp8_quantise_f32_wide_block {
@@ -1845,8 +1819,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_wide(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1866,7 +1840,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                mxfp8_quantise_f32_element(x_data[run], of_row, q_data[run]);
+                mxfp8_quantise_f32_element(x_data[run], row_cast, q_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(q, at[1], q_data[run]);
             }
@@ -1877,9 +1851,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_wide(
         unsigned char s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 static __device__ __forceinline__ void mxfp8_quantise_bf16_fold1(unsigned short x, float largest, float &largest_new) {
@@ -1891,15 +1863,15 @@ static __device__ __forceinline__ void mxfp8_quantise_bf16_merge1(float largest,
     largest_new = mslgen_max_f32(largest, other_largest);
 }
 
-static __device__ __forceinline__ void mxfp8_quantise_bf16_finish1(float largest, float &of_row) {
+static __device__ __forceinline__ void mxfp8_quantise_bf16_finish1(float largest, float &row_cast) {
     const bool t0 = bool(isnan(largest));
     const float t1 = __fdiv_rn(__uint_as_float(__float_as_uint(largest) & 0x7f800000u), 256.0f);
     const unsigned char t2 = (unsigned char)(unsigned((unsigned char)(254)) - unsigned(mslgen_encode_f8e8m0(t0 ? largest : t1)));
-    of_row = mslgen_decode_f8e8m0(t2);
+    row_cast = mslgen_decode_f8e8m0(t2);
 }
 
-static __device__ __forceinline__ void mxfp8_quantise_bf16_element(unsigned short x, float of_row, unsigned char &q) {
-    q = mslgen_encode_f8e4m3(__fmul_rn(mslgen_decode_bf16(x), of_row));
+static __device__ __forceinline__ void mxfp8_quantise_bf16_element(unsigned short x, float row_cast, unsigned char &q) {
+    q = mslgen_encode_f8e4m3(__fmul_rn(mslgen_decode_bf16(x), row_cast));
 }
 
 static __device__ __forceinline__ void mxfp8_quantise_bf16_results(float largest, unsigned char &s) {
@@ -1959,8 +1931,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_held(
         const float other_largest = mslgen_exchange(largest, unsigned(threadIdx.x), flip, slots);
         mxfp8_quantise_bf16_merge1(largest, other_largest, largest);
     }
-    float of_row;
-    mxfp8_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_bf16_finish1(largest, row_cast);
 
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
@@ -1968,7 +1940,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
             mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
@@ -1977,7 +1949,6 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_held(
         unsigned char s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
 }
 
@@ -2021,24 +1992,22 @@ extern "C" __global__ void __launch_bounds__(128) mxfp8_quantise_bf16_short(
             x_data = x_row[column];
             mxfp8_quantise_bf16_fold1(x_data, largest, largest);
         }
-        float of_row;
-        mxfp8_quantise_bf16_finish1(largest, of_row);
+        float row_cast;
+        mxfp8_quantise_bf16_finish1(largest, row_cast);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             unsigned short x_data;
             unsigned char q_data;
             x_data = x_row[column];
-            mxfp8_quantise_bf16_element(x_data, of_row, q_data);
+            mxfp8_quantise_bf16_element(x_data, row_cast, q_data);
             q_row[column] = q_data;
         }
         unsigned char s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, block.offsets[2] + (top + seat) * block.strides[3 + 2], s_value);
-
     }
     __syncthreads();
     mslgen_drain_tile(q, block.offsets[1] + top * block.length, q_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct mxfp8_quantise_bf16_long_block {
@@ -2114,8 +2083,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_long(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -2130,7 +2099,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                    mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
                 mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
@@ -2140,9 +2109,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_long(
         unsigned char s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp8_quantise_bf16_strided_block {
@@ -2222,8 +2189,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_strided(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -2242,7 +2209,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                mxfp8_quantise_bf16_element(x_data[run], of_row, q_data[run]);
+                mxfp8_quantise_bf16_element(x_data[run], row_cast, q_data[run]);
                 mslgen_store(q, at[1] + column * block.strides[1], q_data[run]);
             }
         }
@@ -2252,9 +2219,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_strided(
         unsigned char s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp8_quantise_bf16_wide_block {
@@ -2335,8 +2300,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_wide(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -2356,7 +2321,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                mxfp8_quantise_bf16_element(x_data[run], of_row, q_data[run]);
+                mxfp8_quantise_bf16_element(x_data[run], row_cast, q_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(q, at[1], q_data[run]);
             }
@@ -2367,7 +2332,5 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_wide(
         unsigned char s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }

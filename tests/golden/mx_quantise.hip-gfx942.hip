@@ -263,7 +263,6 @@ static __device__ __forceinline__ void mslgen_fetch_runs(
         runs[lane / N].pack.lane[lane % N] = value;
 }
 
-
 // Loads `count` elements, from 1 to N, that are `stride` apart.
 template <typename T, int N, typename Stored, typename Index>
 static __device__ __forceinline__ void mslgen_load_run(mslgen_pack<T, N> &pack, const Stored *from, Index at,
@@ -393,15 +392,15 @@ static __device__ __forceinline__ void mxfp4_quantise_f32_merge1(float largest, 
     largest_new = mslgen_max_f32(largest, other_largest);
 }
 
-static __device__ __forceinline__ void mxfp4_quantise_f32_finish1(float largest, float &of_row) {
+static __device__ __forceinline__ void mxfp4_quantise_f32_finish1(float largest, float &row_cast) {
     const bool t0 = bool(isnan(largest));
     const float t1 = __uint_as_float(__float_as_uint(largest) & 0x7f800000u) / 4.0f;
     const unsigned char t2 = (unsigned char)(unsigned((unsigned char)(254)) - unsigned(mslgen_encode_f8e8m0(t0 ? largest : t1)));
-    of_row = mslgen_decode_f8e8m0(t2);
+    row_cast = mslgen_decode_f8e8m0(t2);
 }
 
-static __device__ __forceinline__ void mxfp4_quantise_f32_element(float x, float of_row, unsigned char &q) {
-    q = mslgen_encode_f4e2m1(x * of_row);
+static __device__ __forceinline__ void mxfp4_quantise_f32_element(float x, float row_cast, unsigned char &q) {
+    q = mslgen_encode_f4e2m1(x * row_cast);
 }
 
 static __device__ __forceinline__ void mxfp4_quantise_f32_results(float largest, unsigned char &s) {
@@ -462,8 +461,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_held(
         const float other_largest = mslgen_exchange(largest, unsigned(threadIdx.x), flip, slots);
         mxfp4_quantise_f32_merge1(largest, other_largest, largest);
     }
-    float of_row;
-    mxfp4_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_f32_finish1(largest, row_cast);
 
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
@@ -471,7 +470,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
             mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
@@ -480,7 +479,6 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_held(
         unsigned char s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
 }
 
@@ -525,24 +523,22 @@ extern "C" __global__ void __launch_bounds__(128) mxfp4_quantise_f32_short(
             x_data = x_row[column];
             mxfp4_quantise_f32_fold1(x_data, largest, largest);
         }
-        float of_row;
-        mxfp4_quantise_f32_finish1(largest, of_row);
+        float row_cast;
+        mxfp4_quantise_f32_finish1(largest, row_cast);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             float x_data;
             unsigned char q_data;
             x_data = x_row[column];
-            mxfp4_quantise_f32_element(x_data, of_row, q_data);
+            mxfp4_quantise_f32_element(x_data, row_cast, q_data);
             q_row[column] = q_data;
         }
         unsigned char s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, block.offsets[2] + (top + seat) * block.strides[3 + 2], s_value);
-
     }
     __syncthreads();
     mslgen_drain_tile(q, block.offsets[1] + top * block.length, q_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct mxfp4_quantise_f32_long_block {
@@ -619,8 +615,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_long(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -635,7 +631,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 4; lane++)
-                    mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                    mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
                 mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
@@ -645,9 +641,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_long(
         unsigned char s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_f32_strided_block {
@@ -728,8 +722,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_strided(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -748,7 +742,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                mxfp4_quantise_f32_element(x_data[run], of_row, q_data[run]);
+                mxfp4_quantise_f32_element(x_data[run], row_cast, q_data[run]);
                 scratch[block.stagings[1] + at[1] + column * block.strides[1]] = q_data[run];
             }
         }
@@ -758,9 +752,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_strided(
         unsigned char s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_f32_wide_block {
@@ -842,8 +834,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_wide(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -863,7 +855,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                mxfp4_quantise_f32_element(x_data[run], of_row, q_data[run]);
+                mxfp4_quantise_f32_element(x_data[run], row_cast, q_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 scratch[block.stagings[1] + at[1]] = q_data[run];
             }
@@ -874,9 +866,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_wide(
         unsigned char s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_f32_pack_block {
@@ -904,15 +894,15 @@ static __device__ __forceinline__ void mxfp4_quantise_bf16_merge1(float largest,
     largest_new = mslgen_max_f32(largest, other_largest);
 }
 
-static __device__ __forceinline__ void mxfp4_quantise_bf16_finish1(float largest, float &of_row) {
+static __device__ __forceinline__ void mxfp4_quantise_bf16_finish1(float largest, float &row_cast) {
     const bool t0 = bool(isnan(largest));
     const float t1 = __uint_as_float(__float_as_uint(largest) & 0x7f800000u) / 4.0f;
     const unsigned char t2 = (unsigned char)(unsigned((unsigned char)(254)) - unsigned(mslgen_encode_f8e8m0(t0 ? largest : t1)));
-    of_row = mslgen_decode_f8e8m0(t2);
+    row_cast = mslgen_decode_f8e8m0(t2);
 }
 
-static __device__ __forceinline__ void mxfp4_quantise_bf16_element(unsigned short x, float of_row, unsigned char &q) {
-    q = mslgen_encode_f4e2m1(mslgen_decode_bf16(x) * of_row);
+static __device__ __forceinline__ void mxfp4_quantise_bf16_element(unsigned short x, float row_cast, unsigned char &q) {
+    q = mslgen_encode_f4e2m1(mslgen_decode_bf16(x) * row_cast);
 }
 
 static __device__ __forceinline__ void mxfp4_quantise_bf16_results(float largest, unsigned char &s) {
@@ -973,8 +963,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_held(
         const float other_largest = mslgen_exchange(largest, unsigned(threadIdx.x), flip, slots);
         mxfp4_quantise_bf16_merge1(largest, other_largest, largest);
     }
-    float of_row;
-    mxfp4_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_bf16_finish1(largest, row_cast);
 
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
@@ -982,7 +972,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
             mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
@@ -991,7 +981,6 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_held(
         unsigned char s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
 }
 
@@ -1036,24 +1025,22 @@ extern "C" __global__ void __launch_bounds__(128) mxfp4_quantise_bf16_short(
             x_data = x_row[column];
             mxfp4_quantise_bf16_fold1(x_data, largest, largest);
         }
-        float of_row;
-        mxfp4_quantise_bf16_finish1(largest, of_row);
+        float row_cast;
+        mxfp4_quantise_bf16_finish1(largest, row_cast);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             unsigned short x_data;
             unsigned char q_data;
             x_data = x_row[column];
-            mxfp4_quantise_bf16_element(x_data, of_row, q_data);
+            mxfp4_quantise_bf16_element(x_data, row_cast, q_data);
             q_row[column] = q_data;
         }
         unsigned char s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, block.offsets[2] + (top + seat) * block.strides[3 + 2], s_value);
-
     }
     __syncthreads();
     mslgen_drain_tile(q, block.offsets[1] + top * block.length, q_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct mxfp4_quantise_bf16_long_block {
@@ -1130,8 +1117,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_long(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1146,7 +1133,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                    mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
                 mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
@@ -1156,9 +1143,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_long(
         unsigned char s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_bf16_strided_block {
@@ -1239,8 +1224,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_strided(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1259,7 +1244,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                mxfp4_quantise_bf16_element(x_data[run], of_row, q_data[run]);
+                mxfp4_quantise_bf16_element(x_data[run], row_cast, q_data[run]);
                 scratch[block.stagings[1] + at[1] + column * block.strides[1]] = q_data[run];
             }
         }
@@ -1269,9 +1254,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_strided(
         unsigned char s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_bf16_wide_block {
@@ -1353,8 +1336,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_wide(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1374,7 +1357,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                mxfp4_quantise_bf16_element(x_data[run], of_row, q_data[run]);
+                mxfp4_quantise_bf16_element(x_data[run], row_cast, q_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 scratch[block.stagings[1] + at[1]] = q_data[run];
             }
@@ -1385,9 +1368,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_wide(
         unsigned char s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_bf16_pack_block {
@@ -1415,15 +1396,15 @@ static __device__ __forceinline__ void mxfp8_quantise_f32_merge1(float largest, 
     largest_new = mslgen_max_f32(largest, other_largest);
 }
 
-static __device__ __forceinline__ void mxfp8_quantise_f32_finish1(float largest, float &of_row) {
+static __device__ __forceinline__ void mxfp8_quantise_f32_finish1(float largest, float &row_cast) {
     const bool t0 = bool(isnan(largest));
     const float t1 = __uint_as_float(__float_as_uint(largest) & 0x7f800000u) / 256.0f;
     const unsigned char t2 = (unsigned char)(unsigned((unsigned char)(254)) - unsigned(mslgen_encode_f8e8m0(t0 ? largest : t1)));
-    of_row = mslgen_decode_f8e8m0(t2);
+    row_cast = mslgen_decode_f8e8m0(t2);
 }
 
-static __device__ __forceinline__ void mxfp8_quantise_f32_element(float x, float of_row, unsigned char &q) {
-    q = mslgen_encode_f8e4m3(x * of_row);
+static __device__ __forceinline__ void mxfp8_quantise_f32_element(float x, float row_cast, unsigned char &q) {
+    q = mslgen_encode_f8e4m3(x * row_cast);
 }
 
 static __device__ __forceinline__ void mxfp8_quantise_f32_results(float largest, unsigned char &s) {
@@ -1483,8 +1464,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_held(
         const float other_largest = mslgen_exchange(largest, unsigned(threadIdx.x), flip, slots);
         mxfp8_quantise_f32_merge1(largest, other_largest, largest);
     }
-    float of_row;
-    mxfp8_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_f32_finish1(largest, row_cast);
 
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
@@ -1492,7 +1473,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
             mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
@@ -1501,7 +1482,6 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_held(
         unsigned char s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
 }
 
@@ -1545,24 +1525,22 @@ extern "C" __global__ void __launch_bounds__(128) mxfp8_quantise_f32_short(
             x_data = x_row[column];
             mxfp8_quantise_f32_fold1(x_data, largest, largest);
         }
-        float of_row;
-        mxfp8_quantise_f32_finish1(largest, of_row);
+        float row_cast;
+        mxfp8_quantise_f32_finish1(largest, row_cast);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             float x_data;
             unsigned char q_data;
             x_data = x_row[column];
-            mxfp8_quantise_f32_element(x_data, of_row, q_data);
+            mxfp8_quantise_f32_element(x_data, row_cast, q_data);
             q_row[column] = q_data;
         }
         unsigned char s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, block.offsets[2] + (top + seat) * block.strides[3 + 2], s_value);
-
     }
     __syncthreads();
     mslgen_drain_tile(q, block.offsets[1] + top * block.length, q_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct mxfp8_quantise_f32_long_block {
@@ -1638,8 +1616,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_long(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1654,7 +1632,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 4; lane++)
-                    mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                    mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
                 mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
@@ -1664,9 +1642,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_long(
         unsigned char s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp8_quantise_f32_strided_block {
@@ -1746,8 +1722,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_strided(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1766,7 +1742,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                mxfp8_quantise_f32_element(x_data[run], of_row, q_data[run]);
+                mxfp8_quantise_f32_element(x_data[run], row_cast, q_data[run]);
                 mslgen_store(q, at[1] + column * block.strides[1], q_data[run]);
             }
         }
@@ -1776,9 +1752,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_strided(
         unsigned char s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp8_quantise_f32_wide_block {
@@ -1859,8 +1833,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_wide(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1880,7 +1854,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                mxfp8_quantise_f32_element(x_data[run], of_row, q_data[run]);
+                mxfp8_quantise_f32_element(x_data[run], row_cast, q_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(q, at[1], q_data[run]);
             }
@@ -1891,9 +1865,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_wide(
         unsigned char s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 static __device__ __forceinline__ void mxfp8_quantise_bf16_fold1(unsigned short x, float largest, float &largest_new) {
@@ -1905,15 +1877,15 @@ static __device__ __forceinline__ void mxfp8_quantise_bf16_merge1(float largest,
     largest_new = mslgen_max_f32(largest, other_largest);
 }
 
-static __device__ __forceinline__ void mxfp8_quantise_bf16_finish1(float largest, float &of_row) {
+static __device__ __forceinline__ void mxfp8_quantise_bf16_finish1(float largest, float &row_cast) {
     const bool t0 = bool(isnan(largest));
     const float t1 = __uint_as_float(__float_as_uint(largest) & 0x7f800000u) / 256.0f;
     const unsigned char t2 = (unsigned char)(unsigned((unsigned char)(254)) - unsigned(mslgen_encode_f8e8m0(t0 ? largest : t1)));
-    of_row = mslgen_decode_f8e8m0(t2);
+    row_cast = mslgen_decode_f8e8m0(t2);
 }
 
-static __device__ __forceinline__ void mxfp8_quantise_bf16_element(unsigned short x, float of_row, unsigned char &q) {
-    q = mslgen_encode_f8e4m3(mslgen_decode_bf16(x) * of_row);
+static __device__ __forceinline__ void mxfp8_quantise_bf16_element(unsigned short x, float row_cast, unsigned char &q) {
+    q = mslgen_encode_f8e4m3(mslgen_decode_bf16(x) * row_cast);
 }
 
 static __device__ __forceinline__ void mxfp8_quantise_bf16_results(float largest, unsigned char &s) {
@@ -1973,8 +1945,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_held(
         const float other_largest = mslgen_exchange(largest, unsigned(threadIdx.x), flip, slots);
         mxfp8_quantise_bf16_merge1(largest, other_largest, largest);
     }
-    float of_row;
-    mxfp8_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_bf16_finish1(largest, row_cast);
 
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
@@ -1982,7 +1954,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
             mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
@@ -1991,7 +1963,6 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_held(
         unsigned char s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
 }
 
@@ -2035,24 +2006,22 @@ extern "C" __global__ void __launch_bounds__(128) mxfp8_quantise_bf16_short(
             x_data = x_row[column];
             mxfp8_quantise_bf16_fold1(x_data, largest, largest);
         }
-        float of_row;
-        mxfp8_quantise_bf16_finish1(largest, of_row);
+        float row_cast;
+        mxfp8_quantise_bf16_finish1(largest, row_cast);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             unsigned short x_data;
             unsigned char q_data;
             x_data = x_row[column];
-            mxfp8_quantise_bf16_element(x_data, of_row, q_data);
+            mxfp8_quantise_bf16_element(x_data, row_cast, q_data);
             q_row[column] = q_data;
         }
         unsigned char s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, block.offsets[2] + (top + seat) * block.strides[3 + 2], s_value);
-
     }
     __syncthreads();
     mslgen_drain_tile(q, block.offsets[1] + top * block.length, q_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct mxfp8_quantise_bf16_long_block {
@@ -2128,8 +2097,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_long(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -2144,7 +2113,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                    mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
                 mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
@@ -2154,9 +2123,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_long(
         unsigned char s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp8_quantise_bf16_strided_block {
@@ -2236,8 +2203,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_strided(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -2256,7 +2223,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                mxfp8_quantise_bf16_element(x_data[run], of_row, q_data[run]);
+                mxfp8_quantise_bf16_element(x_data[run], row_cast, q_data[run]);
                 mslgen_store(q, at[1] + column * block.strides[1], q_data[run]);
             }
         }
@@ -2266,9 +2233,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_strided(
         unsigned char s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp8_quantise_bf16_wide_block {
@@ -2349,8 +2314,8 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_wide(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -2370,7 +2335,7 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                mxfp8_quantise_bf16_element(x_data[run], of_row, q_data[run]);
+                mxfp8_quantise_bf16_element(x_data[run], row_cast, q_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(q, at[1], q_data[run]);
             }
@@ -2381,7 +2346,5 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_wide(
         unsigned char s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }

@@ -260,7 +260,6 @@ static inline void mslgen_fetch_runs(
         runs[lane / N].pack.lane[lane % N] = value;
 }
 
-
 // Loads `count` elements, from 1 to N, that are `stride` apart.
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_load_run(thread mslgen_pack<T, N> &pack, device const Stored *from, Index at,
@@ -385,15 +384,15 @@ static inline void mxfp4_quantise_f32_merge1(float largest, float other_largest,
     largest_new = mslgen_max_f32(largest, other_largest);
 }
 
-static inline void mxfp4_quantise_f32_finish1(float largest, thread float &of_row) {
+static inline void mxfp4_quantise_f32_finish1(float largest, thread float &row_cast) {
     const bool t0 = isnan(largest);
     const float t1 = as_type<float>(as_type<uint>(largest) & 0x7f800000u) / 4.0f;
     const uchar t2 = uchar(uint(uchar(254)) - uint(mslgen_encode_f8e8m0(t0 ? largest : t1)));
-    of_row = mslgen_decode_f8e8m0(t2);
+    row_cast = mslgen_decode_f8e8m0(t2);
 }
 
-static inline void mxfp4_quantise_f32_element(float x, float of_row, thread uchar &q) {
-    q = mslgen_encode_f4e2m1(x * of_row);
+static inline void mxfp4_quantise_f32_element(float x, float row_cast, thread uchar &q) {
+    q = mslgen_encode_f4e2m1(x * row_cast);
 }
 
 static inline void mxfp4_quantise_f32_results(float largest, thread uchar &s) {
@@ -459,8 +458,8 @@ kernel void mxfp4_quantise_f32_held(
         const float other_largest = mslgen_exchange(largest, member.x, flip, slots);
         mxfp4_quantise_f32_merge1(largest, other_largest, largest);
     }
-    float of_row;
-    mxfp4_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_f32_finish1(largest, row_cast);
 
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
@@ -468,7 +467,7 @@ kernel void mxfp4_quantise_f32_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
             mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
@@ -477,7 +476,6 @@ kernel void mxfp4_quantise_f32_held(
         uchar s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
 }
 
@@ -527,24 +525,22 @@ kernel void mxfp4_quantise_f32_short(
             x_data = x_row[column];
             mxfp4_quantise_f32_fold1(x_data, largest, largest);
         }
-        float of_row;
-        mxfp4_quantise_f32_finish1(largest, of_row);
+        float row_cast;
+        mxfp4_quantise_f32_finish1(largest, row_cast);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             float x_data;
             uchar q_data;
             x_data = x_row[column];
-            mxfp4_quantise_f32_element(x_data, of_row, q_data);
+            mxfp4_quantise_f32_element(x_data, row_cast, q_data);
             q_row[column] = q_data;
         }
         uchar s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, block.offsets[2] + (top + seat) * block.strides[3 + 2], s_value);
-
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(q, block.offsets[1] + top * block.length, q_tile, count, member.x, members.x);
-
 }
 
 struct mxfp4_quantise_f32_long_block {
@@ -627,8 +623,8 @@ kernel void mxfp4_quantise_f32_long(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -643,7 +639,7 @@ kernel void mxfp4_quantise_f32_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 4; lane++)
-                    mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                    mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
                 mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
@@ -653,9 +649,7 @@ kernel void mxfp4_quantise_f32_long(
         uchar s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_f32_strided_block {
@@ -742,8 +736,8 @@ kernel void mxfp4_quantise_f32_strided(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -762,7 +756,7 @@ kernel void mxfp4_quantise_f32_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                mxfp4_quantise_f32_element(x_data[run], of_row, q_data[run]);
+                mxfp4_quantise_f32_element(x_data[run], row_cast, q_data[run]);
                 scratch[block.stagings[1] + at[1] + column * block.strides[1]] = q_data[run];
             }
         }
@@ -772,9 +766,7 @@ kernel void mxfp4_quantise_f32_strided(
         uchar s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_f32_wide_block {
@@ -862,8 +854,8 @@ kernel void mxfp4_quantise_f32_wide(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -883,7 +875,7 @@ kernel void mxfp4_quantise_f32_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                mxfp4_quantise_f32_element(x_data[run], of_row, q_data[run]);
+                mxfp4_quantise_f32_element(x_data[run], row_cast, q_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 scratch[block.stagings[1] + at[1]] = q_data[run];
             }
@@ -894,9 +886,7 @@ kernel void mxfp4_quantise_f32_wide(
         uchar s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_f32_pack_block {
@@ -930,15 +920,15 @@ static inline void mxfp4_quantise_bf16_merge1(float largest, float other_largest
     largest_new = mslgen_max_f32(largest, other_largest);
 }
 
-static inline void mxfp4_quantise_bf16_finish1(float largest, thread float &of_row) {
+static inline void mxfp4_quantise_bf16_finish1(float largest, thread float &row_cast) {
     const bool t0 = isnan(largest);
     const float t1 = as_type<float>(as_type<uint>(largest) & 0x7f800000u) / 4.0f;
     const uchar t2 = uchar(uint(uchar(254)) - uint(mslgen_encode_f8e8m0(t0 ? largest : t1)));
-    of_row = mslgen_decode_f8e8m0(t2);
+    row_cast = mslgen_decode_f8e8m0(t2);
 }
 
-static inline void mxfp4_quantise_bf16_element(bfloat x, float of_row, thread uchar &q) {
-    q = mslgen_encode_f4e2m1(float(x) * of_row);
+static inline void mxfp4_quantise_bf16_element(bfloat x, float row_cast, thread uchar &q) {
+    q = mslgen_encode_f4e2m1(float(x) * row_cast);
 }
 
 static inline void mxfp4_quantise_bf16_results(float largest, thread uchar &s) {
@@ -1004,8 +994,8 @@ kernel void mxfp4_quantise_bf16_held(
         const float other_largest = mslgen_exchange(largest, member.x, flip, slots);
         mxfp4_quantise_bf16_merge1(largest, other_largest, largest);
     }
-    float of_row;
-    mxfp4_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_bf16_finish1(largest, row_cast);
 
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
@@ -1013,7 +1003,7 @@ kernel void mxfp4_quantise_bf16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
             mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
@@ -1022,7 +1012,6 @@ kernel void mxfp4_quantise_bf16_held(
         uchar s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
 }
 
@@ -1072,24 +1061,22 @@ kernel void mxfp4_quantise_bf16_short(
             x_data = x_row[column];
             mxfp4_quantise_bf16_fold1(x_data, largest, largest);
         }
-        float of_row;
-        mxfp4_quantise_bf16_finish1(largest, of_row);
+        float row_cast;
+        mxfp4_quantise_bf16_finish1(largest, row_cast);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             bfloat x_data;
             uchar q_data;
             x_data = x_row[column];
-            mxfp4_quantise_bf16_element(x_data, of_row, q_data);
+            mxfp4_quantise_bf16_element(x_data, row_cast, q_data);
             q_row[column] = q_data;
         }
         uchar s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, block.offsets[2] + (top + seat) * block.strides[3 + 2], s_value);
-
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(q, block.offsets[1] + top * block.length, q_tile, count, member.x, members.x);
-
 }
 
 struct mxfp4_quantise_bf16_long_block {
@@ -1172,8 +1159,8 @@ kernel void mxfp4_quantise_bf16_long(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1188,7 +1175,7 @@ kernel void mxfp4_quantise_bf16_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                    mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
                 mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
@@ -1198,9 +1185,7 @@ kernel void mxfp4_quantise_bf16_long(
         uchar s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_bf16_strided_block {
@@ -1287,8 +1272,8 @@ kernel void mxfp4_quantise_bf16_strided(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1307,7 +1292,7 @@ kernel void mxfp4_quantise_bf16_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                mxfp4_quantise_bf16_element(x_data[run], of_row, q_data[run]);
+                mxfp4_quantise_bf16_element(x_data[run], row_cast, q_data[run]);
                 scratch[block.stagings[1] + at[1] + column * block.strides[1]] = q_data[run];
             }
         }
@@ -1317,9 +1302,7 @@ kernel void mxfp4_quantise_bf16_strided(
         uchar s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_bf16_wide_block {
@@ -1407,8 +1390,8 @@ kernel void mxfp4_quantise_bf16_wide(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1428,7 +1411,7 @@ kernel void mxfp4_quantise_bf16_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                mxfp4_quantise_bf16_element(x_data[run], of_row, q_data[run]);
+                mxfp4_quantise_bf16_element(x_data[run], row_cast, q_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 scratch[block.stagings[1] + at[1]] = q_data[run];
             }
@@ -1439,9 +1422,7 @@ kernel void mxfp4_quantise_bf16_wide(
         uchar s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_bf16_pack_block {
@@ -1475,15 +1456,15 @@ static inline void mxfp8_quantise_f32_merge1(float largest, float other_largest,
     largest_new = mslgen_max_f32(largest, other_largest);
 }
 
-static inline void mxfp8_quantise_f32_finish1(float largest, thread float &of_row) {
+static inline void mxfp8_quantise_f32_finish1(float largest, thread float &row_cast) {
     const bool t0 = isnan(largest);
     const float t1 = as_type<float>(as_type<uint>(largest) & 0x7f800000u) / 256.0f;
     const uchar t2 = uchar(uint(uchar(254)) - uint(mslgen_encode_f8e8m0(t0 ? largest : t1)));
-    of_row = mslgen_decode_f8e8m0(t2);
+    row_cast = mslgen_decode_f8e8m0(t2);
 }
 
-static inline void mxfp8_quantise_f32_element(float x, float of_row, thread uchar &q) {
-    q = mslgen_encode_f8e4m3(x * of_row);
+static inline void mxfp8_quantise_f32_element(float x, float row_cast, thread uchar &q) {
+    q = mslgen_encode_f8e4m3(x * row_cast);
 }
 
 static inline void mxfp8_quantise_f32_results(float largest, thread uchar &s) {
@@ -1548,8 +1529,8 @@ kernel void mxfp8_quantise_f32_held(
         const float other_largest = mslgen_exchange(largest, member.x, flip, slots);
         mxfp8_quantise_f32_merge1(largest, other_largest, largest);
     }
-    float of_row;
-    mxfp8_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_f32_finish1(largest, row_cast);
 
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
@@ -1557,7 +1538,7 @@ kernel void mxfp8_quantise_f32_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
             mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
@@ -1566,7 +1547,6 @@ kernel void mxfp8_quantise_f32_held(
         uchar s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
 }
 
@@ -1615,24 +1595,22 @@ kernel void mxfp8_quantise_f32_short(
             x_data = x_row[column];
             mxfp8_quantise_f32_fold1(x_data, largest, largest);
         }
-        float of_row;
-        mxfp8_quantise_f32_finish1(largest, of_row);
+        float row_cast;
+        mxfp8_quantise_f32_finish1(largest, row_cast);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             float x_data;
             uchar q_data;
             x_data = x_row[column];
-            mxfp8_quantise_f32_element(x_data, of_row, q_data);
+            mxfp8_quantise_f32_element(x_data, row_cast, q_data);
             q_row[column] = q_data;
         }
         uchar s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, block.offsets[2] + (top + seat) * block.strides[3 + 2], s_value);
-
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(q, block.offsets[1] + top * block.length, q_tile, count, member.x, members.x);
-
 }
 
 struct mxfp8_quantise_f32_long_block {
@@ -1714,8 +1692,8 @@ kernel void mxfp8_quantise_f32_long(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1730,7 +1708,7 @@ kernel void mxfp8_quantise_f32_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 4; lane++)
-                    mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                    mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
                 mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
@@ -1740,9 +1718,7 @@ kernel void mxfp8_quantise_f32_long(
         uchar s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp8_quantise_f32_strided_block {
@@ -1828,8 +1804,8 @@ kernel void mxfp8_quantise_f32_strided(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1848,7 +1824,7 @@ kernel void mxfp8_quantise_f32_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                mxfp8_quantise_f32_element(x_data[run], of_row, q_data[run]);
+                mxfp8_quantise_f32_element(x_data[run], row_cast, q_data[run]);
                 mslgen_store(q, at[1] + column * block.strides[1], q_data[run]);
             }
         }
@@ -1858,9 +1834,7 @@ kernel void mxfp8_quantise_f32_strided(
         uchar s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp8_quantise_f32_wide_block {
@@ -1947,8 +1921,8 @@ kernel void mxfp8_quantise_f32_wide(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1968,7 +1942,7 @@ kernel void mxfp8_quantise_f32_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                mxfp8_quantise_f32_element(x_data[run], of_row, q_data[run]);
+                mxfp8_quantise_f32_element(x_data[run], row_cast, q_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(q, at[1], q_data[run]);
             }
@@ -1979,9 +1953,7 @@ kernel void mxfp8_quantise_f32_wide(
         uchar s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 static inline void mxfp8_quantise_bf16_fold1(bfloat x, float largest, thread float &largest_new) {
@@ -1993,15 +1965,15 @@ static inline void mxfp8_quantise_bf16_merge1(float largest, float other_largest
     largest_new = mslgen_max_f32(largest, other_largest);
 }
 
-static inline void mxfp8_quantise_bf16_finish1(float largest, thread float &of_row) {
+static inline void mxfp8_quantise_bf16_finish1(float largest, thread float &row_cast) {
     const bool t0 = isnan(largest);
     const float t1 = as_type<float>(as_type<uint>(largest) & 0x7f800000u) / 256.0f;
     const uchar t2 = uchar(uint(uchar(254)) - uint(mslgen_encode_f8e8m0(t0 ? largest : t1)));
-    of_row = mslgen_decode_f8e8m0(t2);
+    row_cast = mslgen_decode_f8e8m0(t2);
 }
 
-static inline void mxfp8_quantise_bf16_element(bfloat x, float of_row, thread uchar &q) {
-    q = mslgen_encode_f8e4m3(float(x) * of_row);
+static inline void mxfp8_quantise_bf16_element(bfloat x, float row_cast, thread uchar &q) {
+    q = mslgen_encode_f8e4m3(float(x) * row_cast);
 }
 
 static inline void mxfp8_quantise_bf16_results(float largest, thread uchar &s) {
@@ -2066,8 +2038,8 @@ kernel void mxfp8_quantise_bf16_held(
         const float other_largest = mslgen_exchange(largest, member.x, flip, slots);
         mxfp8_quantise_bf16_merge1(largest, other_largest, largest);
     }
-    float of_row;
-    mxfp8_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_bf16_finish1(largest, row_cast);
 
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
@@ -2075,7 +2047,7 @@ kernel void mxfp8_quantise_bf16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
             mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
@@ -2084,7 +2056,6 @@ kernel void mxfp8_quantise_bf16_held(
         uchar s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
 }
 
@@ -2133,24 +2104,22 @@ kernel void mxfp8_quantise_bf16_short(
             x_data = x_row[column];
             mxfp8_quantise_bf16_fold1(x_data, largest, largest);
         }
-        float of_row;
-        mxfp8_quantise_bf16_finish1(largest, of_row);
+        float row_cast;
+        mxfp8_quantise_bf16_finish1(largest, row_cast);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             bfloat x_data;
             uchar q_data;
             x_data = x_row[column];
-            mxfp8_quantise_bf16_element(x_data, of_row, q_data);
+            mxfp8_quantise_bf16_element(x_data, row_cast, q_data);
             q_row[column] = q_data;
         }
         uchar s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, block.offsets[2] + (top + seat) * block.strides[3 + 2], s_value);
-
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(q, block.offsets[1] + top * block.length, q_tile, count, member.x, members.x);
-
 }
 
 struct mxfp8_quantise_bf16_long_block {
@@ -2232,8 +2201,8 @@ kernel void mxfp8_quantise_bf16_long(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -2248,7 +2217,7 @@ kernel void mxfp8_quantise_bf16_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                    mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
                 mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
@@ -2258,9 +2227,7 @@ kernel void mxfp8_quantise_bf16_long(
         uchar s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp8_quantise_bf16_strided_block {
@@ -2346,8 +2313,8 @@ kernel void mxfp8_quantise_bf16_strided(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -2366,7 +2333,7 @@ kernel void mxfp8_quantise_bf16_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                mxfp8_quantise_bf16_element(x_data[run], of_row, q_data[run]);
+                mxfp8_quantise_bf16_element(x_data[run], row_cast, q_data[run]);
                 mslgen_store(q, at[1] + column * block.strides[1], q_data[run]);
             }
         }
@@ -2376,9 +2343,7 @@ kernel void mxfp8_quantise_bf16_strided(
         uchar s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp8_quantise_bf16_wide_block {
@@ -2465,8 +2430,8 @@ kernel void mxfp8_quantise_bf16_wide(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -2486,7 +2451,7 @@ kernel void mxfp8_quantise_bf16_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                mxfp8_quantise_bf16_element(x_data[run], of_row, q_data[run]);
+                mxfp8_quantise_bf16_element(x_data[run], row_cast, q_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(q, at[1], q_data[run]);
             }
@@ -2497,7 +2462,5 @@ kernel void mxfp8_quantise_bf16_wide(
         uchar s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }

@@ -241,7 +241,6 @@ static inline void mslgen_fetch_runs(
         runs[lane / N].pack.lane[lane % N] = value;
 }
 
-
 // Loads `count` elements, from 1 to N, that are `stride` apart.
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_load_run(thread mslgen_pack<T, N> &pack, device const Stored *from, Index at,
@@ -371,15 +370,15 @@ static inline void mxfp4_quantise_f32_merge1(float largest, float other_largest,
     largest_new = mslgen_max_f32(largest, other_largest);
 }
 
-static inline void mxfp4_quantise_f32_finish1(float largest, thread float &of_row) {
+static inline void mxfp4_quantise_f32_finish1(float largest, thread float &row_cast) {
     const bool t0 = isnan(largest);
     const float t1 = as_type<float>(as_type<uint>(largest) & 0x7f800000u) / 4.0f;
     const uchar t2 = uchar(uint(uchar(254)) - uint(mslgen_encode_f8e8m0(t0 ? largest : t1)));
-    of_row = mslgen_decode_f8e8m0(t2);
+    row_cast = mslgen_decode_f8e8m0(t2);
 }
 
-static inline void mxfp4_quantise_f32_element(float x, float of_row, thread uchar &q) {
-    q = mslgen_encode_f4e2m1(x * of_row);
+static inline void mxfp4_quantise_f32_element(float x, float row_cast, thread uchar &q) {
+    q = mslgen_encode_f4e2m1(x * row_cast);
 }
 
 static inline void mxfp4_quantise_f32_results(float largest, thread uchar &s) {
@@ -445,8 +444,8 @@ kernel void mxfp4_quantise_f32_held(
         const float other_largest = mslgen_exchange(largest, member.x, flip, slots);
         mxfp4_quantise_f32_merge1(largest, other_largest, largest);
     }
-    float of_row;
-    mxfp4_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_f32_finish1(largest, row_cast);
 
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
@@ -454,7 +453,7 @@ kernel void mxfp4_quantise_f32_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
             mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
@@ -463,7 +462,6 @@ kernel void mxfp4_quantise_f32_held(
         uchar s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
 }
 
@@ -513,24 +511,22 @@ kernel void mxfp4_quantise_f32_short(
             x_data = x_row[column];
             mxfp4_quantise_f32_fold1(x_data, largest, largest);
         }
-        float of_row;
-        mxfp4_quantise_f32_finish1(largest, of_row);
+        float row_cast;
+        mxfp4_quantise_f32_finish1(largest, row_cast);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             float x_data;
             uchar q_data;
             x_data = x_row[column];
-            mxfp4_quantise_f32_element(x_data, of_row, q_data);
+            mxfp4_quantise_f32_element(x_data, row_cast, q_data);
             q_row[column] = q_data;
         }
         uchar s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, block.offsets[2] + (top + seat) * block.strides[3 + 2], s_value);
-
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(q, block.offsets[1] + top * block.length, q_tile, count, member.x, members.x);
-
 }
 
 struct mxfp4_quantise_f32_long_block {
@@ -613,8 +609,8 @@ kernel void mxfp4_quantise_f32_long(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -629,7 +625,7 @@ kernel void mxfp4_quantise_f32_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 4; lane++)
-                    mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                    mxfp4_quantise_f32_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
                 mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
@@ -639,9 +635,7 @@ kernel void mxfp4_quantise_f32_long(
         uchar s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_f32_strided_block {
@@ -728,8 +722,8 @@ kernel void mxfp4_quantise_f32_strided(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -748,7 +742,7 @@ kernel void mxfp4_quantise_f32_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                mxfp4_quantise_f32_element(x_data[run], of_row, q_data[run]);
+                mxfp4_quantise_f32_element(x_data[run], row_cast, q_data[run]);
                 scratch[block.stagings[1] + at[1] + column * block.strides[1]] = q_data[run];
             }
         }
@@ -758,9 +752,7 @@ kernel void mxfp4_quantise_f32_strided(
         uchar s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_f32_wide_block {
@@ -848,8 +840,8 @@ kernel void mxfp4_quantise_f32_wide(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -869,7 +861,7 @@ kernel void mxfp4_quantise_f32_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                mxfp4_quantise_f32_element(x_data[run], of_row, q_data[run]);
+                mxfp4_quantise_f32_element(x_data[run], row_cast, q_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 scratch[block.stagings[1] + at[1]] = q_data[run];
             }
@@ -880,9 +872,7 @@ kernel void mxfp4_quantise_f32_wide(
         uchar s_value;
         mxfp4_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_f32_pack_block {
@@ -916,15 +906,15 @@ static inline void mxfp4_quantise_bf16_merge1(float largest, float other_largest
     largest_new = mslgen_max_f32(largest, other_largest);
 }
 
-static inline void mxfp4_quantise_bf16_finish1(float largest, thread float &of_row) {
+static inline void mxfp4_quantise_bf16_finish1(float largest, thread float &row_cast) {
     const bool t0 = isnan(largest);
     const float t1 = as_type<float>(as_type<uint>(largest) & 0x7f800000u) / 4.0f;
     const uchar t2 = uchar(uint(uchar(254)) - uint(mslgen_encode_f8e8m0(t0 ? largest : t1)));
-    of_row = mslgen_decode_f8e8m0(t2);
+    row_cast = mslgen_decode_f8e8m0(t2);
 }
 
-static inline void mxfp4_quantise_bf16_element(ushort x, float of_row, thread uchar &q) {
-    q = mslgen_encode_f4e2m1(mslgen_decode_bf16(x) * of_row);
+static inline void mxfp4_quantise_bf16_element(ushort x, float row_cast, thread uchar &q) {
+    q = mslgen_encode_f4e2m1(mslgen_decode_bf16(x) * row_cast);
 }
 
 static inline void mxfp4_quantise_bf16_results(float largest, thread uchar &s) {
@@ -990,8 +980,8 @@ kernel void mxfp4_quantise_bf16_held(
         const float other_largest = mslgen_exchange(largest, member.x, flip, slots);
         mxfp4_quantise_bf16_merge1(largest, other_largest, largest);
     }
-    float of_row;
-    mxfp4_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_bf16_finish1(largest, row_cast);
 
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
@@ -999,7 +989,7 @@ kernel void mxfp4_quantise_bf16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
             mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
@@ -1008,7 +998,6 @@ kernel void mxfp4_quantise_bf16_held(
         uchar s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
 }
 
@@ -1058,24 +1047,22 @@ kernel void mxfp4_quantise_bf16_short(
             x_data = x_row[column];
             mxfp4_quantise_bf16_fold1(x_data, largest, largest);
         }
-        float of_row;
-        mxfp4_quantise_bf16_finish1(largest, of_row);
+        float row_cast;
+        mxfp4_quantise_bf16_finish1(largest, row_cast);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             ushort x_data;
             uchar q_data;
             x_data = x_row[column];
-            mxfp4_quantise_bf16_element(x_data, of_row, q_data);
+            mxfp4_quantise_bf16_element(x_data, row_cast, q_data);
             q_row[column] = q_data;
         }
         uchar s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, block.offsets[2] + (top + seat) * block.strides[3 + 2], s_value);
-
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(q, block.offsets[1] + top * block.length, q_tile, count, member.x, members.x);
-
 }
 
 struct mxfp4_quantise_bf16_long_block {
@@ -1158,8 +1145,8 @@ kernel void mxfp4_quantise_bf16_long(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1174,7 +1161,7 @@ kernel void mxfp4_quantise_bf16_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                    mxfp4_quantise_bf16_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
                 mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
@@ -1184,9 +1171,7 @@ kernel void mxfp4_quantise_bf16_long(
         uchar s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_bf16_strided_block {
@@ -1273,8 +1258,8 @@ kernel void mxfp4_quantise_bf16_strided(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1293,7 +1278,7 @@ kernel void mxfp4_quantise_bf16_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                mxfp4_quantise_bf16_element(x_data[run], of_row, q_data[run]);
+                mxfp4_quantise_bf16_element(x_data[run], row_cast, q_data[run]);
                 scratch[block.stagings[1] + at[1] + column * block.strides[1]] = q_data[run];
             }
         }
@@ -1303,9 +1288,7 @@ kernel void mxfp4_quantise_bf16_strided(
         uchar s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_bf16_wide_block {
@@ -1393,8 +1376,8 @@ kernel void mxfp4_quantise_bf16_wide(
         }
         return;
     }
-    float of_row;
-    mxfp4_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp4_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1414,7 +1397,7 @@ kernel void mxfp4_quantise_bf16_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                mxfp4_quantise_bf16_element(x_data[run], of_row, q_data[run]);
+                mxfp4_quantise_bf16_element(x_data[run], row_cast, q_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 scratch[block.stagings[1] + at[1]] = q_data[run];
             }
@@ -1425,9 +1408,7 @@ kernel void mxfp4_quantise_bf16_wide(
         uchar s_value;
         mxfp4_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp4_quantise_bf16_pack_block {
@@ -1461,15 +1442,15 @@ static inline void mxfp8_quantise_f32_merge1(float largest, float other_largest,
     largest_new = mslgen_max_f32(largest, other_largest);
 }
 
-static inline void mxfp8_quantise_f32_finish1(float largest, thread float &of_row) {
+static inline void mxfp8_quantise_f32_finish1(float largest, thread float &row_cast) {
     const bool t0 = isnan(largest);
     const float t1 = as_type<float>(as_type<uint>(largest) & 0x7f800000u) / 256.0f;
     const uchar t2 = uchar(uint(uchar(254)) - uint(mslgen_encode_f8e8m0(t0 ? largest : t1)));
-    of_row = mslgen_decode_f8e8m0(t2);
+    row_cast = mslgen_decode_f8e8m0(t2);
 }
 
-static inline void mxfp8_quantise_f32_element(float x, float of_row, thread uchar &q) {
-    q = mslgen_encode_f8e4m3(x * of_row);
+static inline void mxfp8_quantise_f32_element(float x, float row_cast, thread uchar &q) {
+    q = mslgen_encode_f8e4m3(x * row_cast);
 }
 
 static inline void mxfp8_quantise_f32_results(float largest, thread uchar &s) {
@@ -1534,8 +1515,8 @@ kernel void mxfp8_quantise_f32_held(
         const float other_largest = mslgen_exchange(largest, member.x, flip, slots);
         mxfp8_quantise_f32_merge1(largest, other_largest, largest);
     }
-    float of_row;
-    mxfp8_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_f32_finish1(largest, row_cast);
 
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
@@ -1543,7 +1524,7 @@ kernel void mxfp8_quantise_f32_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
             mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
@@ -1552,7 +1533,6 @@ kernel void mxfp8_quantise_f32_held(
         uchar s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
 }
 
@@ -1601,24 +1581,22 @@ kernel void mxfp8_quantise_f32_short(
             x_data = x_row[column];
             mxfp8_quantise_f32_fold1(x_data, largest, largest);
         }
-        float of_row;
-        mxfp8_quantise_f32_finish1(largest, of_row);
+        float row_cast;
+        mxfp8_quantise_f32_finish1(largest, row_cast);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             float x_data;
             uchar q_data;
             x_data = x_row[column];
-            mxfp8_quantise_f32_element(x_data, of_row, q_data);
+            mxfp8_quantise_f32_element(x_data, row_cast, q_data);
             q_row[column] = q_data;
         }
         uchar s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, block.offsets[2] + (top + seat) * block.strides[3 + 2], s_value);
-
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(q, block.offsets[1] + top * block.length, q_tile, count, member.x, members.x);
-
 }
 
 struct mxfp8_quantise_f32_long_block {
@@ -1700,8 +1678,8 @@ kernel void mxfp8_quantise_f32_long(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1716,7 +1694,7 @@ kernel void mxfp8_quantise_f32_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 4; lane++)
-                    mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                    mxfp8_quantise_f32_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
                 mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
@@ -1726,9 +1704,7 @@ kernel void mxfp8_quantise_f32_long(
         uchar s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp8_quantise_f32_strided_block {
@@ -1814,8 +1790,8 @@ kernel void mxfp8_quantise_f32_strided(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1834,7 +1810,7 @@ kernel void mxfp8_quantise_f32_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                mxfp8_quantise_f32_element(x_data[run], of_row, q_data[run]);
+                mxfp8_quantise_f32_element(x_data[run], row_cast, q_data[run]);
                 mslgen_store(q, at[1] + column * block.strides[1], q_data[run]);
             }
         }
@@ -1844,9 +1820,7 @@ kernel void mxfp8_quantise_f32_strided(
         uchar s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp8_quantise_f32_wide_block {
@@ -1933,8 +1907,8 @@ kernel void mxfp8_quantise_f32_wide(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_f32_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_f32_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1954,7 +1928,7 @@ kernel void mxfp8_quantise_f32_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                mxfp8_quantise_f32_element(x_data[run], of_row, q_data[run]);
+                mxfp8_quantise_f32_element(x_data[run], row_cast, q_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(q, at[1], q_data[run]);
             }
@@ -1965,9 +1939,7 @@ kernel void mxfp8_quantise_f32_wide(
         uchar s_value;
         mxfp8_quantise_f32_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 static inline void mxfp8_quantise_bf16_fold1(ushort x, float largest, thread float &largest_new) {
@@ -1979,15 +1951,15 @@ static inline void mxfp8_quantise_bf16_merge1(float largest, float other_largest
     largest_new = mslgen_max_f32(largest, other_largest);
 }
 
-static inline void mxfp8_quantise_bf16_finish1(float largest, thread float &of_row) {
+static inline void mxfp8_quantise_bf16_finish1(float largest, thread float &row_cast) {
     const bool t0 = isnan(largest);
     const float t1 = as_type<float>(as_type<uint>(largest) & 0x7f800000u) / 256.0f;
     const uchar t2 = uchar(uint(uchar(254)) - uint(mslgen_encode_f8e8m0(t0 ? largest : t1)));
-    of_row = mslgen_decode_f8e8m0(t2);
+    row_cast = mslgen_decode_f8e8m0(t2);
 }
 
-static inline void mxfp8_quantise_bf16_element(ushort x, float of_row, thread uchar &q) {
-    q = mslgen_encode_f8e4m3(mslgen_decode_bf16(x) * of_row);
+static inline void mxfp8_quantise_bf16_element(ushort x, float row_cast, thread uchar &q) {
+    q = mslgen_encode_f8e4m3(mslgen_decode_bf16(x) * row_cast);
 }
 
 static inline void mxfp8_quantise_bf16_results(float largest, thread uchar &s) {
@@ -2052,8 +2024,8 @@ kernel void mxfp8_quantise_bf16_held(
         const float other_largest = mslgen_exchange(largest, member.x, flip, slots);
         mxfp8_quantise_bf16_merge1(largest, other_largest, largest);
     }
-    float of_row;
-    mxfp8_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_bf16_finish1(largest, row_cast);
 
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
@@ -2061,7 +2033,7 @@ kernel void mxfp8_quantise_bf16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
             mslgen_put(q, at[1] + column, q_data[run]);
         }
     }
@@ -2070,7 +2042,6 @@ kernel void mxfp8_quantise_bf16_held(
         uchar s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
 }
 
@@ -2119,24 +2090,22 @@ kernel void mxfp8_quantise_bf16_short(
             x_data = x_row[column];
             mxfp8_quantise_bf16_fold1(x_data, largest, largest);
         }
-        float of_row;
-        mxfp8_quantise_bf16_finish1(largest, of_row);
+        float row_cast;
+        mxfp8_quantise_bf16_finish1(largest, row_cast);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             ushort x_data;
             uchar q_data;
             x_data = x_row[column];
-            mxfp8_quantise_bf16_element(x_data, of_row, q_data);
+            mxfp8_quantise_bf16_element(x_data, row_cast, q_data);
             q_row[column] = q_data;
         }
         uchar s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, block.offsets[2] + (top + seat) * block.strides[3 + 2], s_value);
-
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(q, block.offsets[1] + top * block.length, q_tile, count, member.x, members.x);
-
 }
 
 struct mxfp8_quantise_bf16_long_block {
@@ -2218,8 +2187,8 @@ kernel void mxfp8_quantise_bf16_long(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -2234,7 +2203,7 @@ kernel void mxfp8_quantise_bf16_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], of_row, q_data[run].pack.lane[lane]);
+                    mxfp8_quantise_bf16_element(x_data[run].pack.lane[lane], row_cast, q_data[run].pack.lane[lane]);
                 mslgen_put(q, at[1] + column, q_data[run]);
             }
         }
@@ -2244,9 +2213,7 @@ kernel void mxfp8_quantise_bf16_long(
         uchar s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp8_quantise_bf16_strided_block {
@@ -2332,8 +2299,8 @@ kernel void mxfp8_quantise_bf16_strided(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -2352,7 +2319,7 @@ kernel void mxfp8_quantise_bf16_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                mxfp8_quantise_bf16_element(x_data[run], of_row, q_data[run]);
+                mxfp8_quantise_bf16_element(x_data[run], row_cast, q_data[run]);
                 mslgen_store(q, at[1] + column * block.strides[1], q_data[run]);
             }
         }
@@ -2362,9 +2329,7 @@ kernel void mxfp8_quantise_bf16_strided(
         uchar s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }
 
 struct mxfp8_quantise_bf16_wide_block {
@@ -2451,8 +2416,8 @@ kernel void mxfp8_quantise_bf16_wide(
         }
         return;
     }
-    float of_row;
-    mxfp8_quantise_bf16_finish1(largest, of_row);
+    float row_cast;
+    mxfp8_quantise_bf16_finish1(largest, row_cast);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -2472,7 +2437,7 @@ kernel void mxfp8_quantise_bf16_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                mxfp8_quantise_bf16_element(x_data[run], of_row, q_data[run]);
+                mxfp8_quantise_bf16_element(x_data[run], row_cast, q_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(q, at[1], q_data[run]);
             }
@@ -2483,7 +2448,5 @@ kernel void mxfp8_quantise_bf16_wide(
         uchar s_value;
         mxfp8_quantise_bf16_results(largest, s_value);
         mslgen_store(s, at[2], s_value);
-
     }
-
 }

@@ -146,7 +146,6 @@ static __device__ __forceinline__ void mslgen_fetch_runs(
         runs[lane / N].pack.lane[lane % N] = value;
 }
 
-
 // Loads `count` elements, from 1 to N, that are `stride` apart.
 template <typename T, int N, typename Stored, typename Index>
 static __device__ __forceinline__ void mslgen_load_run(mslgen_pack<T, N> &pack, const Stored *from, Index at,
@@ -274,14 +273,14 @@ static __device__ __forceinline__ void rmsnorm_f32_merge1(float sum, float other
     sum_new = sum + other_sum;
 }
 
-static __device__ __forceinline__ void rmsnorm_f32_finish1(unsigned long long length_2, float sum, float &of_row) {
-    const float t0 = __fdiv_rn(sum, float(length_2));
+static __device__ __forceinline__ void rmsnorm_f32_finish1(unsigned long long row_length, float sum, float &row_rsqrt) {
+    const float t0 = __fdiv_rn(sum, float(row_length));
     const float t1 = t0 + 1e-06f;
-    of_row = rsqrtf(t1);
+    row_rsqrt = rsqrtf(t1);
 }
 
-static __device__ __forceinline__ void rmsnorm_f32_element(float x, float w, float of_row, float &y) {
-    const float t0 = __fmul_rn(x, of_row);
+static __device__ __forceinline__ void rmsnorm_f32_element(float x, float w, float row_rsqrt, float &y) {
+    const float t0 = __fmul_rn(x, row_rsqrt);
     y = __fmul_rn(t0, w);
 }
 
@@ -337,8 +336,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_held(
         const float other_sum = mslgen_exchange(sum, unsigned(threadIdx.x), flip, slots);
         rmsnorm_f32_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    rmsnorm_f32_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
     #pragma unroll
@@ -347,7 +346,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                rmsnorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                rmsnorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[2] + column, y_data[run]);
         }
     }
@@ -396,8 +395,8 @@ extern "C" __global__ void __launch_bounds__(128) rmsnorm_f32_short(
             x_data = x_row[column];
             rmsnorm_f32_fold1(x_data, sum, sum);
         }
-        float of_row;
-        rmsnorm_f32_finish1(block.length, sum, of_row);
+        float row_rsqrt;
+        rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             float x_data;
@@ -405,13 +404,12 @@ extern "C" __global__ void __launch_bounds__(128) rmsnorm_f32_short(
             float y_data;
             x_data = x_row[column];
             w_data = w_row[column];
-            rmsnorm_f32_element(x_data, w_data, of_row, y_data);
+            rmsnorm_f32_element(x_data, w_data, row_rsqrt, y_data);
             y_row[column] = y_data;
         }
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[2] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct rmsnorm_f32_long_block {
@@ -487,8 +485,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_long(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f32_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -505,12 +503,11 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 4; lane++)
-                    rmsnorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                    rmsnorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[2] + column, y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_f32_strided_block {
@@ -590,8 +587,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_strided(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f32_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -612,12 +609,11 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_f32_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_f32_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_store(y, at[2] + column * block.strides[2], y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_f32_wide_block {
@@ -698,8 +694,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_wide(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f32_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -721,13 +717,12 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_f32_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_f32_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[2], y_data[run]);
             }
         }
     }
-
 }
 
 static __device__ __forceinline__ void rmsnorm_f16_fold1(unsigned short x, float sum, float &sum_new) {
@@ -740,14 +735,14 @@ static __device__ __forceinline__ void rmsnorm_f16_merge1(float sum, float other
     sum_new = sum + other_sum;
 }
 
-static __device__ __forceinline__ void rmsnorm_f16_finish1(unsigned long long length_2, float sum, float &of_row) {
-    const float t0 = __fdiv_rn(sum, float(length_2));
+static __device__ __forceinline__ void rmsnorm_f16_finish1(unsigned long long row_length, float sum, float &row_rsqrt) {
+    const float t0 = __fdiv_rn(sum, float(row_length));
     const float t1 = t0 + 1e-06f;
-    of_row = rsqrtf(t1);
+    row_rsqrt = rsqrtf(t1);
 }
 
-static __device__ __forceinline__ void rmsnorm_f16_element(unsigned short x, unsigned short w, float of_row, unsigned short &y) {
-    const float t0 = __fmul_rn(mslgen_decode_f16(x), of_row);
+static __device__ __forceinline__ void rmsnorm_f16_element(unsigned short x, unsigned short w, float row_rsqrt, unsigned short &y) {
+    const float t0 = __fmul_rn(mslgen_decode_f16(x), row_rsqrt);
     y = mslgen_encode_f16(__fmul_rn(t0, mslgen_decode_f16(w)));
 }
 
@@ -803,8 +798,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_held(
         const float other_sum = mslgen_exchange(sum, unsigned(threadIdx.x), flip, slots);
         rmsnorm_f16_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    rmsnorm_f16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma unroll
@@ -813,7 +808,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                rmsnorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                rmsnorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[2] + column, y_data[run]);
         }
     }
@@ -862,8 +857,8 @@ extern "C" __global__ void __launch_bounds__(128) rmsnorm_f16_short(
             x_data = x_row[column];
             rmsnorm_f16_fold1(x_data, sum, sum);
         }
-        float of_row;
-        rmsnorm_f16_finish1(block.length, sum, of_row);
+        float row_rsqrt;
+        rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             unsigned short x_data;
@@ -871,13 +866,12 @@ extern "C" __global__ void __launch_bounds__(128) rmsnorm_f16_short(
             unsigned short y_data;
             x_data = x_row[column];
             w_data = w_row[column];
-            rmsnorm_f16_element(x_data, w_data, of_row, y_data);
+            rmsnorm_f16_element(x_data, w_data, row_rsqrt, y_data);
             y_row[column] = y_data;
         }
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[2] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct rmsnorm_f16_long_block {
@@ -953,8 +947,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_long(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -971,12 +965,11 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    rmsnorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                    rmsnorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[2] + column, y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_f16_strided_block {
@@ -1056,8 +1049,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_strided(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1078,12 +1071,11 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_f16_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_f16_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_store(y, at[2] + column * block.strides[2], y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_f16_wide_block {
@@ -1164,8 +1156,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_wide(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1187,13 +1179,12 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_f16_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_f16_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[2], y_data[run]);
             }
         }
     }
-
 }
 
 static __device__ __forceinline__ void rmsnorm_bf16_fold1(unsigned short x, float sum, float &sum_new) {
@@ -1206,14 +1197,14 @@ static __device__ __forceinline__ void rmsnorm_bf16_merge1(float sum, float othe
     sum_new = sum + other_sum;
 }
 
-static __device__ __forceinline__ void rmsnorm_bf16_finish1(unsigned long long length_2, float sum, float &of_row) {
-    const float t0 = __fdiv_rn(sum, float(length_2));
+static __device__ __forceinline__ void rmsnorm_bf16_finish1(unsigned long long row_length, float sum, float &row_rsqrt) {
+    const float t0 = __fdiv_rn(sum, float(row_length));
     const float t1 = t0 + 1e-06f;
-    of_row = rsqrtf(t1);
+    row_rsqrt = rsqrtf(t1);
 }
 
-static __device__ __forceinline__ void rmsnorm_bf16_element(unsigned short x, unsigned short w, float of_row, unsigned short &y) {
-    const float t0 = __fmul_rn(mslgen_decode_bf16(x), of_row);
+static __device__ __forceinline__ void rmsnorm_bf16_element(unsigned short x, unsigned short w, float row_rsqrt, unsigned short &y) {
+    const float t0 = __fmul_rn(mslgen_decode_bf16(x), row_rsqrt);
     y = mslgen_encode_bf16(__fmul_rn(t0, mslgen_decode_bf16(w)));
 }
 
@@ -1269,8 +1260,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_held(
         const float other_sum = mslgen_exchange(sum, unsigned(threadIdx.x), flip, slots);
         rmsnorm_bf16_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    rmsnorm_bf16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma unroll
@@ -1279,7 +1270,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                rmsnorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                rmsnorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[2] + column, y_data[run]);
         }
     }
@@ -1328,8 +1319,8 @@ extern "C" __global__ void __launch_bounds__(128) rmsnorm_bf16_short(
             x_data = x_row[column];
             rmsnorm_bf16_fold1(x_data, sum, sum);
         }
-        float of_row;
-        rmsnorm_bf16_finish1(block.length, sum, of_row);
+        float row_rsqrt;
+        rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             unsigned short x_data;
@@ -1337,13 +1328,12 @@ extern "C" __global__ void __launch_bounds__(128) rmsnorm_bf16_short(
             unsigned short y_data;
             x_data = x_row[column];
             w_data = w_row[column];
-            rmsnorm_bf16_element(x_data, w_data, of_row, y_data);
+            rmsnorm_bf16_element(x_data, w_data, row_rsqrt, y_data);
             y_row[column] = y_data;
         }
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[2] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct rmsnorm_bf16_long_block {
@@ -1419,8 +1409,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_long(
         }
         return;
     }
-    float of_row;
-    rmsnorm_bf16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1437,12 +1427,11 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    rmsnorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                    rmsnorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[2] + column, y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_bf16_strided_block {
@@ -1522,8 +1511,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_strided(
         }
         return;
     }
-    float of_row;
-    rmsnorm_bf16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1544,12 +1533,11 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_bf16_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_bf16_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_store(y, at[2] + column * block.strides[2], y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_bf16_wide_block {
@@ -1630,8 +1618,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_wide(
         }
         return;
     }
-    float of_row;
-    rmsnorm_bf16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1653,11 +1641,10 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_bf16_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_bf16_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[2], y_data[run]);
             }
         }
     }
-
 }

@@ -151,7 +151,6 @@ static __device__ __forceinline__ void mslgen_fetch_runs(
         runs[lane / N].pack.lane[lane % N] = value;
 }
 
-
 // Loads `count` elements, from 1 to N, that are `stride` apart.
 template <typename T, int N, typename Stored, typename Index>
 static __device__ __forceinline__ void mslgen_load_run(mslgen_pack<T, N> &pack, const Stored *from, Index at,
@@ -272,14 +271,14 @@ static __device__ __forceinline__ void rmsnorm_f32_merge1(float sum, float other
     sum_new = sum + other_sum;
 }
 
-static __device__ __forceinline__ void rmsnorm_f32_finish1(unsigned long long length_2, float sum, float &of_row) {
-    const float t0 = sum / float(length_2);
+static __device__ __forceinline__ void rmsnorm_f32_finish1(unsigned long long row_length, float sum, float &row_rsqrt) {
+    const float t0 = sum / float(row_length);
     const float t1 = t0 + 1e-06f;
-    of_row = rsqrtf(t1);
+    row_rsqrt = rsqrtf(t1);
 }
 
-static __device__ __forceinline__ void rmsnorm_f32_element(float x, float w, float of_row, float &y) {
-    const float t0 = x * of_row;
+static __device__ __forceinline__ void rmsnorm_f32_element(float x, float w, float row_rsqrt, float &y) {
+    const float t0 = x * row_rsqrt;
     y = t0 * w;
 }
 
@@ -335,8 +334,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_held(
         const float other_sum = mslgen_exchange(sum, unsigned(threadIdx.x), flip, slots);
         rmsnorm_f32_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    rmsnorm_f32_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
     #pragma unroll
@@ -345,7 +344,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 4; lane++)
-                rmsnorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                rmsnorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[2] + column, y_data[run]);
         }
     }
@@ -394,8 +393,8 @@ extern "C" __global__ void __launch_bounds__(128) rmsnorm_f32_short(
             x_data = x_row[column];
             rmsnorm_f32_fold1(x_data, sum, sum);
         }
-        float of_row;
-        rmsnorm_f32_finish1(block.length, sum, of_row);
+        float row_rsqrt;
+        rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             float x_data;
@@ -403,13 +402,12 @@ extern "C" __global__ void __launch_bounds__(128) rmsnorm_f32_short(
             float y_data;
             x_data = x_row[column];
             w_data = w_row[column];
-            rmsnorm_f32_element(x_data, w_data, of_row, y_data);
+            rmsnorm_f32_element(x_data, w_data, row_rsqrt, y_data);
             y_row[column] = y_data;
         }
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[2] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct rmsnorm_f32_long_block {
@@ -485,8 +483,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_long(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f32_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -503,12 +501,11 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 4; lane++)
-                    rmsnorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                    rmsnorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[2] + column, y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_f32_strided_block {
@@ -588,8 +585,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_strided(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f32_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -610,12 +607,11 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_f32_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_f32_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_store(y, at[2] + column * block.strides[2], y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_f32_wide_block {
@@ -696,8 +692,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_wide(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f32_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -719,13 +715,12 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_f32_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_f32_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[2], y_data[run]);
             }
         }
     }
-
 }
 
 static __device__ __forceinline__ void rmsnorm_f16_fold1(__half x, float sum, float &sum_new) {
@@ -738,14 +733,14 @@ static __device__ __forceinline__ void rmsnorm_f16_merge1(float sum, float other
     sum_new = sum + other_sum;
 }
 
-static __device__ __forceinline__ void rmsnorm_f16_finish1(unsigned long long length_2, float sum, float &of_row) {
-    const float t0 = sum / float(length_2);
+static __device__ __forceinline__ void rmsnorm_f16_finish1(unsigned long long row_length, float sum, float &row_rsqrt) {
+    const float t0 = sum / float(row_length);
     const float t1 = t0 + 1e-06f;
-    of_row = rsqrtf(t1);
+    row_rsqrt = rsqrtf(t1);
 }
 
-static __device__ __forceinline__ void rmsnorm_f16_element(__half x, __half w, float of_row, __half &y) {
-    const float t0 = __half2float(x) * of_row;
+static __device__ __forceinline__ void rmsnorm_f16_element(__half x, __half w, float row_rsqrt, __half &y) {
+    const float t0 = __half2float(x) * row_rsqrt;
     y = __float2half(t0 * __half2float(w));
 }
 
@@ -801,8 +796,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_held(
         const float other_sum = mslgen_exchange(sum, unsigned(threadIdx.x), flip, slots);
         rmsnorm_f16_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    rmsnorm_f16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma unroll
@@ -811,7 +806,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                rmsnorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                rmsnorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[2] + column, y_data[run]);
         }
     }
@@ -860,8 +855,8 @@ extern "C" __global__ void __launch_bounds__(128) rmsnorm_f16_short(
             x_data = x_row[column];
             rmsnorm_f16_fold1(x_data, sum, sum);
         }
-        float of_row;
-        rmsnorm_f16_finish1(block.length, sum, of_row);
+        float row_rsqrt;
+        rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             __half x_data;
@@ -869,13 +864,12 @@ extern "C" __global__ void __launch_bounds__(128) rmsnorm_f16_short(
             __half y_data;
             x_data = x_row[column];
             w_data = w_row[column];
-            rmsnorm_f16_element(x_data, w_data, of_row, y_data);
+            rmsnorm_f16_element(x_data, w_data, row_rsqrt, y_data);
             y_row[column] = y_data;
         }
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[2] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct rmsnorm_f16_long_block {
@@ -951,8 +945,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_long(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -969,12 +963,11 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    rmsnorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                    rmsnorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[2] + column, y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_f16_strided_block {
@@ -1054,8 +1047,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_strided(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1076,12 +1069,11 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_f16_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_f16_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_store(y, at[2] + column * block.strides[2], y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_f16_wide_block {
@@ -1162,8 +1154,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_wide(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1185,13 +1177,12 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_f16_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_f16_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[2], y_data[run]);
             }
         }
     }
-
 }
 
 static __device__ __forceinline__ void rmsnorm_bf16_fold1(unsigned short x, float sum, float &sum_new) {
@@ -1204,14 +1195,14 @@ static __device__ __forceinline__ void rmsnorm_bf16_merge1(float sum, float othe
     sum_new = sum + other_sum;
 }
 
-static __device__ __forceinline__ void rmsnorm_bf16_finish1(unsigned long long length_2, float sum, float &of_row) {
-    const float t0 = sum / float(length_2);
+static __device__ __forceinline__ void rmsnorm_bf16_finish1(unsigned long long row_length, float sum, float &row_rsqrt) {
+    const float t0 = sum / float(row_length);
     const float t1 = t0 + 1e-06f;
-    of_row = rsqrtf(t1);
+    row_rsqrt = rsqrtf(t1);
 }
 
-static __device__ __forceinline__ void rmsnorm_bf16_element(unsigned short x, unsigned short w, float of_row, unsigned short &y) {
-    const float t0 = mslgen_decode_bf16(x) * of_row;
+static __device__ __forceinline__ void rmsnorm_bf16_element(unsigned short x, unsigned short w, float row_rsqrt, unsigned short &y) {
+    const float t0 = mslgen_decode_bf16(x) * row_rsqrt;
     y = mslgen_encode_bf16(t0 * mslgen_decode_bf16(w));
 }
 
@@ -1267,8 +1258,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_held(
         const float other_sum = mslgen_exchange(sum, unsigned(threadIdx.x), flip, slots);
         rmsnorm_bf16_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    rmsnorm_bf16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma unroll
@@ -1277,7 +1268,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_held(
         if (column < end) {
             #pragma unroll
             for (unsigned lane = 0; lane < 8; lane++)
-                rmsnorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                rmsnorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[2] + column, y_data[run]);
         }
     }
@@ -1326,8 +1317,8 @@ extern "C" __global__ void __launch_bounds__(128) rmsnorm_bf16_short(
             x_data = x_row[column];
             rmsnorm_bf16_fold1(x_data, sum, sum);
         }
-        float of_row;
-        rmsnorm_bf16_finish1(block.length, sum, of_row);
+        float row_rsqrt;
+        rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
         #pragma unroll 1
         for (unsigned column = 0; column < block.length; column++) {
             unsigned short x_data;
@@ -1335,13 +1326,12 @@ extern "C" __global__ void __launch_bounds__(128) rmsnorm_bf16_short(
             unsigned short y_data;
             x_data = x_row[column];
             w_data = w_row[column];
-            rmsnorm_bf16_element(x_data, w_data, of_row, y_data);
+            rmsnorm_bf16_element(x_data, w_data, row_rsqrt, y_data);
             y_row[column] = y_data;
         }
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[2] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct rmsnorm_bf16_long_block {
@@ -1417,8 +1407,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_long(
         }
         return;
     }
-    float of_row;
-    rmsnorm_bf16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1435,12 +1425,11 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_long(
             if (column < end) {
                 #pragma unroll
                 for (unsigned lane = 0; lane < 8; lane++)
-                    rmsnorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                    rmsnorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[2] + column, y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_bf16_strided_block {
@@ -1520,8 +1509,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_strided(
         }
         return;
     }
-    float of_row;
-    rmsnorm_bf16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1542,12 +1531,11 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_strided(
         for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_bf16_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_bf16_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_store(y, at[2] + column * block.strides[2], y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_bf16_wide_block {
@@ -1628,8 +1616,8 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_wide(
         }
         return;
     }
-    float of_row;
-    rmsnorm_bf16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
@@ -1651,11 +1639,10 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_wide(
         for (unsigned run = 0; run < 2; run++) {
             const unsigned long long column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_bf16_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_bf16_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[2], y_data[run]);
             }
         }
     }
-
 }

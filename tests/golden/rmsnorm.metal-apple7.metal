@@ -152,7 +152,6 @@ static inline void mslgen_fetch_runs(
         runs[lane / N].pack.lane[lane % N] = value;
 }
 
-
 // Loads `count` elements, from 1 to N, that are `stride` apart.
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_load_run(thread mslgen_pack<T, N> &pack, device const Stored *from, Index at,
@@ -257,14 +256,14 @@ static inline void rmsnorm_f32_merge1(float sum, float other_sum, thread float &
     sum_new = sum + other_sum;
 }
 
-static inline void rmsnorm_f32_finish1(ulong length_2, float sum, thread float &of_row) {
-    const float t0 = sum / float(length_2);
+static inline void rmsnorm_f32_finish1(ulong row_length, float sum, thread float &row_rsqrt) {
+    const float t0 = sum / float(row_length);
     const float t1 = t0 + 1e-06f;
-    of_row = precise::rsqrt(t1);
+    row_rsqrt = precise::rsqrt(t1);
 }
 
-static inline void rmsnorm_f32_element(float x, float w, float of_row, thread float &y) {
-    const float t0 = x * of_row;
+static inline void rmsnorm_f32_element(float x, float w, float row_rsqrt, thread float &y) {
+    const float t0 = x * row_rsqrt;
     y = t0 * w;
 }
 
@@ -325,8 +324,8 @@ kernel void rmsnorm_f32_held(
         const float other_sum = mslgen_exchange(sum, member.x, flip, slots);
         rmsnorm_f32_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    rmsnorm_f32_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
     #pragma clang loop unroll(full)
@@ -335,7 +334,7 @@ kernel void rmsnorm_f32_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 4; lane++)
-                rmsnorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                rmsnorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[2] + column, y_data[run]);
         }
     }
@@ -389,8 +388,8 @@ kernel void rmsnorm_f32_short(
             x_data = x_row[column];
             rmsnorm_f32_fold1(x_data, sum, sum);
         }
-        float of_row;
-        rmsnorm_f32_finish1(block.length, sum, of_row);
+        float row_rsqrt;
+        rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             float x_data;
@@ -398,13 +397,12 @@ kernel void rmsnorm_f32_short(
             float y_data;
             x_data = x_row[column];
             w_data = w_row[column];
-            rmsnorm_f32_element(x_data, w_data, of_row, y_data);
+            rmsnorm_f32_element(x_data, w_data, row_rsqrt, y_data);
             y_row[column] = y_data;
         }
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(y, block.offsets[2] + top * block.length, y_tile, count, member.x, members.x);
-
 }
 
 struct rmsnorm_f32_long_block {
@@ -486,8 +484,8 @@ kernel void rmsnorm_f32_long(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f32_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -504,12 +502,11 @@ kernel void rmsnorm_f32_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 4; lane++)
-                    rmsnorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                    rmsnorm_f32_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[2] + column, y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_f32_strided_block {
@@ -595,8 +592,8 @@ kernel void rmsnorm_f32_strided(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f32_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -617,12 +614,11 @@ kernel void rmsnorm_f32_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_f32_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_f32_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_store(y, at[2] + column * block.strides[2], y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_f32_wide_block {
@@ -709,8 +705,8 @@ kernel void rmsnorm_f32_wide(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f32_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -732,13 +728,12 @@ kernel void rmsnorm_f32_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_f32_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_f32_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[2], y_data[run]);
             }
         }
     }
-
 }
 
 static inline void rmsnorm_f16_fold1(half x, float sum, thread float &sum_new) {
@@ -751,14 +746,14 @@ static inline void rmsnorm_f16_merge1(float sum, float other_sum, thread float &
     sum_new = sum + other_sum;
 }
 
-static inline void rmsnorm_f16_finish1(ulong length_2, float sum, thread float &of_row) {
-    const float t0 = sum / float(length_2);
+static inline void rmsnorm_f16_finish1(ulong row_length, float sum, thread float &row_rsqrt) {
+    const float t0 = sum / float(row_length);
     const float t1 = t0 + 1e-06f;
-    of_row = precise::rsqrt(t1);
+    row_rsqrt = precise::rsqrt(t1);
 }
 
-static inline void rmsnorm_f16_element(half x, half w, float of_row, thread half &y) {
-    const float t0 = float(x) * of_row;
+static inline void rmsnorm_f16_element(half x, half w, float row_rsqrt, thread half &y) {
+    const float t0 = float(x) * row_rsqrt;
     y = half(t0 * float(w));
 }
 
@@ -819,8 +814,8 @@ kernel void rmsnorm_f16_held(
         const float other_sum = mslgen_exchange(sum, member.x, flip, slots);
         rmsnorm_f16_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    rmsnorm_f16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma clang loop unroll(full)
@@ -829,7 +824,7 @@ kernel void rmsnorm_f16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                rmsnorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                rmsnorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[2] + column, y_data[run]);
         }
     }
@@ -883,8 +878,8 @@ kernel void rmsnorm_f16_short(
             x_data = x_row[column];
             rmsnorm_f16_fold1(x_data, sum, sum);
         }
-        float of_row;
-        rmsnorm_f16_finish1(block.length, sum, of_row);
+        float row_rsqrt;
+        rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             half x_data;
@@ -892,13 +887,12 @@ kernel void rmsnorm_f16_short(
             half y_data;
             x_data = x_row[column];
             w_data = w_row[column];
-            rmsnorm_f16_element(x_data, w_data, of_row, y_data);
+            rmsnorm_f16_element(x_data, w_data, row_rsqrt, y_data);
             y_row[column] = y_data;
         }
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(y, block.offsets[2] + top * block.length, y_tile, count, member.x, members.x);
-
 }
 
 struct rmsnorm_f16_long_block {
@@ -980,8 +974,8 @@ kernel void rmsnorm_f16_long(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -998,12 +992,11 @@ kernel void rmsnorm_f16_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    rmsnorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                    rmsnorm_f16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[2] + column, y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_f16_strided_block {
@@ -1089,8 +1082,8 @@ kernel void rmsnorm_f16_strided(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1111,12 +1104,11 @@ kernel void rmsnorm_f16_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_f16_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_f16_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_store(y, at[2] + column * block.strides[2], y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_f16_wide_block {
@@ -1203,8 +1195,8 @@ kernel void rmsnorm_f16_wide(
         }
         return;
     }
-    float of_row;
-    rmsnorm_f16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1226,13 +1218,12 @@ kernel void rmsnorm_f16_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_f16_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_f16_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[2], y_data[run]);
             }
         }
     }
-
 }
 
 static inline void rmsnorm_bf16_fold1(bfloat x, float sum, thread float &sum_new) {
@@ -1245,14 +1236,14 @@ static inline void rmsnorm_bf16_merge1(float sum, float other_sum, thread float 
     sum_new = sum + other_sum;
 }
 
-static inline void rmsnorm_bf16_finish1(ulong length_2, float sum, thread float &of_row) {
-    const float t0 = sum / float(length_2);
+static inline void rmsnorm_bf16_finish1(ulong row_length, float sum, thread float &row_rsqrt) {
+    const float t0 = sum / float(row_length);
     const float t1 = t0 + 1e-06f;
-    of_row = precise::rsqrt(t1);
+    row_rsqrt = precise::rsqrt(t1);
 }
 
-static inline void rmsnorm_bf16_element(bfloat x, bfloat w, float of_row, thread bfloat &y) {
-    const float t0 = float(x) * of_row;
+static inline void rmsnorm_bf16_element(bfloat x, bfloat w, float row_rsqrt, thread bfloat &y) {
+    const float t0 = float(x) * row_rsqrt;
     y = bfloat(t0 * float(w));
 }
 
@@ -1313,8 +1304,8 @@ kernel void rmsnorm_bf16_held(
         const float other_sum = mslgen_exchange(sum, member.x, flip, slots);
         rmsnorm_bf16_merge1(sum, other_sum, sum);
     }
-    float of_row;
-    rmsnorm_bf16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma clang loop unroll(full)
@@ -1323,7 +1314,7 @@ kernel void rmsnorm_bf16_held(
         if (column < end) {
             #pragma clang loop unroll(full)
             for (uint lane = 0; lane < 8; lane++)
-                rmsnorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                rmsnorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
             mslgen_put(y, at[2] + column, y_data[run]);
         }
     }
@@ -1377,8 +1368,8 @@ kernel void rmsnorm_bf16_short(
             x_data = x_row[column];
             rmsnorm_bf16_fold1(x_data, sum, sum);
         }
-        float of_row;
-        rmsnorm_bf16_finish1(block.length, sum, of_row);
+        float row_rsqrt;
+        rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
         #pragma clang loop unroll(disable)
         for (uint column = 0; column < block.length; column++) {
             bfloat x_data;
@@ -1386,13 +1377,12 @@ kernel void rmsnorm_bf16_short(
             bfloat y_data;
             x_data = x_row[column];
             w_data = w_row[column];
-            rmsnorm_bf16_element(x_data, w_data, of_row, y_data);
+            rmsnorm_bf16_element(x_data, w_data, row_rsqrt, y_data);
             y_row[column] = y_data;
         }
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(y, block.offsets[2] + top * block.length, y_tile, count, member.x, members.x);
-
 }
 
 struct rmsnorm_bf16_long_block {
@@ -1474,8 +1464,8 @@ kernel void rmsnorm_bf16_long(
         }
         return;
     }
-    float of_row;
-    rmsnorm_bf16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1492,12 +1482,11 @@ kernel void rmsnorm_bf16_long(
             if (column < end) {
                 #pragma clang loop unroll(full)
                 for (uint lane = 0; lane < 8; lane++)
-                    rmsnorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], of_row, y_data[run].pack.lane[lane]);
+                    rmsnorm_bf16_element(x_data[run].pack.lane[lane], w_data[run].pack.lane[lane], row_rsqrt, y_data[run].pack.lane[lane]);
                 mslgen_put(y, at[2] + column, y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_bf16_strided_block {
@@ -1583,8 +1572,8 @@ kernel void rmsnorm_bf16_strided(
         }
         return;
     }
-    float of_row;
-    rmsnorm_bf16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1605,12 +1594,11 @@ kernel void rmsnorm_bf16_strided(
         for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_bf16_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_bf16_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_store(y, at[2] + column * block.strides[2], y_data[run]);
             }
         }
     }
-
 }
 
 struct rmsnorm_bf16_wide_block {
@@ -1697,8 +1685,8 @@ kernel void rmsnorm_bf16_wide(
         }
         return;
     }
-    float of_row;
-    rmsnorm_bf16_finish1(block.length, sum, of_row);
+    float row_rsqrt;
+    rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
@@ -1720,11 +1708,10 @@ kernel void rmsnorm_bf16_wide(
         for (uint run = 0; run < 2; run++) {
             const ulong column = first + run * team * 1;
             if (column < end) {
-                rmsnorm_bf16_element(x_data[run], w_data[run], of_row, y_data[run]);
+                rmsnorm_bf16_element(x_data[run], w_data[run], row_rsqrt, y_data[run]);
                 mslgen_locate<3>(at, block, row * block.length + column, 0);
                 mslgen_store(y, at[2], y_data[run]);
             }
         }
     }
-
 }

@@ -158,7 +158,6 @@ static __device__ __forceinline__ void mslgen_fetch_runs(
         runs[lane / N].pack.lane[lane % N] = value;
 }
 
-
 // Loads `count` elements, from 1 to N, that are `stride` apart.
 template <typename T, int N, typename Stored, typename Index>
 static __device__ __forceinline__ void mslgen_load_run(mslgen_pack<T, N> &pack, const Stored *from, Index at,
@@ -439,7 +438,6 @@ extern "C" __global__ void __launch_bounds__(128) softmax_f32_short(
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[1] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct softmax_f32_long_block {
@@ -539,7 +537,6 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_long(
             }
         }
     }
-
 }
 
 struct softmax_f32_strided_block {
@@ -647,7 +644,6 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_strided(
             }
         }
     }
-
 }
 
 struct softmax_f32_wide_block {
@@ -758,7 +754,6 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_wide(
             }
         }
     }
-
 }
 
 static __device__ __forceinline__ void softmax_f16_fold1(unsigned short x, float peak, float exp_sum, float &peak_new, float &exp_sum_new) {
@@ -918,7 +913,6 @@ extern "C" __global__ void __launch_bounds__(128) softmax_f16_short(
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[1] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct softmax_f16_long_block {
@@ -1018,7 +1012,6 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_long(
             }
         }
     }
-
 }
 
 struct softmax_f16_strided_block {
@@ -1126,7 +1119,6 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_strided(
             }
         }
     }
-
 }
 
 struct softmax_f16_wide_block {
@@ -1237,7 +1229,6 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_wide(
             }
         }
     }
-
 }
 
 static __device__ __forceinline__ void softmax_bf16_fold1(unsigned short x, float peak, float exp_sum, float &peak_new, float &exp_sum_new) {
@@ -1397,7 +1388,6 @@ extern "C" __global__ void __launch_bounds__(128) softmax_bf16_short(
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[1] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct softmax_bf16_long_block {
@@ -1497,7 +1487,6 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_long(
             }
         }
     }
-
 }
 
 struct softmax_bf16_strided_block {
@@ -1605,7 +1594,6 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_strided(
             }
         }
     }
-
 }
 
 struct softmax_bf16_wide_block {
@@ -1716,5 +1704,4 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_wide(
             }
         }
     }
-
 }

@@ -170,7 +170,6 @@ static __device__ __forceinline__ void mslgen_fetch_runs(
         runs[lane / N].pack.lane[lane % N] = value;
 }
 
-
 // Loads `count` elements, from 1 to N, that are `stride` apart.
 template <typename T, int N, typename Stored, typename Index>
 static __device__ __forceinline__ void mslgen_load_run(mslgen_pack<T, N> &pack, const Stored *from, Index at,
@@ -438,7 +437,6 @@ extern "C" __global__ void __launch_bounds__(128) softmax_f32_short(
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[1] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct softmax_f32_long_block {
@@ -538,7 +536,6 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_long(
             }
         }
     }
-
 }
 
 struct softmax_f32_strided_block {
@@ -646,7 +643,6 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_strided(
             }
         }
     }
-
 }
 
 struct softmax_f32_wide_block {
@@ -757,7 +753,6 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_wide(
             }
         }
     }
-
 }
 
 static __device__ __forceinline__ void softmax_f16_fold1(__half x, float peak, float exp_sum, float &peak_new, float &exp_sum_new) {
@@ -917,7 +912,6 @@ extern "C" __global__ void __launch_bounds__(128) softmax_f16_short(
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[1] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct softmax_f16_long_block {
@@ -1017,7 +1011,6 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_long(
             }
         }
     }
-
 }
 
 struct softmax_f16_strided_block {
@@ -1125,7 +1118,6 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_strided(
             }
         }
     }
-
 }
 
 struct softmax_f16_wide_block {
@@ -1236,7 +1228,6 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_wide(
             }
         }
     }
-
 }
 
 static __device__ __forceinline__ void softmax_bf16_fold1(unsigned short x, float peak, float exp_sum, float &peak_new, float &exp_sum_new) {
@@ -1396,7 +1387,6 @@ extern "C" __global__ void __launch_bounds__(128) softmax_bf16_short(
     }
     __syncthreads();
     mslgen_drain_tile(y, block.offsets[1] + top * block.length, y_tile, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-
 }
 
 struct softmax_bf16_long_block {
@@ -1496,7 +1486,6 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_long(
             }
         }
     }
-
 }
 
 struct softmax_bf16_strided_block {
@@ -1604,7 +1593,6 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_strided(
             }
         }
     }
-
 }
 
 struct softmax_bf16_wide_block {
@@ -1715,5 +1703,4 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_wide(
             }
         }
     }
-
 }

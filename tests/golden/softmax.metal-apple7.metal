@@ -171,7 +171,6 @@ static inline void mslgen_fetch_runs(
         runs[lane / N].pack.lane[lane % N] = value;
 }
 
-
 // Loads `count` elements, from 1 to N, that are `stride` apart.
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_load_run(thread mslgen_pack<T, N> &pack, device const Stored *from, Index at,
@@ -433,7 +432,6 @@ kernel void softmax_f32_short(
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(y, block.offsets[1] + top * block.length, y_tile, count, member.x, members.x);
-
 }
 
 struct softmax_f32_long_block {
@@ -539,7 +537,6 @@ kernel void softmax_f32_long(
             }
         }
     }
-
 }
 
 struct softmax_f32_strided_block {
@@ -653,7 +650,6 @@ kernel void softmax_f32_strided(
             }
         }
     }
-
 }
 
 struct softmax_f32_wide_block {
@@ -770,7 +766,6 @@ kernel void softmax_f32_wide(
             }
         }
     }
-
 }
 
 static inline void softmax_f16_fold1(half x, float peak, float exp_sum, thread float &peak_new, thread float &exp_sum_new) {
@@ -940,7 +935,6 @@ kernel void softmax_f16_short(
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(y, block.offsets[1] + top * block.length, y_tile, count, member.x, members.x);
-
 }
 
 struct softmax_f16_long_block {
@@ -1046,7 +1040,6 @@ kernel void softmax_f16_long(
             }
         }
     }
-
 }
 
 struct softmax_f16_strided_block {
@@ -1160,7 +1153,6 @@ kernel void softmax_f16_strided(
             }
         }
     }
-
 }
 
 struct softmax_f16_wide_block {
@@ -1277,7 +1269,6 @@ kernel void softmax_f16_wide(
             }
         }
     }
-
 }
 
 static inline void softmax_bf16_fold1(bfloat x, float peak, float exp_sum, thread float &peak_new, thread float &exp_sum_new) {
@@ -1447,7 +1438,6 @@ kernel void softmax_bf16_short(
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(y, block.offsets[1] + top * block.length, y_tile, count, member.x, members.x);
-
 }
 
 struct softmax_bf16_long_block {
@@ -1553,7 +1543,6 @@ kernel void softmax_bf16_long(
             }
         }
     }
-
 }
 
 struct softmax_bf16_strided_block {
@@ -1667,7 +1656,6 @@ kernel void softmax_bf16_strided(
             }
         }
     }
-
 }
 
 struct softmax_bf16_wide_block {
@@ -1784,5 +1772,4 @@ kernel void softmax_bf16_wide(
             }
         }
     }
-
 }

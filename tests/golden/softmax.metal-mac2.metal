@@ -152,7 +152,6 @@ static inline void mslgen_fetch_runs(
         runs[lane / N].pack.lane[lane % N] = value;
 }
 
-
 // Loads `count` elements, from 1 to N, that are `stride` apart.
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_load_run(thread mslgen_pack<T, N> &pack, device const Stored *from, Index at,
@@ -430,7 +429,6 @@ kernel void softmax_f32_short(
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(y, block.offsets[1] + top * block.length, y_tile, count, member.x, members.x);
-
 }
 
 struct softmax_f32_long_block {
@@ -536,7 +534,6 @@ kernel void softmax_f32_long(
             }
         }
     }
-
 }
 
 struct softmax_f32_strided_block {
@@ -650,7 +647,6 @@ kernel void softmax_f32_strided(
             }
         }
     }
-
 }
 
 struct softmax_f32_wide_block {
@@ -767,7 +763,6 @@ kernel void softmax_f32_wide(
             }
         }
     }
-
 }
 
 static inline void softmax_f16_fold1(half x, float peak, float exp_sum, thread float &peak_new, thread float &exp_sum_new) {
@@ -937,7 +932,6 @@ kernel void softmax_f16_short(
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(y, block.offsets[1] + top * block.length, y_tile, count, member.x, members.x);
-
 }
 
 struct softmax_f16_long_block {
@@ -1043,7 +1037,6 @@ kernel void softmax_f16_long(
             }
         }
     }
-
 }
 
 struct softmax_f16_strided_block {
@@ -1157,7 +1150,6 @@ kernel void softmax_f16_strided(
             }
         }
     }
-
 }
 
 struct softmax_f16_wide_block {
@@ -1274,7 +1266,6 @@ kernel void softmax_f16_wide(
             }
         }
     }
-
 }
 
 static inline void softmax_bf16_fold1(ushort x, float peak, float exp_sum, thread float &peak_new, thread float &exp_sum_new) {
@@ -1444,7 +1435,6 @@ kernel void softmax_bf16_short(
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     mslgen_drain_tile(y, block.offsets[1] + top * block.length, y_tile, count, member.x, members.x);
-
 }
 
 struct softmax_bf16_long_block {
@@ -1550,7 +1540,6 @@ kernel void softmax_bf16_long(
             }
         }
     }
-
 }
 
 struct softmax_bf16_strided_block {
@@ -1664,7 +1653,6 @@ kernel void softmax_bf16_strided(
             }
         }
     }
-
 }
 
 struct softmax_bf16_wide_block {
@@ -1781,5 +1769,4 @@ kernel void softmax_bf16_wide(
             }
         }
     }
-
 }
