@@ -86,8 +86,7 @@ static void write_ops(FILE *out, Type type) {
     const char *name = type_name(type);
     for (Op op = 0; op < OP_END; op++) {
         const mslgen_op_info *info = &op_table[op].info;
-        if (op_has(op, HIDDEN) || op == OP_WHERE || !type_in(type, info->types) ||
-            strcmp(info->group, "rows") == 0 || strcmp(info->group, "matrices") == 0)
+        if (op_has(op, HIDDEN | NOT_ELEMENTWISE) || op == OP_WHERE || !type_in(type, info->types))
             continue;
         fprintf(out, " + f32(%s(%s(", op_table[op].rule == RULE_TEST ? "bool" : name, info->name);
         for (int i = 0; i < info->arity; i++)

@@ -42,11 +42,10 @@ static void write_operand(Writer *w, Type type) {
 }
 
 static bool has_one_answer(Op op, Type type) {
-    const char *group = op_table[op].info.group;
     bool open = op == OP_FMIN || op == OP_FMAX || op == OP_SIGNBIT || op == OP_COPYSIGN ||
                 op == OP_NEXTAFTER || op_table[op].ulp > 0.5;
-    return !op_has(op, HIDDEN) && strcmp(group, "rows") != 0 && strcmp(group, "matrices") != 0 &&
-           type_in(type, op_table[op].info.types) && !(open && type_in(type, FLOATS));
+    return !op_has(op, HIDDEN | NOT_ELEMENTWISE) && type_in(type, op_table[op].info.types) &&
+           !(open && type_in(type, FLOATS));
 }
 
 static void write_statement(Writer *w, TypeSet types) {
@@ -112,6 +111,13 @@ typedef struct View {
 } View;
 
 static size_t bytes_of(const View *view) { return view->length * type_bits(view->arg.type) / 8; }
+
+static uint8_t *copy_of(const View *view) {
+    size_t size = bytes_of(view);
+    if (!size)
+        fail_msg("a view has no memory");
+    return memcpy(malloc(size), view->data, size);
+}
 
 static int64_t element_count(const mslgen_shape *shape) {
     int64_t count = 1;
@@ -220,7 +226,7 @@ static void run(const Runner *runner, const View *views, uint8_t **results) {
     mslgen_launch(runner->program, args, signature->param_count, NULL, &error);
     for (size_t i = 0; i < signature->param_count; i++) {
         size_t size = bytes_of(&views[i]);
-        results[i] = memcpy(malloc(size), views[i].data, size);
+        results[i] = copy_of(&views[i]);
         if (args[i].buffer)
             mslgen_buffer_read(args[i].buffer, 0, results[i], size, &error);
         mslgen_buffer_free(args[i].buffer);
@@ -233,8 +239,8 @@ static void expect(const Runner *cpu, const View *views, const mslgen_shape *sha
                    uint8_t **want) {
     const mslgen_signature *signature = mslgen_program_signature(cpu->program);
     int64_t count = element_count(shape);
-    View dense[MOST_PARAMS];
-    uint8_t *results[MOST_PARAMS];
+    View dense[MOST_PARAMS] = {0};
+    uint8_t *results[MOST_PARAMS] = {0};
     for (size_t p = 0; p < signature->param_count; p++) {
         Type type = views[p].arg.type;
         dense[p] = (View){{type, .rank = 1, .value = views[p].arg.value}, {count}};
@@ -247,7 +253,7 @@ static void expect(const Runner *cpu, const View *views, const mslgen_shape *sha
     run(cpu, dense, results);
     for (size_t p = 0; p < signature->param_count; p++) {
         Type type = views[p].arg.type;
-        want[p] = memcpy(malloc(bytes_of(&views[p])), views[p].data, bytes_of(&views[p]));
+        want[p] = copy_of(&views[p]);
         for (int64_t i = 0; i < count; i++)
             mslgen_set_element(type, want[p], place_in(&views[p], shape, i),
                                mslgen_get_element(type, results[p], i));

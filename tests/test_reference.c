@@ -7,7 +7,6 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 #define N MPFR_RNDN
 
@@ -196,8 +195,7 @@ static void exact_float(Op op, mpfr_t r, mpfr_t x, mpfr_t y, mpfr_t z) {
 static bool is_arithmetic(Op op, Type type) {
     TypeRule rule = op_table[op].rule;
     return (rule == RULE_SAME || rule == RULE_TEST) && op_arity(op) && op != OP_NEXTAFTER &&
-           type_in(type, op_table[op].info.types) && strcmp(op_table[op].info.group, "rows") != 0 &&
-           strcmp(op_table[op].info.group, "matrices") != 0;
+           type_in(type, op_table[op].info.types) && !op_has(op, NOT_ELEMENTWISE);
 }
 
 // How far the result may be from `exact`, in ulps. What is lost before the one rounding is a few

@@ -139,8 +139,7 @@ static void add_sweep(Plan *plan, const mslgen_op_info *op, mslgen_type type, ms
                 "let got = f64(%s); let want = f64(%s); let rounded = f64(%s(want))\n"
                 "let allowance = f64(%s); let skipped = %s\n",
                 check.expression, call_text(op, (const char *[]){"x", "y", NULL}), name,
-                allowance ? allowance : "0",
-                reads_sign(op->name) && type != MSLGEN_F32 ? "isnan(y)" : truth(false));
+                allowance ? allowance : "0", reads_sign(op->name) ? "isnan(y)" : truth(false));
     const char *constants = text_of(
         "let bound = f64(%s); let largest = f64(%s); let smallest_normal = f64(0x1p%d)\n"
         "let mantissa_bits = u64(%d); let free_zero_sign = %s; let never_nan = %s; let fast = %s\n",
