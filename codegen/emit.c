@@ -124,13 +124,13 @@ void emit_choices(Arena *arena, Emission *emission, const mslgen_module *module,
                    options->prefix);
     arena->most_bytes = MOST_EMIT_BYTES;
     Table names = {0};
-    const Definition *last_emitted = NULL;
+    bool has_one = false; // whether the kernel at hand has an instance yet
     for (size_t i = 0; i < choices.count; i++) {
         job.choice = choices.items[i];
         const Definition *kernel = job.choice.kernel;
         bool has_more = i + 1 < choices.count && choices.items[i + 1].kernel == kernel;
-        job.may_skip =
-            job.choice.optional && (has_more || (last_emitted && last_emitted == kernel));
+        has_one = has_one && choices.items[i - 1].kernel == kernel;
+        job.may_skip = job.choice.optional && (has_more || has_one);
         bool supported = check_or_skip(&job);
         if (job.ops > MOST_EMITTED_OPS)
             source_fail(arena, kernel->source, kernel->at, MSLGEN_INVALID_SOURCE,
@@ -144,7 +144,7 @@ void emit_choices(Arena *arena, Emission *emission, const mslgen_module *module,
             source_fail(arena, kernel->source, kernel->at, MSLGEN_INVALID_SOURCE,
                         "two instances would be named %s; rename one kernel", emitted->info.name);
         PUSH(arena, emission->instances, emitted);
-        last_emitted = kernel;
+        has_one = true;
     }
 
     Text head = {.arena = arena};

@@ -10,10 +10,13 @@ FUZZERS := $(patsubst tests/fuzz/%.c,%,$(sort $(wildcard tests/fuzz/*.c)))
 
 fuzz: $(addprefix fuzz-,$(FUZZERS)) ## fuzz the kernel parser and the tensor reader, 10 minutes each
 
+# Tracing comparisons would halve the rate, and the dictionaries hold what it would find.
+FUZZ_CFLAGS = $(SANITIZE)address,undefined,fuzzer-no-link -fno-sanitize-coverage=trace-cmp \
+              -DARENA_LARGEST_SHARED=0
+
 fuzz-%: $(BUILD)/mslgen
-	@$(MAKE) --no-print-directory BUILD=$(FUZZ) CC="$(FUZZ_CC)" \
-	    CFLAGS="$(SANITIZE)address,undefined,fuzzer-no-link" \
-	    CPPFLAGS="$(CPPFLAGS) -DARENA_LARGEST_SHARED=0" $(FUZZ)/$*-fuzzer
+	@$(MAKE) --no-print-directory BUILD=$(FUZZ) CC="$(FUZZ_CC)" CFLAGS="$(FUZZ_CFLAGS)" \
+	    $(FUZZ)/$*-fuzzer
 	@sh tests/fuzz/seed.sh $* $(FUZZ)/$*-corpus $<
 	$(FUZZ)/$*-fuzzer $(FUZZ)/$*-corpus -dict=$(FUZZ)/$*-corpus.dict -artifact_prefix=$(FUZZ)/$*- \
 	    -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -timeout=30 -verbosity=0 -print_final_stats=1

@@ -1,5 +1,5 @@
 // Fuzzes the parser through to emission. The input is plain kernel text, tried as a file and as a
-// bare body. Its length picks the options, so that any kernel file is a seed.
+// bare body. A hash of it picks the target and options, so that any kernel file is a seed.
 #include "mslgen.h"
 
 #include <stdio.h>
@@ -39,9 +39,10 @@ static void check_source(const mslgen_source_info *info) {
 }
 
 // Returns whether it was emitted.
-static bool emit(const mslgen_module *module, mslgen_emit_options options, bool with_header) {
+static bool emit(const mslgen_module *module, const mslgen_emit_options *options,
+                 bool with_header) {
     mslgen_error *error = NULL;
-    mslgen_source *source = mslgen_emit(module, &options, &error);
+    mslgen_source *source = mslgen_emit(module, options, &error);
     check_refusal(source, error);
     if (!source)
         return false;
@@ -57,6 +58,9 @@ static bool emit(const mslgen_module *module, mslgen_emit_options options, bool 
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    size_t pick = 0;
+    for (size_t i = 0; i < size; i++)
+        pick = pick * 31 + data[i];
     for (int body = 0; body < 2 && size; body++) {
         mslgen_error *error = NULL;
         mslgen_parse_options how = {.length = size, .body = body};
@@ -66,21 +70,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             continue;
         // Each type parameter gets one type, as thousands of instances would find nothing more.
         mslgen_binding binding = {0};
-        mslgen_emit_options options = {.kernel = {.bindings = &binding,
+        mslgen_emit_options options = {.target = targets[pick % COUNT(targets)],
+                                       .dump = pick % 13 ? NULL : "lower",
+                                       .kernel = {.bindings = &binding,
                                                   .binding_count = 1,
-                                                  .math = size % 5 ? MSLGEN_PRECISE : MSLGEN_FAST,
-                                                  .stepwise = size % 7 == 0,
-                                                  .force_library = size % 11 == 0}};
+                                                  .math = pick % 5 ? MSLGEN_PRECISE : MSLGEN_FAST,
+                                                  .stepwise = pick % 7 == 0,
+                                                  .force_library = pick % 11 == 0}};
         bool emitted = false;
         for (size_t i = 0; i < MSLGEN_F4E2M1 && !emitted; i++) {
-            binding.type = (mslgen_type)(1 + (size + i) % MSLGEN_F4E2M1);
-            options.target = targets[size % COUNT(targets)];
-            emitted = emit(module, options, size % 17 == 0);
-        }
-        options.dump = size % 13 ? NULL : "lower";
-        for (size_t i = 1; i < COUNT(targets) && emitted; i++) {
-            options.target = targets[(size + i) % COUNT(targets)];
-            emit(module, options, false);
+            binding.type = (mslgen_type)(1 + (pick + i) % MSLGEN_F4E2M1);
+            emitted = emit(module, &options, !options.dump && pick % 17 == 0);
         }
         mslgen_module_free(module);
     }
