@@ -74,8 +74,8 @@ static const char *choose_spelling(Names *names, Span mark) {
         text_add(&wish, "_");
 
     const char *spelling = wish.data;
-    for (uint32_t *wished; *(wished = table_slot(arena, &names->taken, span_of(spelling)));) {
-        wished = table_slot(arena, &names->taken, span_of(wish.data));
+    while (table_get(&names->taken, span_of(spelling))) {
+        uint32_t *wished = table_slot(arena, &names->taken, span_of(wish.data));
         spelling = arena_format(arena, "%s%s%u", wish.data,
                                 wish.data[wish.length - 1] == '_' ? "" : "_", ++*wished);
     }

@@ -128,6 +128,8 @@ static bool read_request(Request *request, const mslgen_program *program, const 
                          mslgen_error **error) {
     if (!present(program, "program", error) || !present(args, "args", error))
         return false;
+    request->program = program;
+    request->scratch = NULL;
     const mslgen_signature *signature = program->instance->info.signature;
     if (arg_count != signature->param_count)
         return fail(error, MSLGEN_INVALID_ARGUMENT, "kernel '%s' takes %zu arguments, not %zu",
@@ -136,8 +138,6 @@ static bool read_request(Request *request, const mslgen_program *program, const 
     int axis = options ? options->axis : 0;
     if (rows > MSLGEN_ALL_AXES || (axis && rows != MSLGEN_GIVEN_AXIS))
         return fail(error, MSLGEN_INVALID_ARGUMENT, "'axis' needs 'rows' to be MSLGEN_GIVEN_AXIS");
-    request->program = program;
-    request->scratch = NULL;
     memset(&request->dispatch, 0, offsetof(mslgen_dispatch, buffers));
     request->dispatch.has_axis = rows == MSLGEN_GIVEN_AXIS;
     request->dispatch.all_axes = rows == MSLGEN_ALL_AXES;
