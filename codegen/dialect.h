@@ -60,6 +60,8 @@ typedef struct Dialect {
     const Word *own_words; // more of them, where `words` is a whole family's
     const char *reserved;  // names to avoid beyond C++'s own, with a space on each side
 
+    const struct Matrices *matrices; // its matrix units, if it has any
+
     bool addressed;      // an entry is given pointers, not buffers and offsets
     size_t most_tensors; // 0 for no limit of its own
     uint32_t access_bytes, group_threads;

@@ -107,6 +107,12 @@ Kernel lower(Unit *unit, const Kernel *kernel, mslgen_math math) {
             continue;
         for (int i = 0; i < 3; i++)
             node.args[i] = lowered[node.args[i]];
+        // A planner gives each element its scale.
+        if (node.op == OP_SCALED) {
+            node.op = OP_MUL;
+            for (int i = 0; i < 2; i++)
+                node.args[i] = lower_cast(unit, &result.graph, node.args[i], MSLGEN_F32, math);
+        }
         if (op_arity(node.op))
             node.detail = grade_of(unit, node.op, math, delicate[id]);
         lowered[id] = node.op == OP_CAST

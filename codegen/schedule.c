@@ -10,6 +10,8 @@ static_assert((int)MOST_TENSORS == plan_most_tensors && MSLGEN_MAX_RANK == plan_
 static const Schedule *const schedules[FAMILY_END] = {
     [FAMILY_MAP] = &map_schedule,
     [FAMILY_ROWS] = &rows_schedule,
+    [FAMILY_SCALED] = &scaled_schedule,
+    [FAMILY_MATMUL] = &matmul_schedule,
     [FAMILY_SORT] = &sort_schedule,
 };
 

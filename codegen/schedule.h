@@ -40,6 +40,7 @@ typedef struct Schedule {
 
 extern const Schedule map_schedule;
 extern const Schedule rows_schedule;
+extern const Schedule scaled_schedule, matmul_schedule;
 extern const Schedule sort_schedule;
 
 // Picks the schedule of a widened kernel, and fills in all that needs no target.

@@ -3,6 +3,7 @@
 #include "codegen/dialect.h"
 
 extern const Dialect metal_dialect, cuda_dialect, hip_dialect;
+extern const struct Matrices metal_matrices, cuda_matrices;
 
 // What HIP has taken over from CUDA: C's math library, the intrinsics and the words.
 extern const Spelling cuda_family_ops[];

@@ -131,6 +131,19 @@ uint32_t *count_uses(Arena *arena, const Kernel *kernel) {
     return uses;
 }
 
+bool *find_elementwise(Arena *arena, const Kernel *kernel) {
+    bool *needed = NEW(arena, bool, kernel->graph.nodes.count);
+    for (size_t i = 0; i < kernel->param_count; i++)
+        needed[kernel->params[i].result] = true;
+    for (NodeId id = (NodeId)kernel->graph.nodes.count - 1; id > 0; id--) {
+        Node node = node_at(&kernel->graph, id);
+        for (int i = 0; i < 3 && needed[id] && !op_has(node.op, MULTIPLIES | SCALES); i++)
+            needed[node.args[i]] = true;
+    }
+    needed[0] = false;
+    return needed;
+}
+
 Family kernel_family(Arena *arena, const Kernel *kernel) {
     const uint32_t *uses = count_uses(arena, kernel);
     unsigned flags = 0;

@@ -60,7 +60,10 @@ Kernel kernel_shell(Arena *arena, const Kernel *kernel);
 // How often each node is used on the way to a result. The dead ones have 0.
 uint32_t *count_uses(Arena *arena, const Kernel *kernel);
 
-// What a kernel holds besides elementwise ops. Any but the first may hold `scaled` too.
+// Marks the nodes that are needed element by element: not what only a matmul or `scaled` reads.
+bool *find_elementwise(Arena *arena, const Kernel *kernel);
+
+// What a kernel holds besides elementwise ops. The last may hold `scaled` too.
 typedef enum Family {
     FAMILY_MAP,
     FAMILY_SCALED,

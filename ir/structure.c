@@ -99,14 +99,19 @@ Value make_structured_op(Typer *typer, Op op, const Value *args, Span spelling) 
     Node node = (op_table[op].rule == RULE_MATRIX ? make_matrix_node
                                                   : make_row_node)(typer, op, args, spelling);
     NodeId id = graph_add(typer->graph, node);
+    typer->has_scaled |= op == OP_SCALED;
+    if (!typer->centre && op != OP_SCALED)
+        typer->centre = id;
+    Op centre = node_at(typer->graph, typer->centre).op;
+    if (typer->has_scaled && op_has(centre, REDUCES | SORTS))
+        refuse(typer, "scaled cannot share a kernel with %s; split the kernel, and dequantise first",
+               op_name(centre));
     if (op == OP_SCALED)
         return (Value){id};
-    if (!typer->centre)
-        typer->centre = id;
     if (!may_share_kernel(typer->graph, typer->centre, id))
         refuse(typer,
                "%s cannot join the %s before it: a kernel holds reductions, or sorts of one key, "
                "or one matmul; split the kernel",
-               op_name(op), op_name(node_at(typer->graph, typer->centre).op));
+               op_name(op), op_name(centre));
     return (Value){id};
 }

@@ -52,6 +52,8 @@ static inline int type_bits(Type type) { return type_table[type].bits; }
 // Of a variable that holds one element.
 static inline int type_bytes(Type type) { return (type_bits(type) + 7) / 8; }
 static inline uint64_t type_mask(Type type) { return UINT64_MAX >> (64 - type_bits(type)); }
+// How many elements share a block scale of this type.
+static inline int scale_block(Type type) { return type == MSLGEN_F8E8M0 ? 32 : 16; }
 
 // MSLGEN_NO_TYPE if there is none of that name.
 Type type_named(Span name);

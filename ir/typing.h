@@ -23,6 +23,7 @@ typedef struct Typer {
     size_t ops;           // so far, against the limit
     const Kernel *kernel; // as far as it is known
     NodeId centre;        // its first reduction, sort or matmul
+    bool has_scaled;
     LIST(struct Loose) loose;
     LIST(uint32_t) unsettled;
 } Typer;

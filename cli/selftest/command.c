@@ -92,6 +92,9 @@ static Words ops_named(Words names) {
     add_word(&known, "cast");
     add_word(&known, "bitcast");
     add_reduction_names(&known);
+    add_word(&known, "matmul");
+    add_word(&known, "matmul_t");
+    add_word(&known, "scaled");
     for (size_t i = 0; i < SORT_OPS; i++)
         add_word(&known, sort_ops[i]);
     for (size_t i = 0; mslgen_describe_op(i); i++)
@@ -158,6 +161,7 @@ int selftest_command(int argc, char **argv) {
         plan_elementwise(&plan);
         plan_reductions(&plan);
         plan_sorts(&plan);
+        plan_matrices(&plan);
     }
     if (!plan.tasks)
         die(STATUS_FAULT, "there is nothing to test: %s has no check for these ops and types",

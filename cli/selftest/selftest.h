@@ -100,6 +100,7 @@ void plan_elementwise(Plan *plan);
 void add_reduction_names(Words *names);
 void plan_reductions(Plan *plan);
 void plan_sorts(Plan *plan);
+void plan_matrices(Plan *plan);
 void plan_exhaustive(Plan *plan);
 // Prints Markdown. Returns whether everything passed.
 bool print_report(const Plan *plan);

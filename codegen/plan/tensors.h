@@ -113,6 +113,36 @@ static inline bool plan_full_shape(const plan_kernel *kernel, const mslgen_view 
     return true;
 }
 
+// A tensor, and any that holds a scale for each block of its last axis.
+typedef struct plan_operand {
+    int values, scales, block; // 0 for a block if there are no scales
+} plan_operand;
+
+static inline plan_operand plan_operand_of(uint32_t code) {
+    plan_operand operand = {(int)(code & 255), (int)(code >> 8 & 255), (int)(code >> 16)};
+    return operand;
+}
+
+static inline bool plan_check_scales(const mslgen_view *views, plan_operand operand,
+                                     mslgen_dispatch *dispatch) {
+    const mslgen_view *values = &views[operand.values], *scales = &views[operand.scales];
+    if (!plan_check_shape(views, operand.values, dispatch) ||
+        !plan_check_shape(views, operand.scales, dispatch))
+        return false;
+    int last = values->rank - 1;
+    bool fits = last >= 0 && scales->rank == values->rank &&
+                values->shape[last] % operand.block == 0 &&
+                values->shape[last] / operand.block == scales->shape[last];
+    for (int axis = 0; fits && axis < last; axis++)
+        fits = values->shape[axis] == scales->shape[axis];
+    return fits || plan_fail(dispatch, operand.values, operand.scales,
+                             operand.block == 32
+                                 ? "block scaling takes [.., K] and f8e8m0 scales of [.., K / 32], "
+                                   "where K is a multiple of 32"
+                                 : "block scaling takes [.., K] and f8e4m3 scales of [.., K / 16], "
+                                   "where K is a multiple of 16");
+}
+
 // Whether two elements may share a place: each axis must step over all those that step less.
 static inline bool plan_overlaps_itself(const mslgen_view *view) {
     for (int axis = 0; axis < view->rank && view->strides; axis++) {

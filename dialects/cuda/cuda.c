@@ -82,6 +82,7 @@ const Dialect cuda_dialect = {
     .words = cuda_family_words,
     .own_words = words,
     .reserved = cuda_family_reserved,
+    .matrices = &cuda_matrices,
     .addressed = true,
     .access_bytes = 16,
     .group_threads = 128,

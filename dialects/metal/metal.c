@@ -169,6 +169,7 @@ const Dialect metal_dialect = {
     .reserved = " bfloat compute constant device fragment half kernel llong metal object_data quad"
                 " ray_data thread threadgroup threadgroup_imageblock uchar uint ullong ulong ushort"
                 " vertex ",
+    .matrices = &metal_matrices,
     .most_tensors = 30, // of 31 buffers, one is the block
     .access_bytes = 16,
     .group_threads = 256,

@@ -12,6 +12,9 @@ typedef struct CpuJob {
     mslgen_launch_options options;
 } CpuJob;
 
+// Runs a CpuJob that has a matrix product or `scaled`.
+void cpu_matrices(Arena *arena, void *data);
+
 bool cpu_run(CpuJob *job, mslgen_error **error);
 // Runs a CpuJob whose kernel sorts.
 void cpu_sort(Arena *arena, void *data);

@@ -1,0 +1,292 @@
+// Plans a matrix product. Its space has N first, then M, then the batch axes. The epilogue's
+// tensors step through that as in any elementwise kernel, and so do the operands, in four more
+// columns of the layout, each with a step along K besides.
+#pragma once
+
+#include "codegen/plan/tensors.h"
+
+// The entries. A kernel may lack those from some point on.
+enum {
+    plan_matmul_row,
+    plan_matmul_rows,
+    plan_matmul_tiled,
+    plan_matmul_row_turned,
+    plan_matmul_rows_turned,
+    plan_matmul_tiled_turned,
+    plan_matmul_both_turned
+};
+
+// Places in plan_kernel.tuning. The first two hold the operands, as plan_operand has them.
+enum {
+    plan_matmul_transposed = 2,
+    plan_matmul_epilogue, // two places, with a bit for each tensor that the epilogue has
+    plan_matmul_entries = plan_matmul_epilogue + 2,
+    plan_matmul_tall,
+    plan_matmul_wide,
+    plan_matmul_threads,
+    plan_matmul_terms,      // that a thread of the row entry takes at once
+    plan_matmul_turned_span // the columns of a thread in a skinny, turned entry
+};
+
+enum { plan_matmul_most_rows = 8, plan_matmul_span = 4, plan_matmul_skinny_threads = 256 };
+
+static inline bool plan_matmul_in_epilogue(const plan_kernel *kernel, int tensor) {
+    return kernel->tuning[plan_matmul_epilogue + tensor / 32] >> tensor % 32 & 1;
+}
+
+// The axis of an operand that runs along K, and the other one.
+static inline int plan_matmul_axis(const plan_kernel *kernel, const mslgen_view *view, int side,
+                                   bool inner) {
+    bool inner_is_last = side == 0 || kernel->tuning[plan_matmul_transposed];
+    return view->rank - (inner == inner_is_last ? 1 : 2);
+}
+
+static inline bool plan_matmul_fits(const plan_kernel *kernel, const mslgen_view *views, int tensor,
+                                    const plan_shape *shape, const int *owners,
+                                    mslgen_dispatch *dispatch) {
+    const mslgen_view *view = &views[tensor];
+    bool writes = kernel->tensors[tensor].writes;
+    if (!plan_check_shape(views, tensor, dispatch))
+        return false;
+    for (int axis = 0; axis < plan_most_rank; axis++) {
+        int64_t size = axis < view->rank ? view->shape[view->rank - 1 - axis] : 1;
+        if (size != (axis < shape->rank ? shape->sizes[axis] : 1) && (writes || size != 1))
+            return plan_fail(dispatch, tensor, axis < shape->rank ? owners[axis] : -1,
+                             writes ? "a tensor that is written must have the product's shape, "
+                                      "[.., M, N]"
+                                    : "a tensor that meets a product must broadcast to its shape, "
+                                      "[.., M, N]");
+    }
+    return true;
+}
+
+// The product's shape, last axis first. The outputs are held to it too if asked.
+static inline bool plan_matmul_shape(const plan_kernel *kernel, const mslgen_view *views,
+                                     bool with_outputs, plan_shape *shape,
+                                     mslgen_dispatch *dispatch) {
+    int owners[plan_most_rank];
+    int64_t depths[2], sizes[plan_most_rank];
+    shape->rank = 0;
+    for (int side = 0; side < 2; side++) {
+        plan_operand operand = plan_operand_of(kernel->tuning[side]);
+        const mslgen_view *view = &views[operand.values];
+        if (!plan_check_shape(views, operand.values, dispatch))
+            return false;
+        if (view->rank < 2)
+            return plan_fail(dispatch, operand.values, -1,
+                             "a matrix needs rank 2 or more; give a vector an axis of size 1");
+        if (operand.block && !plan_check_scales(views, operand, dispatch))
+            return false;
+        depths[side] = view->shape[plan_matmul_axis(kernel, view, side, true)];
+        memcpy(sizes, view->shape, (size_t)view->rank * sizeof *sizes);
+        sizes[view->rank - 2 + side] = view->shape[plan_matmul_axis(kernel, view, side, false)];
+        sizes[view->rank - 1 - side] = 1;
+        if (!plan_broadcast(shape, owners, sizes, view->rank, operand.values, dispatch))
+            return plan_fail(dispatch, dispatch->culprits[0], operand.values,
+                             "the batch axes, all but the last two, do not broadcast");
+    }
+    owners[1] = plan_operand_of(kernel->tuning[0]).values;
+    if (depths[0] != depths[1])
+        return plan_fail(dispatch, owners[1], plan_operand_of(kernel->tuning[1]).values,
+                         kernel->tuning[plan_matmul_transposed]
+                             ? "the inner sizes differ: matmul_t takes [.., M, K] and [.., N, K]; "
+                               "for [.., K, N] use matmul"
+                             : "the inner sizes differ: matmul takes [.., M, K] and [.., K, N]; "
+                               "for [.., N, K] use matmul_t");
+    for (int t = 0; t < kernel->tensor_count; t++)
+        if (plan_matmul_in_epilogue(kernel, t) && (with_outputs || kernel->tensors[t].reads) &&
+            !plan_matmul_fits(kernel, views, t, shape, owners, dispatch))
+            return false;
+    return true;
+}
+
+static inline bool plan_matmul_check(const plan_kernel *kernel, const mslgen_view *views,
+                                     plan_shape *shape, plan_extent *extents,
+                                     mslgen_dispatch *dispatch) {
+    if (!plan_matmul_shape(kernel, views, true, shape, dispatch) ||
+        !plan_check_tensors(kernel, views, extents, dispatch))
+        return false;
+    for (int t = 0; t < kernel->tensor_count; t++)
+        if (kernel->tensors[t].writes && extents[t].count &&
+            shape->sizes[0] % 8 * kernel->tensors[t].bits % 8)
+            return plan_fail(dispatch, t, -1,
+                             "each row of a product with 4- or 6-bit elements must fill whole "
+                             "bytes; pad N, or cast in a kernel of its own");
+    return true;
+}
+
+typedef struct plan_matmul_job {
+    plan_layout layout;
+    int columns; // of the layout
+    int64_t depth, steps[4];
+    bool packs; // an output has 4- or 6-bit elements
+    bool swapped;
+} plan_matmul_job;
+
+static inline void plan_matmul_add_column(const plan_kernel *kernel, const mslgen_view *views,
+                                          const plan_extent *extents, int tensor,
+                                          plan_matmul_job *job, mslgen_dispatch *dispatch) {
+    int rank = views[tensor].rank, column = job->columns++;
+    for (int axis = 0; axis < job->layout.rank; axis++)
+        job->layout.strides[axis][column] =
+            axis < rank ? extents[tensor].strides[rank - 1 - axis] : 0;
+    job->layout.offsets[column] = plan_bind(kernel, views, tensor, &extents[tensor], dispatch);
+}
+
+static inline void plan_matmul_lay_out(const plan_kernel *kernel, const mslgen_view *views,
+                                       const plan_extent *extents, const plan_shape *shape,
+                                       plan_matmul_job *job, mslgen_dispatch *dispatch) {
+    job->layout.rank = shape->rank;
+    memcpy(job->layout.sizes, shape->sizes, (size_t)shape->rank * sizeof *shape->sizes);
+    job->columns = 0;
+    job->packs = job->swapped = false;
+    for (int t = 0; t < kernel->tensor_count; t++) {
+        job->packs |= kernel->tensors[t].writes && kernel->tensors[t].bits < 8;
+        if (plan_matmul_in_epilogue(kernel, t))
+            plan_matmul_add_column(kernel, views, extents, t, job, dispatch);
+    }
+    // An operand with no scales stands in for them.
+    for (int i = 0; i < 4; i++) {
+        int side = i % 2, column = job->columns;
+        plan_operand operand = plan_operand_of(kernel->tuning[side]);
+        int t = i >= 2 && operand.block ? operand.scales : operand.values;
+        int inner = plan_matmul_axis(kernel, &views[t], side, true);
+        plan_matmul_add_column(kernel, views, extents, t, job, dispatch);
+        job->layout.strides[side][column] = 0;
+        job->layout.strides[1 - side][column] =
+            extents[t].strides[plan_matmul_axis(kernel, &views[t], side, false)];
+        job->steps[i] = extents[t].strides[inner];
+        if (i == 0)
+            job->depth = views[t].shape[inner];
+    }
+}
+
+// Merges each batch axis into the axis before it where it can, even into M: many rows by one
+// matrix are one product, however they are grouped.
+static inline void plan_matmul_merge(plan_matmul_job *job) {
+    plan_layout *layout = &job->layout;
+    int kept = 1;
+    for (int axis = 2; axis < layout->rank; axis++) {
+        bool is_shared = !layout->strides[axis][job->columns - 3] &&
+                         !layout->strides[axis][job->columns - 1];
+        bool merges = true;
+        for (int t = 0; t < job->columns; t++)
+            merges &= (uint64_t)layout->strides[axis][t] ==
+                      (uint64_t)layout->strides[kept][t] * (uint64_t)layout->sizes[kept];
+        if (merges || layout->sizes[axis] == 1)
+            layout->sizes[kept] *= layout->sizes[axis];
+        else
+            plan_swap_axes(layout, job->columns,
+                           layout->sizes[kept] == 1 && is_shared ? kept : ++kept, axis);
+    }
+    layout->rank = kept + 1;
+}
+
+// Whether an operand's neighbours in memory lie across its lines, not along K.
+static inline bool plan_matmul_is_turned(const plan_matmul_job *job, int side) {
+    return job->steps[side] != 1 && job->layout.strides[1 - side][job->columns - 4 + side] == 1;
+}
+
+// Computes the transpose of the product instead, from the operands the other way round.
+static inline void plan_matmul_swap(plan_matmul_job *job) {
+    plan_layout *layout = &job->layout;
+    int left = job->columns - 4;
+    uint64_t offset = layout->offsets[left];
+    int64_t step = job->steps[0];
+    plan_swap_axes(layout, job->columns, 0, 1);
+    for (int axis = 0; axis < layout->rank; axis++) {
+        int64_t stride = layout->strides[axis][left];
+        layout->strides[axis][left] = layout->strides[axis][left + 1];
+        layout->strides[axis][left + 1] = stride;
+    }
+    layout->offsets[left] = layout->offsets[left + 1];
+    layout->offsets[left + 1] = offset;
+    job->steps[0] = job->steps[1];
+    job->steps[1] = step;
+    job->swapped = true;
+}
+
+static inline int plan_matmul_choose(const plan_kernel *kernel, plan_matmul_job *job) {
+    const int64_t *sizes = job->layout.sizes;
+    bool is_scaled =
+        plan_operand_of(kernel->tuning[0]).block || plan_operand_of(kernel->tuning[1]).block;
+    if (!is_scaled && !job->packs && sizes[1] > plan_matmul_most_rows &&
+        (sizes[0] <= plan_matmul_most_rows ||
+         (plan_matmul_is_turned(job, 0) && !plan_matmul_is_turned(job, 1))))
+        plan_matmul_swap(job);
+    // Only a thread of a tiled entry has whole bytes of a packed output.
+    int entry = job->packs || sizes[1] > plan_matmul_most_rows ? plan_matmul_tiled
+                : sizes[1] > 1                                 ? plan_matmul_rows
+                                                               : plan_matmul_row;
+    int turned = entry == plan_matmul_tiled && plan_matmul_is_turned(job, 0)
+                     ? plan_matmul_both_turned
+                     : entry + plan_matmul_row_turned;
+    return plan_matmul_is_turned(job, 1) && turned < (int)kernel->tuning[plan_matmul_entries]
+               ? turned
+               : entry;
+}
+
+// The base 2 logarithm of how many threads of a skinny entry share a column's terms: enough to
+// fill a GPU, while each has terms to add and a group's loads cover whole cache lines.
+static inline uint32_t plan_matmul_split(const plan_kernel *kernel, const plan_matmul_job *job,
+                                         bool turned, uint64_t column_count) {
+    uint64_t terms = turned || job->layout.sizes[1] > 1 ? 8 : kernel->tuning[plan_matmul_terms];
+    uint64_t owners = plan_groups_of(
+        column_count, turned ? kernel->tuning[plan_matmul_turned_span] : (uint32_t)plan_matmul_span);
+    uint32_t split = 0, least = turned ? 0 : 5, most = (turned ? 6 : 8);
+    while (split < most && terms << split < (uint64_t)job->depth &&
+           (split < least || owners << split < 1 << 17))
+        split++;
+    return split;
+}
+
+static inline bool plan_matmul(const plan_kernel *kernel, const mslgen_view *views,
+                               mslgen_dispatch *dispatch) {
+    plan_shape shape;
+    plan_extent extents[plan_most_tensors];
+    plan_matmul_job job;
+    plan_layout *layout = &job.layout;
+    if (dispatch->step || !plan_matmul_check(kernel, views, &shape, extents, dispatch))
+        return false;
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (!shape.sizes[axis])
+            return false;
+    plan_matmul_lay_out(kernel, views, extents, &shape, &job, dispatch);
+    plan_matmul_merge(&job);
+    int entry = plan_matmul_choose(kernel, &job);
+
+    uint64_t planes = 1;
+    for (int axis = 2; axis < layout->rank; axis++)
+        planes *= (uint64_t)layout->sizes[axis];
+    uint32_t tall = kernel->tuning[plan_matmul_tall], wide = kernel->tuning[plan_matmul_wide];
+    uint32_t threads = kernel->tuning[plan_matmul_threads], split = 0;
+    if (entry != plan_matmul_tiled && entry < plan_matmul_tiled_turned) {
+        bool turned = entry >= plan_matmul_row_turned;
+        split = plan_matmul_split(kernel, &job, turned, planes * (uint64_t)layout->sizes[0]);
+        threads = plan_matmul_skinny_threads;
+        wide = (threads >> split) *
+               (turned ? kernel->tuning[plan_matmul_turned_span] : (uint32_t)plan_matmul_span);
+    }
+    int64_t across = (int64_t)plan_groups_of((uint64_t)layout->sizes[0], wide);
+    int64_t down = (int64_t)plan_groups_of((uint64_t)layout->sizes[1], tall);
+    int64_t divisors[plan_most_rank];
+    memcpy(divisors, layout->sizes, (size_t)layout->rank * sizeof *divisors);
+    divisors[0] = down < across ? down : across;
+    divisors[1] = down < across ? across : down;
+    layout->count = planes * (uint64_t)(across * down);
+    uint64_t grid_rows = plan_groups_of(layout->count, 1 << 21);
+    if (grid_rows > 65535)
+        return plan_fail(dispatch, -1, -1, "the product has more tiles than a grid can hold");
+
+    plan_begin(kernel, entry, threads, plan_groups_of(layout->count, grid_rows), dispatch);
+    dispatch->groups[1] = (uint32_t)grid_rows;
+    plan_put_layout(layout, divisors, job.columns, 8, dispatch);
+    plan_put(dispatch, 8, (uint64_t)job.depth);
+    for (int i = 0; i < 4; i++)
+        plan_put(dispatch, 8, (uint64_t)job.steps[i]);
+    plan_put(dispatch, 8, (uint64_t)across);
+    plan_put(dispatch, 8, (uint64_t)down);
+    plan_put(dispatch, 4, split);
+    plan_put(dispatch, 4, job.swapped);
+    return plan_end(dispatch);
+}
