@@ -2,6 +2,7 @@
 // bare body. A hash of it picks the target and options, so that any kernel file is a seed.
 #include "mslgen.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -85,4 +86,61 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         mslgen_module_free(module);
     }
     return 0;
+}
+
+// ---- Mutating -----------------------------------------------------------------------------------
+
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
+
+#define ANY(array) ((array)[(size_t)rand_r(seed) % COUNT(array)])
+
+// A call or an operator around `word`.
+static void write_expression(char out[256], const char *word, unsigned *seed) {
+    static const char *const others[] = {"a",   "b",     "x",   "0",   "1",       "-1",   "0.5",
+                                         "255", "1e-40", "inf", "nan", "(a > b)", "-0.0", "64"};
+    static const char *const operators[] = {"+", "-", "*", "/", "//", "%", "**", "<<", "&", "=="};
+    static const char *const of_rows[] = {
+        "sum",         "prod",      "mean",   "amax",      "amin",      "any",
+        "all",         "argmax",    "argmin", "magnitude", "normalize", "softmax",
+        "log_softmax", "logsumexp", "sort",   "argsort",   "sort_desc", "argsort_desc"};
+    static const char *const of_pairs[] = {"dot", "matmul", "matmul_t", "scaled"};
+    const char *type = mslgen_describe_type((mslgen_type)(1 + rand_r(seed) % MSLGEN_F4E2M1))->name;
+    size_t op_count = 1;
+    while (mslgen_describe_op(op_count))
+        op_count++;
+    const mslgen_op_info *op = mslgen_describe_op((size_t)rand_r(seed) % op_count);
+    const char *second = ANY(others), *third = ANY(others);
+    switch (rand_r(seed) % 8) {
+    case 0: snprintf(out, 256, "%s(%s)", type, word); break;
+    case 1: snprintf(out, 256, "bitcast<%s>(%s)", type, word); break;
+    case 2: snprintf(out, 256, "%s(%s)", ANY(of_rows), word); break;
+    case 3: snprintf(out, 256, "%s(%s, %s)", ANY(of_pairs), word, second); break;
+    case 4: snprintf(out, 256, "(%s %s %s)", second, ANY(operators), word); break;
+    default:
+        snprintf(out, 256, "%s(%s%s%s%s%s)", op->name, word, op->arity > 1 ? ", " : "",
+                 op->arity > 1 ? second : "", op->arity > 2 ? ", " : "",
+                 op->arity > 2 ? third : "");
+    }
+}
+
+// Changing bytes seldom leaves text that parses. So every other mutation puts an expression around
+// one word, or around all that a statement assigns.
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {
+    const char *text = (const char *)data;
+    size_t start = size ? (size_t)rand_r(&seed) % size : 0;
+    bool whole = rand_r(&seed) % 2;
+    while (start && (whole ? text[start - 1] != '=' : isalnum(data[start - 1])))
+        start--;
+    size_t end = start;
+    while (end < size && (whole ? !strchr(";}\n", text[end]) : isalnum(data[end])))
+        end++;
+    char word[200] = "", expression[256];
+    memcpy(word, text + start, end - start < sizeof word ? end - start : 0);
+    write_expression(expression, word, &seed);
+    size_t length = strlen(expression), grown = size - (end - start) + length;
+    if (rand_r(&seed) % 2 || !start || start == end || grown > room)
+        return LLVMFuzzerMutate(data, size, room);
+    memmove(data + start + length, data + end, size - end);
+    memcpy(data + start, expression, length);
+    return grown;
 }
