@@ -103,7 +103,7 @@ static const char planning[] =
     "int main(void) {\n"
     "    const int64_t huge = (int64_t)1 << 32;\n"
     "    show(1000, 3, 1, 0), show(1000, 4096, 1, 0), show(1000, 4096, 1, 100);\n"
-    "    show(1000, 4097, 1, 0), show(4096, 1000, 0, 0), show(0, 5, 1, 0);\n"
+    "    show(1000, 33, 1, 0), show(4096, 1000, 0, 0), show(0, 5, 1, 0);\n"
     "    show(1, huge, 1, 0), show(2 * huge, 3, 1, 0), show(1, huge + 4, 1, 0);\n"
     "    return 0;\n"
     "}\n";

@@ -251,7 +251,7 @@ static void judge_rows(const Rig *rig, const Launch *launch, Tensor *tensors) {
 }
 
 static void check(const Rig *rig, Launch launch) {
-    Tensor tensors[MOST_PARAMS];
+    Tensor tensors[MOST_PARAMS] = {0};
     mslgen_arg args[MOST_PARAMS] = {0};
     mslgen_error *error = NULL;
     size_t count = rig->signature->param_count;
@@ -300,7 +300,11 @@ static void lengths_around_every_boundary(void **state) {
                                      .first_kind = kind++});
         }
         check(&rig, (Launch){{1, 2, (1 << 17) + 8}, 2, .first_kind = 1});
+        check(&rig, (Launch){{1, 2, (1 << 17) + 1}, 2, SHIFTED, SHIFTED, .first_kind = 2});
         check(&rig, (Launch){{1, 1400, 3}, 2});
+        // Tensors that disagree on alignment go an element at a time.
+        for (int64_t length = 255; length < 40000; length = 4 * length + 5)
+            check(&rig, (Launch){{1, 2, length}, 2, SHIFTED, .first_kind = kind++});
         release(rig);
     }
 }
@@ -321,6 +325,7 @@ static void every_op_along_every_axis(void **state) {
         check(&rig, (Launch){{2, 20, 5}, 2, .flat_axes = 3});
         check(&rig, (Launch){{2, 20, 5}, 2, SHIFTED, SHIFTED, 4});
         check(&rig, (Launch){{1, 1, 1}, 1});
+        check(&rig, (Launch){{1, 11, 101}, 2, SHIFTED, SHIFTED, 4});
         // In chunks, through two stages.
         check(&rig, (Launch){{1, 2, 16400}, 2, .flat_axes = 3});
         check(&rig, (Launch){{1, 300, 70}, 1, .flat_axes = 4});

@@ -42,7 +42,7 @@ typedef struct Layout {
 
 // The first is for every run, the next four add the other entries, and the rest are for a full run.
 static const Layout layouts[] = {
-    {{10, 1040}},
+    {{12, 1001}},
     {{1000, 3}},
     {{600, 36}, {MSLGEN_GIVEN_AXIS, 0}},
     {{5, 16400}},
@@ -126,10 +126,12 @@ static bool launch(mslgen_device *device, mslgen_program *program, const Layout 
     for (size_t i = 0; i < count; i++) {
         Tensor *tensor = &tensors[i];
         tensor->type = args[i].type = signature->params[i]->type;
-        if (i &&
-            mslgen_output_shape(program, args, count, &layout->options, i, &tensor->shape, error))
+        tensor->shape = (mslgen_shape){2, {layout->shape[0], layout->shape[1]}};
+        if (i) {
+            mslgen_output_shape(program, args, count, &layout->options, i, &tensor->shape, error);
             args[i] = (mslgen_arg){tensor->type, NULL, 2, tensor->shape.sizes};
-        sizes[i] = *error ? 0 : count_of(args[i].shape) * bits_of(tensor->type) / 8;
+        }
+        sizes[i] = count_of(tensor->shape.sizes) * bits_of(tensor->type) / 8;
         args[i].buffer = mslgen_buffer_new(device, sizes[i], tensor->data, error);
     }
     mslgen_launch(program, args, count, &layout->options, error);

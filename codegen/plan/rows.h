@@ -187,20 +187,28 @@ static inline void plan_rows_layout(const plan_kernel *kernel, const mslgen_view
     }
 }
 
-// Whether each run of a row is one aligned access, or one element, of every tensor.
+// Whether a row is runs that are one aligned access, or one element, of every tensor. A longer row
+// may have odd elements at its edges, unless those would share the bytes of an output.
 static inline bool plan_rows_has_runs(const plan_kernel *kernel, const plan_rows_job *job) {
     const plan_layout *layout = &job->layout;
-    uint64_t starts = job->length;
-    for (int t = 0; t < kernel->tensor_count; t++) {
+    uint64_t lanes = kernel->tuning[plan_rows_lanes], starts = job->length, differences = 0;
+    bool may_have_edges = job->length > plan_rows_longest_short + 4 * lanes;
+    for (int t = 0, first = -1; t < kernel->tensor_count; t++) {
         if (!layout->strides[0][t])
             continue;
         if (layout->strides[0][t] != 1)
             return false;
+        first = first < 0 ? t : first;
+        may_have_edges &= !kernel->tensors[t].writes || kernel->tensors[t].bits >= 8;
         starts |= layout->offsets[t];
-        for (int axis = 1; axis < layout->rank; axis++)
+        differences |= layout->offsets[t] - layout->offsets[first];
+        for (int axis = 1; axis < layout->rank; axis++) {
             starts |= (uint64_t)layout->strides[axis][t];
+            differences |= (uint64_t)(layout->strides[axis][t] - layout->strides[axis][first]);
+        }
     }
-    return job->length && job->axis_count == 1 && starts % kernel->tuning[plan_rows_lanes] == 0;
+    return job->length && job->axis_count == 1 &&
+           (may_have_edges ? differences : starts) % lanes == 0;
 }
 
 // Whether the rows are short, and follow each other in the largest tensor and the full outputs.

@@ -19,6 +19,7 @@ enum {
     MOST_RUNS = 4,
     MOST_RUN_BYTES = 192, // that a thread holds of its inputs
     MOST_RUN_OPS = 256,   // in its runs together, for each lane; more are slow to compile
+    MOST_TILE_RUNS = 2,   // that a thread copies
     MOST_TILE_BYTES = 24 << 10,
 };
 
@@ -63,7 +64,7 @@ static void tune(const Dialect *dialect, const RowStages *cut, plan_kernel *plan
     while (runs > 1 && (runs * lanes * read_bytes > MOST_RUN_BYTES ||
                         runs * cut->op_count * cut->count > MOST_RUN_OPS))
         runs /= 2;
-    uint32_t tile_runs = MOST_RUNS * plan_rows_usual_threads;
+    uint32_t tile_runs = MOST_TILE_RUNS * plan_rows_usual_threads;
     while (tile_runs > plan_rows_longest_short && tile_runs * lanes * moved_bytes > MOST_TILE_BYTES)
         tile_runs /= 2;
     plan->tuning[plan_rows_stages] = cut->count;
@@ -84,7 +85,8 @@ typedef struct Printer {
 
     // Of the entry at hand.
     uint64_t staged; // the outputs that it leaves in scratch memory
-    bool holds;      // whether what is loaded stays so
+    bool has_runs;
+    bool holds; // whether what is loaded stays so
     uint64_t loaded;
     size_t slots; // the totals so far
 } Printer;
@@ -138,6 +140,7 @@ static Item pass_item(Printer *p, RowCall call, const RowStage *stage, uint32_t 
     Items lists[] = {totals,
                      values,
                      tensor_list(p, "loads", loads),
+                     tensor_list(p, "reads", call.loads),
                      tensor_list(p, "stores", call.stores),
                      tensor_list(p, "touched", call.loads | call.stores),
                      {0}};
@@ -152,6 +155,9 @@ static Item pass_item(Printer *p, RowCall call, const RowStage *stage, uint32_t 
 }
 
 static const Items *entry_lists(Printer *p) {
+    // The elements before and after a row's aligned runs are taken singly.
+    static const Word single_words[] = {{"element", ""}, {"column", "($u32)column"}, {0}};
+    static const Item single = {single_words};
     const RowStages *cut = &p->cut;
     Item *passes = NEW(p->arena, Item, cut->count + 1);
     p->loaded = p->slots = 0;
@@ -160,6 +166,7 @@ static const Items *entry_lists(Printer *p) {
     passes[cut->count] = pass_item(p, cut->element, &(RowStage){0}, cut->count);
     Items lists[] = {{"stages", passes, cut->count},
                      {"ending", passes + cut->count, cut->element.stores != 0},
+                     {"edges", &single, p->has_runs},
                      tensor_list(p, "read", read_by(cut)),
                      tensor_list(p, "moved", read_by(cut) | cut->element.stores),
                      tensor_list(p, "results", cut->results.stores),
@@ -176,7 +183,7 @@ static const struct {
     bool vector;
 } entries[] = {
     [plan_rows_held] = {"held", "held",
-                        "Rows of whole, aligned runs that fit a team's registers, read once. "
+                        "Contiguous rows that fit a team's registers, read once. "
                         "Groups: one for each threads / team rows.",
                         MSLGEN_U32, true},
     [plan_rows_short] = {"short", "short",
@@ -184,7 +191,7 @@ static const struct {
                          "group's memory. Groups: one for each span of rows.",
                          MSLGEN_U32},
     [plan_rows_long] = {"long", "streamed",
-                        "Rows of whole, aligned runs, at any size, read once for each stage. "
+                        "Contiguous rows of any size, read once for each stage. "
                         "Groups: as for held along x, and one for each chunk along y.",
                         MSLGEN_U64, true},
     [plan_rows_strided] = {"strided", "streamed",
@@ -230,6 +237,7 @@ static void add_rows_entry(Printer *p, Emitted *emitted, int entry) {
     uint32_t width = vector || is_short ? plan->tuning[plan_rows_lanes] : 1;
     if (is_short)
         threads = plan->tuning[plan_rows_tile_runs] / runs;
+    p->has_runs = vector;
     p->holds = entry == plan_rows_held;
     p->staged = p->packed & (entry >= plan_rows_strided ? ~(uint64_t)0 : p->cut.results.stores);
     const Word words[] = {
@@ -306,7 +314,7 @@ static bool check(const plan_kernel *kernel, const mslgen_view *views, mslgen_di
 
 static bool output_shape(const plan_kernel *kernel, const mslgen_view *views, int tensor,
                          mslgen_shape *shape, mslgen_dispatch *dispatch) {
-    plan_rows_job job;
+    plan_rows_job job = {0};
     if (!plan_rows_shape(kernel, views, false, &job, dispatch))
         return false;
     *shape = (mslgen_shape){job.shape.rank};

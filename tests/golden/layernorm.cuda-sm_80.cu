@@ -340,7 +340,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
     const bool idle = row >= block.row_count;
     unsigned at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 4, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 4 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 4 : 0;
+    head |= block.strides[3] != 0 ? (unsigned)(0 - at[3]) % 4 : 0;
+    const unsigned body = (block.length - head) / 4 * 4, stop = head + body;
+    const unsigned first = head + part * 4, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<float, 4> x_data[4];
     mslgen_run<float, 4> w_data[4];
     mslgen_run<float, 4> b_data[4];
@@ -348,6 +356,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        float x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_f32_fold1(x_data, sum, sum);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -365,6 +380,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
     layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        float x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_f32_fold2(x_data, row_mu, sum2, sum2);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -383,6 +405,19 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 4, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        float x_data;
+        float w_data;
+        float b_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_f32_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -523,16 +558,31 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 4 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 4 : 0;
+    head |= block.strides[3] != 0 ? (unsigned)(0 - at[3]) % 4 : 0;
+    const unsigned long long body = (block.length - head) / 4 * 4, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 4), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 16, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            float x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_f32_fold1(x_data, sum, sum);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
             mslgen_run<float, 4> x_data[4];
@@ -569,6 +619,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
         #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            float x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_f32_fold2(x_data, row_mu, sum2, sum2);
+        }
+        #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
             mslgen_run<float, 4> x_data[4];
             mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
@@ -601,6 +658,19 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
     float row_rstd;
     layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        float x_data;
+        float w_data;
+        float b_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_f32_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -671,9 +741,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_strided(
     unsigned at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -830,9 +901,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_wide(
     unsigned long long at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -1031,7 +1103,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
     const bool idle = row >= block.row_count;
     unsigned at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 8 : 0;
+    head |= block.strides[3] != 0 ? (unsigned)(0 - at[3]) % 8 : 0;
+    const unsigned body = (block.length - head) / 8 * 8, stop = head + body;
+    const unsigned first = head + part * 8, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<unsigned short, 8> x_data[4];
     mslgen_run<unsigned short, 8> w_data[4];
     mslgen_run<unsigned short, 8> b_data[4];
@@ -1039,6 +1119,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_f16_fold1(x_data, sum, sum);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1056,6 +1143,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
     layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_f16_fold2(x_data, row_mu, sum2, sum2);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1074,6 +1168,19 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned short w_data;
+        unsigned short b_data;
+        unsigned short y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_f16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1214,16 +1321,31 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 8 : 0;
+    head |= block.strides[3] != 0 ? (unsigned)(0 - at[3]) % 8 : 0;
+    const unsigned long long body = (block.length - head) / 8 * 8, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 8), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 32, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            unsigned short x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_f16_fold1(x_data, sum, sum);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
             mslgen_run<unsigned short, 8> x_data[4];
@@ -1260,6 +1382,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
         #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            unsigned short x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_f16_fold2(x_data, row_mu, sum2, sum2);
+        }
+        #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
             mslgen_run<unsigned short, 8> x_data[4];
             mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
@@ -1292,6 +1421,19 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
     float row_rstd;
     layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned short w_data;
+        unsigned short b_data;
+        unsigned short y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_f16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1362,9 +1504,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_strided(
     unsigned at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -1521,9 +1664,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_wide(
     unsigned long long at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -1722,7 +1866,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
     const bool idle = row >= block.row_count;
     unsigned at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 8 : 0;
+    head |= block.strides[3] != 0 ? (unsigned)(0 - at[3]) % 8 : 0;
+    const unsigned body = (block.length - head) / 8 * 8, stop = head + body;
+    const unsigned first = head + part * 8, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<unsigned short, 8> x_data[4];
     mslgen_run<unsigned short, 8> w_data[4];
     mslgen_run<unsigned short, 8> b_data[4];
@@ -1730,6 +1882,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_bf16_fold1(x_data, sum, sum);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1747,6 +1906,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
     layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_bf16_fold2(x_data, row_mu, sum2, sum2);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1765,6 +1931,19 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned short w_data;
+        unsigned short b_data;
+        unsigned short y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_bf16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1905,16 +2084,31 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 8 : 0;
+    head |= block.strides[3] != 0 ? (unsigned)(0 - at[3]) % 8 : 0;
+    const unsigned long long body = (block.length - head) / 8 * 8, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 8), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 32, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            unsigned short x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_bf16_fold1(x_data, sum, sum);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
             mslgen_run<unsigned short, 8> x_data[4];
@@ -1951,6 +2145,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
         #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            unsigned short x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_bf16_fold2(x_data, row_mu, sum2, sum2);
+        }
+        #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
             mslgen_run<unsigned short, 8> x_data[4];
             mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
@@ -1983,6 +2184,19 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
     float row_rstd;
     layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned short w_data;
+        unsigned short b_data;
+        unsigned short y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_bf16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -2053,9 +2267,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_strided(
     unsigned at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -2212,9 +2427,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_wide(
     unsigned long long at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;

@@ -338,7 +338,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
     const bool idle = row >= block.row_count;
     unsigned at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 4, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 4 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 4 : 0;
+    head |= block.strides[3] != 0 ? (unsigned)(0 - at[3]) % 4 : 0;
+    const unsigned body = (block.length - head) / 4 * 4, stop = head + body;
+    const unsigned first = head + part * 4, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<float, 4> x_data[4];
     mslgen_run<float, 4> w_data[4];
     mslgen_run<float, 4> b_data[4];
@@ -346,6 +354,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        float x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_f32_fold1(x_data, sum, sum);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -363,6 +378,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
     layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        float x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_f32_fold2(x_data, row_mu, sum2, sum2);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -381,6 +403,19 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 4, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        float x_data;
+        float w_data;
+        float b_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_f32_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -521,16 +556,31 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 4 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 4 : 0;
+    head |= block.strides[3] != 0 ? (unsigned)(0 - at[3]) % 4 : 0;
+    const unsigned long long body = (block.length - head) / 4 * 4, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 4), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 16, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            float x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_f32_fold1(x_data, sum, sum);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
             mslgen_run<float, 4> x_data[4];
@@ -567,6 +617,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
         #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            float x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_f32_fold2(x_data, row_mu, sum2, sum2);
+        }
+        #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
             mslgen_run<float, 4> x_data[4];
             mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
@@ -599,6 +656,19 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_long(
     float row_rstd;
     layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        float x_data;
+        float w_data;
+        float b_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_f32_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -669,9 +739,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_strided(
     unsigned at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -828,9 +899,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_wide(
     unsigned long long at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -1029,7 +1101,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
     const bool idle = row >= block.row_count;
     unsigned at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 8 : 0;
+    head |= block.strides[3] != 0 ? (unsigned)(0 - at[3]) % 8 : 0;
+    const unsigned body = (block.length - head) / 8 * 8, stop = head + body;
+    const unsigned first = head + part * 8, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<__half, 8> x_data[4];
     mslgen_run<__half, 8> w_data[4];
     mslgen_run<__half, 8> b_data[4];
@@ -1037,6 +1117,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        __half x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_f16_fold1(x_data, sum, sum);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1054,6 +1141,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
     layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        __half x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_f16_fold2(x_data, row_mu, sum2, sum2);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1072,6 +1166,19 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        __half x_data;
+        __half w_data;
+        __half b_data;
+        __half y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_f16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1212,16 +1319,31 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 8 : 0;
+    head |= block.strides[3] != 0 ? (unsigned)(0 - at[3]) % 8 : 0;
+    const unsigned long long body = (block.length - head) / 8 * 8, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 8), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 32, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            __half x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_f16_fold1(x_data, sum, sum);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
             mslgen_run<__half, 8> x_data[4];
@@ -1258,6 +1380,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
         #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            __half x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_f16_fold2(x_data, row_mu, sum2, sum2);
+        }
+        #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
             mslgen_run<__half, 8> x_data[4];
             mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
@@ -1290,6 +1419,19 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_long(
     float row_rstd;
     layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        __half x_data;
+        __half w_data;
+        __half b_data;
+        __half y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_f16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1360,9 +1502,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_strided(
     unsigned at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -1519,9 +1662,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_wide(
     unsigned long long at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -1720,7 +1864,15 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
     const bool idle = row >= block.row_count;
     unsigned at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 8 : 0;
+    head |= block.strides[3] != 0 ? (unsigned)(0 - at[3]) % 8 : 0;
+    const unsigned body = (block.length - head) / 8 * 8, stop = head + body;
+    const unsigned first = head + part * 8, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<unsigned short, 8> x_data[4];
     mslgen_run<unsigned short, 8> w_data[4];
     mslgen_run<unsigned short, 8> b_data[4];
@@ -1728,6 +1880,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_bf16_fold1(x_data, sum, sum);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1745,6 +1904,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
     layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_bf16_fold2(x_data, row_mu, sum2, sum2);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1763,6 +1929,19 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned short w_data;
+        unsigned short b_data;
+        unsigned short y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_bf16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1903,16 +2082,31 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 8 : 0;
+    head |= block.strides[3] != 0 ? (unsigned)(0 - at[3]) % 8 : 0;
+    const unsigned long long body = (block.length - head) / 8 * 8, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 8), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 32, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            unsigned short x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_bf16_fold1(x_data, sum, sum);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
             mslgen_run<unsigned short, 8> x_data[4];
@@ -1949,6 +2143,13 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
         #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            unsigned short x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_bf16_fold2(x_data, row_mu, sum2, sum2);
+        }
+        #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
             mslgen_run<unsigned short, 8> x_data[4];
             mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
@@ -1981,6 +2182,19 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_long(
     float row_rstd;
     layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned short w_data;
+        unsigned short b_data;
+        unsigned short y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_bf16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -2051,9 +2265,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_strided(
     unsigned at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -2210,9 +2425,10 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_wide(
     unsigned long long at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;

@@ -325,7 +325,15 @@ kernel void layernorm_f32_held(
     const bool idle = row >= block.row_count;
     uint at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
-    const uint first = part * 4, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 4 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 4 : 0;
+    head |= block.strides[3] != 0 ? (uint)(0 - at[3]) % 4 : 0;
+    const uint body = (block.length - head) / 4 * 4, stop = head + body;
+    const uint first = head + part * 4, end = idle ? 0 : stop;
+    const uint edges = idle ? 0 : block.length - body;
     mslgen_run<float, 4> x_data[4];
     mslgen_run<float, 4> w_data[4];
     mslgen_run<float, 4> b_data[4];
@@ -333,6 +341,13 @@ kernel void layernorm_f32_held(
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        float x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_f32_fold1(x_data, sum, sum);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
@@ -350,6 +365,13 @@ kernel void layernorm_f32_held(
     layernorm_f32_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        float x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_f32_fold2(x_data, row_mu, sum2, sum2);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
@@ -368,6 +390,19 @@ kernel void layernorm_f32_held(
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 4, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        float x_data;
+        float w_data;
+        float b_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_f32_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
@@ -519,16 +554,31 @@ kernel void layernorm_f32_long(
     const bool idle = row >= block.row_count;
     ulong at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 4 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 4 : 0;
+    head |= block.strides[3] != 0 ? (uint)(0 - at[3]) % 4 : 0;
+    const ulong body = (block.length - head) / 4 * 4, stop = head + body;
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (4 * 4), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const uint edges = idle || chunk != 0 ? 0 : (uint)(block.length - body);
+    const ulong tile = team * 16, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            float x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_f32_fold1(x_data, sum, sum);
+        }
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 4; first < end; first += tile) {
             mslgen_run<float, 4> x_data[4];
@@ -565,6 +615,13 @@ kernel void layernorm_f32_long(
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
         #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            float x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_f32_fold2(x_data, row_mu, sum2, sum2);
+        }
+        #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 4; first < end; first += tile) {
             mslgen_run<float, 4> x_data[4];
             mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
@@ -597,6 +654,19 @@ kernel void layernorm_f32_long(
     float row_rstd;
     layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const ulong column = edge < head ? edge : body + edge;
+        float x_data;
+        float w_data;
+        float b_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_f32_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -673,9 +743,10 @@ kernel void layernorm_f32_strided(
     uint at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const uint tile = team * (8 * 1), begin = chunk * block.span;
-    const uint limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const uint end = idle ? begin : limit;
+    const uint head = 0, stop = block.length;
+    const uint tile = team * 8, begin = head + chunk * block.span;
+    const uint limit = begin + block.span < stop ? begin + block.span : stop;
+    const uint end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const uint pitch = block.row_count * block.chunk_count;
@@ -838,9 +909,10 @@ kernel void layernorm_f32_wide(
     ulong at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (2 * 1), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const ulong head = 0, stop = block.length;
+    const ulong tile = team * 2, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
@@ -1044,7 +1116,15 @@ kernel void layernorm_f16_held(
     const bool idle = row >= block.row_count;
     uint at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
-    const uint first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 8 : 0;
+    head |= block.strides[3] != 0 ? (uint)(0 - at[3]) % 8 : 0;
+    const uint body = (block.length - head) / 8 * 8, stop = head + body;
+    const uint first = head + part * 8, end = idle ? 0 : stop;
+    const uint edges = idle ? 0 : block.length - body;
     mslgen_run<half, 8> x_data[4];
     mslgen_run<half, 8> w_data[4];
     mslgen_run<half, 8> b_data[4];
@@ -1052,6 +1132,13 @@ kernel void layernorm_f16_held(
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        half x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_f16_fold1(x_data, sum, sum);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -1069,6 +1156,13 @@ kernel void layernorm_f16_held(
     layernorm_f16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        half x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_f16_fold2(x_data, row_mu, sum2, sum2);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -1087,6 +1181,19 @@ kernel void layernorm_f16_held(
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        half x_data;
+        half w_data;
+        half b_data;
+        half y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_f16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -1238,16 +1345,31 @@ kernel void layernorm_f16_long(
     const bool idle = row >= block.row_count;
     ulong at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 8 : 0;
+    head |= block.strides[3] != 0 ? (uint)(0 - at[3]) % 8 : 0;
+    const ulong body = (block.length - head) / 8 * 8, stop = head + body;
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (4 * 8), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const uint edges = idle || chunk != 0 ? 0 : (uint)(block.length - body);
+    const ulong tile = team * 32, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            half x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_f16_fold1(x_data, sum, sum);
+        }
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
             mslgen_run<half, 8> x_data[4];
@@ -1284,6 +1406,13 @@ kernel void layernorm_f16_long(
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
         #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            half x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_f16_fold2(x_data, row_mu, sum2, sum2);
+        }
+        #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
             mslgen_run<half, 8> x_data[4];
             mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
@@ -1316,6 +1445,19 @@ kernel void layernorm_f16_long(
     float row_rstd;
     layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const ulong column = edge < head ? edge : body + edge;
+        half x_data;
+        half w_data;
+        half b_data;
+        half y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_f16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1392,9 +1534,10 @@ kernel void layernorm_f16_strided(
     uint at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const uint tile = team * (8 * 1), begin = chunk * block.span;
-    const uint limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const uint end = idle ? begin : limit;
+    const uint head = 0, stop = block.length;
+    const uint tile = team * 8, begin = head + chunk * block.span;
+    const uint limit = begin + block.span < stop ? begin + block.span : stop;
+    const uint end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const uint pitch = block.row_count * block.chunk_count;
@@ -1557,9 +1700,10 @@ kernel void layernorm_f16_wide(
     ulong at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (2 * 1), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const ulong head = 0, stop = block.length;
+    const ulong tile = team * 2, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
@@ -1763,7 +1907,15 @@ kernel void layernorm_bf16_held(
     const bool idle = row >= block.row_count;
     uint at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
-    const uint first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 8 : 0;
+    head |= block.strides[3] != 0 ? (uint)(0 - at[3]) % 8 : 0;
+    const uint body = (block.length - head) / 8 * 8, stop = head + body;
+    const uint first = head + part * 8, end = idle ? 0 : stop;
+    const uint edges = idle ? 0 : block.length - body;
     mslgen_run<ushort, 8> x_data[4];
     mslgen_run<ushort, 8> w_data[4];
     mslgen_run<ushort, 8> b_data[4];
@@ -1771,6 +1923,13 @@ kernel void layernorm_bf16_held(
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        ushort x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_bf16_fold1(x_data, sum, sum);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -1788,6 +1947,13 @@ kernel void layernorm_bf16_held(
     layernorm_bf16_finish1(block.length, sum, row_mu);
 
     float sum2 = 0.0f;
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        ushort x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        layernorm_bf16_fold2(x_data, row_mu, sum2, sum2);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -1806,6 +1972,19 @@ kernel void layernorm_bf16_held(
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        ushort x_data;
+        ushort w_data;
+        ushort b_data;
+        ushort y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_bf16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -1957,16 +2136,31 @@ kernel void layernorm_bf16_long(
     const bool idle = row >= block.row_count;
     ulong at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 8 : 0;
+    head |= block.strides[3] != 0 ? (uint)(0 - at[3]) % 8 : 0;
+    const ulong body = (block.length - head) / 8 * 8, stop = head + body;
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (4 * 8), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const uint edges = idle || chunk != 0 ? 0 : (uint)(block.length - body);
+    const ulong tile = team * 32, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            ushort x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_bf16_fold1(x_data, sum, sum);
+        }
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
             mslgen_run<ushort, 8> x_data[4];
@@ -2003,6 +2197,13 @@ kernel void layernorm_bf16_long(
     float sum2 = 0.0f;
     if (!split || block.step == 1) {
         #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            ushort x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            layernorm_bf16_fold2(x_data, row_mu, sum2, sum2);
+        }
+        #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
             mslgen_run<ushort, 8> x_data[4];
             mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
@@ -2035,6 +2236,19 @@ kernel void layernorm_bf16_long(
     float row_rstd;
     layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const ulong column = edge < head ? edge : body + edge;
+        ushort x_data;
+        ushort w_data;
+        ushort b_data;
+        ushort y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        b_data = mslgen_load(b, at[2] + column * block.strides[2]);
+        layernorm_bf16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
+        mslgen_store(y, at[3] + column * block.strides[3], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -2111,9 +2325,10 @@ kernel void layernorm_bf16_strided(
     uint at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const uint tile = team * (8 * 1), begin = chunk * block.span;
-    const uint limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const uint end = idle ? begin : limit;
+    const uint head = 0, stop = block.length;
+    const uint tile = team * 8, begin = head + chunk * block.span;
+    const uint limit = begin + block.span < stop ? begin + block.span : stop;
+    const uint end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const uint pitch = block.row_count * block.chunk_count;
@@ -2276,9 +2491,10 @@ kernel void layernorm_bf16_wide(
     ulong at[6];
     mslgen_locate<6>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (2 * 1), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const ulong head = 0, stop = block.length;
+    const ulong tile = team * 2, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;

@@ -442,12 +442,25 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_held(
     const bool idle = row >= block.row_count;
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 4, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 4 : 0;
+    const unsigned body = (block.length - head) / 4 * 4, stop = head + body;
+    const unsigned first = head + part * 4, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<float, 4> x_data[4];
     mslgen_run<unsigned char, 4> q_data[4];
 
     float largest = __uint_as_float(0xff800000u);
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        float x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp4_quantise_f32_fold1(x_data, largest, largest);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -464,6 +477,15 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_held(
     float row_cast;
     mxfp4_quantise_f32_finish1(largest, row_cast);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        float x_data;
+        unsigned char q_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp4_quantise_f32_element(x_data, row_cast, q_data);
+        mslgen_store(q, at[1] + column * block.strides[1], q_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -506,12 +528,12 @@ extern "C" __global__ void __launch_bounds__(128) mxfp4_quantise_f32_short(
     mslgen_packed<4> *__restrict__ q,
     unsigned char *__restrict__ s,
     const mxfp4_quantise_f32_short_block block) {
-    __shared__ mslgen_pack<float, 4> x_tile[4 * 128];
-    __shared__ mslgen_pack<unsigned char, 4> q_tile[4 * 128];
+    __shared__ mslgen_pack<float, 4> x_tile[2 * 128];
+    __shared__ mslgen_pack<unsigned char, 4> q_tile[2 * 128];
     const unsigned top = unsigned(blockIdx.x) * block.span;
     const unsigned height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const unsigned count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
     __syncthreads();
     for (unsigned seat = unsigned(threadIdx.x); seat < height; seat += unsigned(blockDim.x)) {
         float *x_row = (float *)x_tile + seat * block.length;
@@ -575,16 +597,29 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 4 : 0;
+    const unsigned long long body = (block.length - head) / 4 * 4, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 4), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 16, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
 
     float largest = __uint_as_float(0xff800000u);
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            float x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            mxfp4_quantise_f32_fold1(x_data, largest, largest);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
             mslgen_run<float, 4> x_data[4];
@@ -618,6 +653,15 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_long(
     float row_cast;
     mxfp4_quantise_f32_finish1(largest, row_cast);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        float x_data;
+        unsigned char q_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp4_quantise_f32_element(x_data, row_cast, q_data);
+        mslgen_store(q, at[1] + column * block.strides[1], q_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -679,9 +723,10 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_strided(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -790,9 +835,10 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_f32_wide(
     unsigned long long at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -944,12 +990,25 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_held(
     const bool idle = row >= block.row_count;
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    const unsigned body = (block.length - head) / 8 * 8, stop = head + body;
+    const unsigned first = head + part * 8, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<unsigned short, 8> x_data[4];
     mslgen_run<unsigned char, 8> q_data[4];
 
     float largest = __uint_as_float(0xff800000u);
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp4_quantise_bf16_fold1(x_data, largest, largest);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -966,6 +1025,15 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_held(
     float row_cast;
     mxfp4_quantise_bf16_finish1(largest, row_cast);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned char q_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp4_quantise_bf16_element(x_data, row_cast, q_data);
+        mslgen_store(q, at[1] + column * block.strides[1], q_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1008,12 +1076,12 @@ extern "C" __global__ void __launch_bounds__(128) mxfp4_quantise_bf16_short(
     mslgen_packed<4> *__restrict__ q,
     unsigned char *__restrict__ s,
     const mxfp4_quantise_bf16_short_block block) {
-    __shared__ mslgen_pack<unsigned short, 8> x_tile[4 * 128];
-    __shared__ mslgen_pack<unsigned char, 8> q_tile[4 * 128];
+    __shared__ mslgen_pack<unsigned short, 8> x_tile[2 * 128];
+    __shared__ mslgen_pack<unsigned char, 8> q_tile[2 * 128];
     const unsigned top = unsigned(blockIdx.x) * block.span;
     const unsigned height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const unsigned count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
     __syncthreads();
     for (unsigned seat = unsigned(threadIdx.x); seat < height; seat += unsigned(blockDim.x)) {
         unsigned short *x_row = (unsigned short *)x_tile + seat * block.length;
@@ -1077,16 +1145,29 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    const unsigned long long body = (block.length - head) / 8 * 8, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 8), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 32, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
 
     float largest = __uint_as_float(0xff800000u);
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            unsigned short x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            mxfp4_quantise_bf16_fold1(x_data, largest, largest);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
             mslgen_run<unsigned short, 8> x_data[4];
@@ -1120,6 +1201,15 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_long(
     float row_cast;
     mxfp4_quantise_bf16_finish1(largest, row_cast);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned char q_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp4_quantise_bf16_element(x_data, row_cast, q_data);
+        mslgen_store(q, at[1] + column * block.strides[1], q_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1181,9 +1271,10 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_strided(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -1292,9 +1383,10 @@ extern "C" __global__ void __launch_bounds__(512) mxfp4_quantise_bf16_wide(
     unsigned long long at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -1445,12 +1537,25 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_held(
     const bool idle = row >= block.row_count;
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 4, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 4 : 0;
+    const unsigned body = (block.length - head) / 4 * 4, stop = head + body;
+    const unsigned first = head + part * 4, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<float, 4> x_data[4];
     mslgen_run<unsigned char, 4> q_data[4];
 
     float largest = __uint_as_float(0xff800000u);
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        float x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp8_quantise_f32_fold1(x_data, largest, largest);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -1467,6 +1572,15 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_held(
     float row_cast;
     mxfp8_quantise_f32_finish1(largest, row_cast);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        float x_data;
+        unsigned char q_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp8_quantise_f32_element(x_data, row_cast, q_data);
+        mslgen_store(q, at[1] + column * block.strides[1], q_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -1508,12 +1622,12 @@ extern "C" __global__ void __launch_bounds__(128) mxfp8_quantise_f32_short(
     unsigned char *__restrict__ q,
     unsigned char *__restrict__ s,
     const mxfp8_quantise_f32_short_block block) {
-    __shared__ mslgen_pack<float, 4> x_tile[4 * 128];
-    __shared__ mslgen_pack<unsigned char, 4> q_tile[4 * 128];
+    __shared__ mslgen_pack<float, 4> x_tile[2 * 128];
+    __shared__ mslgen_pack<unsigned char, 4> q_tile[2 * 128];
     const unsigned top = unsigned(blockIdx.x) * block.span;
     const unsigned height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const unsigned count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
     __syncthreads();
     for (unsigned seat = unsigned(threadIdx.x); seat < height; seat += unsigned(blockDim.x)) {
         float *x_row = (float *)x_tile + seat * block.length;
@@ -1576,16 +1690,29 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 4 : 0;
+    const unsigned long long body = (block.length - head) / 4 * 4, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 4), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 16, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
 
     float largest = __uint_as_float(0xff800000u);
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            float x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            mxfp8_quantise_f32_fold1(x_data, largest, largest);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
             mslgen_run<float, 4> x_data[4];
@@ -1619,6 +1746,15 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_long(
     float row_cast;
     mxfp8_quantise_f32_finish1(largest, row_cast);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        float x_data;
+        unsigned char q_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp8_quantise_f32_element(x_data, row_cast, q_data);
+        mslgen_store(q, at[1] + column * block.strides[1], q_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1679,9 +1815,10 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_strided(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -1789,9 +1926,10 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_f32_wide(
     unsigned long long at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -1926,12 +2064,25 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_held(
     const bool idle = row >= block.row_count;
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    const unsigned body = (block.length - head) / 8 * 8, stop = head + body;
+    const unsigned first = head + part * 8, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<unsigned short, 8> x_data[4];
     mslgen_run<unsigned char, 8> q_data[4];
 
     float largest = __uint_as_float(0xff800000u);
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp8_quantise_bf16_fold1(x_data, largest, largest);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1948,6 +2099,15 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_held(
     float row_cast;
     mxfp8_quantise_bf16_finish1(largest, row_cast);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned char q_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp8_quantise_bf16_element(x_data, row_cast, q_data);
+        mslgen_store(q, at[1] + column * block.strides[1], q_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1989,12 +2149,12 @@ extern "C" __global__ void __launch_bounds__(128) mxfp8_quantise_bf16_short(
     unsigned char *__restrict__ q,
     unsigned char *__restrict__ s,
     const mxfp8_quantise_bf16_short_block block) {
-    __shared__ mslgen_pack<unsigned short, 8> x_tile[4 * 128];
-    __shared__ mslgen_pack<unsigned char, 8> q_tile[4 * 128];
+    __shared__ mslgen_pack<unsigned short, 8> x_tile[2 * 128];
+    __shared__ mslgen_pack<unsigned char, 8> q_tile[2 * 128];
     const unsigned top = unsigned(blockIdx.x) * block.span;
     const unsigned height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const unsigned count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
     __syncthreads();
     for (unsigned seat = unsigned(threadIdx.x); seat < height; seat += unsigned(blockDim.x)) {
         unsigned short *x_row = (unsigned short *)x_tile + seat * block.length;
@@ -2057,16 +2217,29 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    const unsigned long long body = (block.length - head) / 8 * 8, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 8), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 32, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
 
     float largest = __uint_as_float(0xff800000u);
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            unsigned short x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            mxfp8_quantise_bf16_fold1(x_data, largest, largest);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
             mslgen_run<unsigned short, 8> x_data[4];
@@ -2100,6 +2273,15 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_long(
     float row_cast;
     mxfp8_quantise_bf16_finish1(largest, row_cast);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned char q_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp8_quantise_bf16_element(x_data, row_cast, q_data);
+        mslgen_store(q, at[1] + column * block.strides[1], q_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -2160,9 +2342,10 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_strided(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -2270,9 +2453,10 @@ extern "C" __global__ void __launch_bounds__(512) mxfp8_quantise_bf16_wide(
     unsigned long long at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;

@@ -425,12 +425,25 @@ kernel void mxfp4_quantise_f32_held(
     const bool idle = row >= block.row_count;
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const uint first = part * 4, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 4 : 0;
+    const uint body = (block.length - head) / 4 * 4, stop = head + body;
+    const uint first = head + part * 4, end = idle ? 0 : stop;
+    const uint edges = idle ? 0 : block.length - body;
     mslgen_run<float, 4> x_data[4];
     mslgen_run<uchar, 4> q_data[4];
 
     float largest = -INFINITY;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        float x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp4_quantise_f32_fold1(x_data, largest, largest);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
@@ -447,6 +460,15 @@ kernel void mxfp4_quantise_f32_held(
     float row_cast;
     mxfp4_quantise_f32_finish1(largest, row_cast);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        float x_data;
+        uchar q_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp4_quantise_f32_element(x_data, row_cast, q_data);
+        mslgen_store(q, at[1] + column * block.strides[1], q_data);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
@@ -494,12 +516,12 @@ kernel void mxfp4_quantise_f32_short(
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
-    threadgroup mslgen_pack<float, 4> x_tile[4 * 128];
-    threadgroup mslgen_pack<uchar, 4> q_tile[4 * 128];
+    threadgroup mslgen_pack<float, 4> x_tile[2 * 128];
+    threadgroup mslgen_pack<uchar, 4> q_tile[2 * 128];
     const uint top = group.x * block.span;
     const uint height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const uint count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, member.x, members.x);
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, member.x, members.x);
     threadgroup_barrier(mem_flags::mem_threadgroup);
     for (uint seat = member.x; seat < height; seat += members.x) {
         threadgroup float *x_row = (threadgroup float *)x_tile + seat * block.length;
@@ -569,16 +591,29 @@ kernel void mxfp4_quantise_f32_long(
     const bool idle = row >= block.row_count;
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 4 : 0;
+    const ulong body = (block.length - head) / 4 * 4, stop = head + body;
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (4 * 4), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const uint edges = idle || chunk != 0 ? 0 : (uint)(block.length - body);
+    const ulong tile = team * 16, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
 
     float largest = -INFINITY;
     if (!split || block.step == 0) {
+        #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            float x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            mxfp4_quantise_f32_fold1(x_data, largest, largest);
+        }
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 4; first < end; first += tile) {
             mslgen_run<float, 4> x_data[4];
@@ -612,6 +647,15 @@ kernel void mxfp4_quantise_f32_long(
     float row_cast;
     mxfp4_quantise_f32_finish1(largest, row_cast);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const ulong column = edge < head ? edge : body + edge;
+        float x_data;
+        uchar q_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp4_quantise_f32_element(x_data, row_cast, q_data);
+        mslgen_store(q, at[1] + column * block.strides[1], q_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -679,9 +723,10 @@ kernel void mxfp4_quantise_f32_strided(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const uint tile = team * (8 * 1), begin = chunk * block.span;
-    const uint limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const uint end = idle ? begin : limit;
+    const uint head = 0, stop = block.length;
+    const uint tile = team * 8, begin = head + chunk * block.span;
+    const uint limit = begin + block.span < stop ? begin + block.span : stop;
+    const uint end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const uint pitch = block.row_count * block.chunk_count;
@@ -796,9 +841,10 @@ kernel void mxfp4_quantise_f32_wide(
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (2 * 1), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const ulong head = 0, stop = block.length;
+    const ulong tile = team * 2, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
@@ -961,12 +1007,25 @@ kernel void mxfp4_quantise_bf16_held(
     const bool idle = row >= block.row_count;
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const uint first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    const uint body = (block.length - head) / 8 * 8, stop = head + body;
+    const uint first = head + part * 8, end = idle ? 0 : stop;
+    const uint edges = idle ? 0 : block.length - body;
     mslgen_run<ushort, 8> x_data[4];
     mslgen_run<uchar, 8> q_data[4];
 
     float largest = -INFINITY;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        ushort x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp4_quantise_bf16_fold1(x_data, largest, largest);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -983,6 +1042,15 @@ kernel void mxfp4_quantise_bf16_held(
     float row_cast;
     mxfp4_quantise_bf16_finish1(largest, row_cast);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        ushort x_data;
+        uchar q_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp4_quantise_bf16_element(x_data, row_cast, q_data);
+        mslgen_store(q, at[1] + column * block.strides[1], q_data);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -1030,12 +1098,12 @@ kernel void mxfp4_quantise_bf16_short(
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
-    threadgroup mslgen_pack<ushort, 8> x_tile[4 * 128];
-    threadgroup mslgen_pack<uchar, 8> q_tile[4 * 128];
+    threadgroup mslgen_pack<ushort, 8> x_tile[2 * 128];
+    threadgroup mslgen_pack<uchar, 8> q_tile[2 * 128];
     const uint top = group.x * block.span;
     const uint height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const uint count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, member.x, members.x);
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, member.x, members.x);
     threadgroup_barrier(mem_flags::mem_threadgroup);
     for (uint seat = member.x; seat < height; seat += members.x) {
         threadgroup ushort *x_row = (threadgroup ushort *)x_tile + seat * block.length;
@@ -1105,16 +1173,29 @@ kernel void mxfp4_quantise_bf16_long(
     const bool idle = row >= block.row_count;
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    const ulong body = (block.length - head) / 8 * 8, stop = head + body;
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (4 * 8), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const uint edges = idle || chunk != 0 ? 0 : (uint)(block.length - body);
+    const ulong tile = team * 32, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
 
     float largest = -INFINITY;
     if (!split || block.step == 0) {
+        #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            ushort x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            mxfp4_quantise_bf16_fold1(x_data, largest, largest);
+        }
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
             mslgen_run<ushort, 8> x_data[4];
@@ -1148,6 +1229,15 @@ kernel void mxfp4_quantise_bf16_long(
     float row_cast;
     mxfp4_quantise_bf16_finish1(largest, row_cast);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const ulong column = edge < head ? edge : body + edge;
+        ushort x_data;
+        uchar q_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp4_quantise_bf16_element(x_data, row_cast, q_data);
+        mslgen_store(q, at[1] + column * block.strides[1], q_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1215,9 +1305,10 @@ kernel void mxfp4_quantise_bf16_strided(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const uint tile = team * (8 * 1), begin = chunk * block.span;
-    const uint limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const uint end = idle ? begin : limit;
+    const uint head = 0, stop = block.length;
+    const uint tile = team * 8, begin = head + chunk * block.span;
+    const uint limit = begin + block.span < stop ? begin + block.span : stop;
+    const uint end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const uint pitch = block.row_count * block.chunk_count;
@@ -1332,9 +1423,10 @@ kernel void mxfp4_quantise_bf16_wide(
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (2 * 1), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const ulong head = 0, stop = block.length;
+    const ulong tile = team * 2, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
@@ -1496,12 +1588,25 @@ kernel void mxfp8_quantise_f32_held(
     const bool idle = row >= block.row_count;
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const uint first = part * 4, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 4 : 0;
+    const uint body = (block.length - head) / 4 * 4, stop = head + body;
+    const uint first = head + part * 4, end = idle ? 0 : stop;
+    const uint edges = idle ? 0 : block.length - body;
     mslgen_run<float, 4> x_data[4];
     mslgen_run<uchar, 4> q_data[4];
 
     float largest = -INFINITY;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        float x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp8_quantise_f32_fold1(x_data, largest, largest);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
@@ -1518,6 +1623,15 @@ kernel void mxfp8_quantise_f32_held(
     float row_cast;
     mxfp8_quantise_f32_finish1(largest, row_cast);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        float x_data;
+        uchar q_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp8_quantise_f32_element(x_data, row_cast, q_data);
+        mslgen_store(q, at[1] + column * block.strides[1], q_data);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
@@ -1564,12 +1678,12 @@ kernel void mxfp8_quantise_f32_short(
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
-    threadgroup mslgen_pack<float, 4> x_tile[4 * 128];
-    threadgroup mslgen_pack<uchar, 4> q_tile[4 * 128];
+    threadgroup mslgen_pack<float, 4> x_tile[2 * 128];
+    threadgroup mslgen_pack<uchar, 4> q_tile[2 * 128];
     const uint top = group.x * block.span;
     const uint height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const uint count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, member.x, members.x);
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, member.x, members.x);
     threadgroup_barrier(mem_flags::mem_threadgroup);
     for (uint seat = member.x; seat < height; seat += members.x) {
         threadgroup float *x_row = (threadgroup float *)x_tile + seat * block.length;
@@ -1638,16 +1752,29 @@ kernel void mxfp8_quantise_f32_long(
     const bool idle = row >= block.row_count;
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 4 : 0;
+    const ulong body = (block.length - head) / 4 * 4, stop = head + body;
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (4 * 4), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const uint edges = idle || chunk != 0 ? 0 : (uint)(block.length - body);
+    const ulong tile = team * 16, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
 
     float largest = -INFINITY;
     if (!split || block.step == 0) {
+        #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            float x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            mxfp8_quantise_f32_fold1(x_data, largest, largest);
+        }
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 4; first < end; first += tile) {
             mslgen_run<float, 4> x_data[4];
@@ -1681,6 +1808,15 @@ kernel void mxfp8_quantise_f32_long(
     float row_cast;
     mxfp8_quantise_f32_finish1(largest, row_cast);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const ulong column = edge < head ? edge : body + edge;
+        float x_data;
+        uchar q_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp8_quantise_f32_element(x_data, row_cast, q_data);
+        mslgen_store(q, at[1] + column * block.strides[1], q_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1747,9 +1883,10 @@ kernel void mxfp8_quantise_f32_strided(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const uint tile = team * (8 * 1), begin = chunk * block.span;
-    const uint limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const uint end = idle ? begin : limit;
+    const uint head = 0, stop = block.length;
+    const uint tile = team * 8, begin = head + chunk * block.span;
+    const uint limit = begin + block.span < stop ? begin + block.span : stop;
+    const uint end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const uint pitch = block.row_count * block.chunk_count;
@@ -1863,9 +2000,10 @@ kernel void mxfp8_quantise_f32_wide(
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (2 * 1), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const ulong head = 0, stop = block.length;
+    const ulong tile = team * 2, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
@@ -2005,12 +2143,25 @@ kernel void mxfp8_quantise_bf16_held(
     const bool idle = row >= block.row_count;
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const uint first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    const uint body = (block.length - head) / 8 * 8, stop = head + body;
+    const uint first = head + part * 8, end = idle ? 0 : stop;
+    const uint edges = idle ? 0 : block.length - body;
     mslgen_run<ushort, 8> x_data[4];
     mslgen_run<uchar, 8> q_data[4];
 
     float largest = -INFINITY;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        ushort x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp8_quantise_bf16_fold1(x_data, largest, largest);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -2027,6 +2178,15 @@ kernel void mxfp8_quantise_bf16_held(
     float row_cast;
     mxfp8_quantise_bf16_finish1(largest, row_cast);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        ushort x_data;
+        uchar q_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp8_quantise_bf16_element(x_data, row_cast, q_data);
+        mslgen_store(q, at[1] + column * block.strides[1], q_data);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -2073,12 +2233,12 @@ kernel void mxfp8_quantise_bf16_short(
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
-    threadgroup mslgen_pack<ushort, 8> x_tile[4 * 128];
-    threadgroup mslgen_pack<uchar, 8> q_tile[4 * 128];
+    threadgroup mslgen_pack<ushort, 8> x_tile[2 * 128];
+    threadgroup mslgen_pack<uchar, 8> q_tile[2 * 128];
     const uint top = group.x * block.span;
     const uint height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const uint count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, member.x, members.x);
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, member.x, members.x);
     threadgroup_barrier(mem_flags::mem_threadgroup);
     for (uint seat = member.x; seat < height; seat += members.x) {
         threadgroup ushort *x_row = (threadgroup ushort *)x_tile + seat * block.length;
@@ -2147,16 +2307,29 @@ kernel void mxfp8_quantise_bf16_long(
     const bool idle = row >= block.row_count;
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    const ulong body = (block.length - head) / 8 * 8, stop = head + body;
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (4 * 8), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const uint edges = idle || chunk != 0 ? 0 : (uint)(block.length - body);
+    const ulong tile = team * 32, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
 
     float largest = -INFINITY;
     if (!split || block.step == 0) {
+        #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            ushort x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            mxfp8_quantise_bf16_fold1(x_data, largest, largest);
+        }
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
             mslgen_run<ushort, 8> x_data[4];
@@ -2190,6 +2363,15 @@ kernel void mxfp8_quantise_bf16_long(
     float row_cast;
     mxfp8_quantise_bf16_finish1(largest, row_cast);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const ulong column = edge < head ? edge : body + edge;
+        ushort x_data;
+        uchar q_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        mxfp8_quantise_bf16_element(x_data, row_cast, q_data);
+        mslgen_store(q, at[1] + column * block.strides[1], q_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -2256,9 +2438,10 @@ kernel void mxfp8_quantise_bf16_strided(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const uint tile = team * (8 * 1), begin = chunk * block.span;
-    const uint limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const uint end = idle ? begin : limit;
+    const uint head = 0, stop = block.length;
+    const uint tile = team * 8, begin = head + chunk * block.span;
+    const uint limit = begin + block.span < stop ? begin + block.span : stop;
+    const uint end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const uint pitch = block.row_count * block.chunk_count;
@@ -2372,9 +2555,10 @@ kernel void mxfp8_quantise_bf16_wide(
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (2 * 1), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const ulong head = 0, stop = block.length;
+    const ulong tile = team * 2, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;

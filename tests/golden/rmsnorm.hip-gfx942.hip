@@ -314,13 +314,27 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_held(
     const bool idle = row >= block.row_count;
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 4, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 4 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 4 : 0;
+    const unsigned body = (block.length - head) / 4 * 4, stop = head + body;
+    const unsigned first = head + part * 4, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<float, 4> x_data[4];
     mslgen_run<float, 4> w_data[4];
     mslgen_run<float, 4> y_data[4];
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        float x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        rmsnorm_f32_fold1(x_data, sum, sum);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -338,6 +352,17 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_held(
     rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        float x_data;
+        float w_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_f32_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -373,14 +398,14 @@ extern "C" __global__ void __launch_bounds__(128) rmsnorm_f32_short(
     const float *__restrict__ w,
     float *__restrict__ y,
     const rmsnorm_f32_short_block block) {
-    __shared__ mslgen_pack<float, 4> x_tile[4 * 128];
-    __shared__ mslgen_pack<float, 4> w_tile[4 * 128];
-    __shared__ mslgen_pack<float, 4> y_tile[4 * 128];
+    __shared__ mslgen_pack<float, 4> x_tile[2 * 128];
+    __shared__ mslgen_pack<float, 4> w_tile[2 * 128];
+    __shared__ mslgen_pack<float, 4> y_tile[2 * 128];
     const unsigned top = unsigned(blockIdx.x) * block.span;
     const unsigned height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const unsigned count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-    mslgen_fill_tile<3, 4>(w_tile, w, 1, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_fill_tile<3, 2>(w_tile, w, 1, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
     __syncthreads();
     for (unsigned seat = unsigned(threadIdx.x); seat < height; seat += unsigned(blockDim.x)) {
         float *x_row = (float *)x_tile + seat * block.length;
@@ -443,16 +468,30 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 4 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 4 : 0;
+    const unsigned long long body = (block.length - head) / 4 * 4, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 4), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 16, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            float x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            rmsnorm_f32_fold1(x_data, sum, sum);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
             mslgen_run<float, 4> x_data[4];
@@ -486,6 +525,17 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_long(
     float row_rsqrt;
     rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        float x_data;
+        float w_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_f32_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -542,9 +592,10 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_strided(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -648,9 +699,10 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_wide(
     unsigned long long at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -776,13 +828,27 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_held(
     const bool idle = row >= block.row_count;
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 8 : 0;
+    const unsigned body = (block.length - head) / 8 * 8, stop = head + body;
+    const unsigned first = head + part * 8, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<__half, 8> x_data[4];
     mslgen_run<__half, 8> w_data[4];
     mslgen_run<__half, 8> y_data[4];
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        __half x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        rmsnorm_f16_fold1(x_data, sum, sum);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -800,6 +866,17 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_held(
     rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        __half x_data;
+        __half w_data;
+        __half y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_f16_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -835,14 +912,14 @@ extern "C" __global__ void __launch_bounds__(128) rmsnorm_f16_short(
     const __half *__restrict__ w,
     __half *__restrict__ y,
     const rmsnorm_f16_short_block block) {
-    __shared__ mslgen_pack<__half, 8> x_tile[4 * 128];
-    __shared__ mslgen_pack<__half, 8> w_tile[4 * 128];
-    __shared__ mslgen_pack<__half, 8> y_tile[4 * 128];
+    __shared__ mslgen_pack<__half, 8> x_tile[2 * 128];
+    __shared__ mslgen_pack<__half, 8> w_tile[2 * 128];
+    __shared__ mslgen_pack<__half, 8> y_tile[2 * 128];
     const unsigned top = unsigned(blockIdx.x) * block.span;
     const unsigned height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const unsigned count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-    mslgen_fill_tile<3, 4>(w_tile, w, 1, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_fill_tile<3, 2>(w_tile, w, 1, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
     __syncthreads();
     for (unsigned seat = unsigned(threadIdx.x); seat < height; seat += unsigned(blockDim.x)) {
         __half *x_row = (__half *)x_tile + seat * block.length;
@@ -905,16 +982,30 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 8 : 0;
+    const unsigned long long body = (block.length - head) / 8 * 8, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 8), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 32, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            __half x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            rmsnorm_f16_fold1(x_data, sum, sum);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
             mslgen_run<__half, 8> x_data[4];
@@ -948,6 +1039,17 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_long(
     float row_rsqrt;
     rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        __half x_data;
+        __half w_data;
+        __half y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_f16_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1004,9 +1106,10 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_strided(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -1110,9 +1213,10 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_wide(
     unsigned long long at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -1238,13 +1342,27 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_held(
     const bool idle = row >= block.row_count;
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 8 : 0;
+    const unsigned body = (block.length - head) / 8 * 8, stop = head + body;
+    const unsigned first = head + part * 8, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<unsigned short, 8> x_data[4];
     mslgen_run<unsigned short, 8> w_data[4];
     mslgen_run<unsigned short, 8> y_data[4];
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        rmsnorm_bf16_fold1(x_data, sum, sum);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1262,6 +1380,17 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_held(
     rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned short w_data;
+        unsigned short y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_bf16_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1297,14 +1426,14 @@ extern "C" __global__ void __launch_bounds__(128) rmsnorm_bf16_short(
     const unsigned short *__restrict__ w,
     unsigned short *__restrict__ y,
     const rmsnorm_bf16_short_block block) {
-    __shared__ mslgen_pack<unsigned short, 8> x_tile[4 * 128];
-    __shared__ mslgen_pack<unsigned short, 8> w_tile[4 * 128];
-    __shared__ mslgen_pack<unsigned short, 8> y_tile[4 * 128];
+    __shared__ mslgen_pack<unsigned short, 8> x_tile[2 * 128];
+    __shared__ mslgen_pack<unsigned short, 8> w_tile[2 * 128];
+    __shared__ mslgen_pack<unsigned short, 8> y_tile[2 * 128];
     const unsigned top = unsigned(blockIdx.x) * block.span;
     const unsigned height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const unsigned count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
-    mslgen_fill_tile<3, 4>(w_tile, w, 1, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_fill_tile<3, 2>(w_tile, w, 1, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
     __syncthreads();
     for (unsigned seat = unsigned(threadIdx.x); seat < height; seat += unsigned(blockDim.x)) {
         unsigned short *x_row = (unsigned short *)x_tile + seat * block.length;
@@ -1367,16 +1496,30 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (unsigned)(0 - at[2]) % 8 : 0;
+    const unsigned long long body = (block.length - head) / 8 * 8, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 8), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 32, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            unsigned short x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            rmsnorm_bf16_fold1(x_data, sum, sum);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
             mslgen_run<unsigned short, 8> x_data[4];
@@ -1410,6 +1553,17 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_long(
     float row_rsqrt;
     rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned short w_data;
+        unsigned short y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_bf16_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1466,9 +1620,10 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_strided(
     unsigned at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -1572,9 +1727,10 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_wide(
     unsigned long long at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;

@@ -304,13 +304,27 @@ kernel void rmsnorm_f32_held(
     const bool idle = row >= block.row_count;
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const uint first = part * 4, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 4 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 4 : 0;
+    const uint body = (block.length - head) / 4 * 4, stop = head + body;
+    const uint first = head + part * 4, end = idle ? 0 : stop;
+    const uint edges = idle ? 0 : block.length - body;
     mslgen_run<float, 4> x_data[4];
     mslgen_run<float, 4> w_data[4];
     mslgen_run<float, 4> y_data[4];
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        float x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        rmsnorm_f32_fold1(x_data, sum, sum);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
@@ -328,6 +342,17 @@ kernel void rmsnorm_f32_held(
     rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        float x_data;
+        float w_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_f32_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
@@ -368,14 +393,14 @@ kernel void rmsnorm_f32_short(
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
-    threadgroup mslgen_pack<float, 4> x_tile[4 * 128];
-    threadgroup mslgen_pack<float, 4> w_tile[4 * 128];
-    threadgroup mslgen_pack<float, 4> y_tile[4 * 128];
+    threadgroup mslgen_pack<float, 4> x_tile[2 * 128];
+    threadgroup mslgen_pack<float, 4> w_tile[2 * 128];
+    threadgroup mslgen_pack<float, 4> y_tile[2 * 128];
     const uint top = group.x * block.span;
     const uint height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const uint count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, member.x, members.x);
-    mslgen_fill_tile<3, 4>(w_tile, w, 1, block, top, count, member.x, members.x);
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, member.x, members.x);
+    mslgen_fill_tile<3, 2>(w_tile, w, 1, block, top, count, member.x, members.x);
     threadgroup_barrier(mem_flags::mem_threadgroup);
     for (uint seat = member.x; seat < height; seat += members.x) {
         threadgroup float *x_row = (threadgroup float *)x_tile + seat * block.length;
@@ -444,16 +469,30 @@ kernel void rmsnorm_f32_long(
     const bool idle = row >= block.row_count;
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 4 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 4 : 0;
+    const ulong body = (block.length - head) / 4 * 4, stop = head + body;
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (4 * 4), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const uint edges = idle || chunk != 0 ? 0 : (uint)(block.length - body);
+    const ulong tile = team * 16, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            float x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            rmsnorm_f32_fold1(x_data, sum, sum);
+        }
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 4; first < end; first += tile) {
             mslgen_run<float, 4> x_data[4];
@@ -487,6 +526,17 @@ kernel void rmsnorm_f32_long(
     float row_rsqrt;
     rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const ulong column = edge < head ? edge : body + edge;
+        float x_data;
+        float w_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_f32_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -549,9 +599,10 @@ kernel void rmsnorm_f32_strided(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const uint tile = team * (8 * 1), begin = chunk * block.span;
-    const uint limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const uint end = idle ? begin : limit;
+    const uint head = 0, stop = block.length;
+    const uint tile = team * 8, begin = head + chunk * block.span;
+    const uint limit = begin + block.span < stop ? begin + block.span : stop;
+    const uint end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const uint pitch = block.row_count * block.chunk_count;
@@ -661,9 +712,10 @@ kernel void rmsnorm_f32_wide(
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (2 * 1), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const ulong head = 0, stop = block.length;
+    const ulong tile = team * 2, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
@@ -794,13 +846,27 @@ kernel void rmsnorm_f16_held(
     const bool idle = row >= block.row_count;
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const uint first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 8 : 0;
+    const uint body = (block.length - head) / 8 * 8, stop = head + body;
+    const uint first = head + part * 8, end = idle ? 0 : stop;
+    const uint edges = idle ? 0 : block.length - body;
     mslgen_run<half, 8> x_data[4];
     mslgen_run<half, 8> w_data[4];
     mslgen_run<half, 8> y_data[4];
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        half x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        rmsnorm_f16_fold1(x_data, sum, sum);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -818,6 +884,17 @@ kernel void rmsnorm_f16_held(
     rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        half x_data;
+        half w_data;
+        half y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_f16_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -858,14 +935,14 @@ kernel void rmsnorm_f16_short(
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
-    threadgroup mslgen_pack<half, 8> x_tile[4 * 128];
-    threadgroup mslgen_pack<half, 8> w_tile[4 * 128];
-    threadgroup mslgen_pack<half, 8> y_tile[4 * 128];
+    threadgroup mslgen_pack<half, 8> x_tile[2 * 128];
+    threadgroup mslgen_pack<half, 8> w_tile[2 * 128];
+    threadgroup mslgen_pack<half, 8> y_tile[2 * 128];
     const uint top = group.x * block.span;
     const uint height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const uint count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, member.x, members.x);
-    mslgen_fill_tile<3, 4>(w_tile, w, 1, block, top, count, member.x, members.x);
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, member.x, members.x);
+    mslgen_fill_tile<3, 2>(w_tile, w, 1, block, top, count, member.x, members.x);
     threadgroup_barrier(mem_flags::mem_threadgroup);
     for (uint seat = member.x; seat < height; seat += members.x) {
         threadgroup half *x_row = (threadgroup half *)x_tile + seat * block.length;
@@ -934,16 +1011,30 @@ kernel void rmsnorm_f16_long(
     const bool idle = row >= block.row_count;
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 8 : 0;
+    const ulong body = (block.length - head) / 8 * 8, stop = head + body;
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (4 * 8), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const uint edges = idle || chunk != 0 ? 0 : (uint)(block.length - body);
+    const ulong tile = team * 32, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            half x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            rmsnorm_f16_fold1(x_data, sum, sum);
+        }
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
             mslgen_run<half, 8> x_data[4];
@@ -977,6 +1068,17 @@ kernel void rmsnorm_f16_long(
     float row_rsqrt;
     rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const ulong column = edge < head ? edge : body + edge;
+        half x_data;
+        half w_data;
+        half y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_f16_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1039,9 +1141,10 @@ kernel void rmsnorm_f16_strided(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const uint tile = team * (8 * 1), begin = chunk * block.span;
-    const uint limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const uint end = idle ? begin : limit;
+    const uint head = 0, stop = block.length;
+    const uint tile = team * 8, begin = head + chunk * block.span;
+    const uint limit = begin + block.span < stop ? begin + block.span : stop;
+    const uint end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const uint pitch = block.row_count * block.chunk_count;
@@ -1151,9 +1254,10 @@ kernel void rmsnorm_f16_wide(
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (2 * 1), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const ulong head = 0, stop = block.length;
+    const ulong tile = team * 2, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
@@ -1284,13 +1388,27 @@ kernel void rmsnorm_bf16_held(
     const bool idle = row >= block.row_count;
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const uint first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 8 : 0;
+    const uint body = (block.length - head) / 8 * 8, stop = head + body;
+    const uint first = head + part * 8, end = idle ? 0 : stop;
+    const uint edges = idle ? 0 : block.length - body;
     mslgen_run<bfloat, 8> x_data[4];
     mslgen_run<bfloat, 8> w_data[4];
     mslgen_run<bfloat, 8> y_data[4];
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        bfloat x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        rmsnorm_bf16_fold1(x_data, sum, sum);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -1308,6 +1426,17 @@ kernel void rmsnorm_bf16_held(
     rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        bfloat x_data;
+        bfloat w_data;
+        bfloat y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_bf16_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -1348,14 +1477,14 @@ kernel void rmsnorm_bf16_short(
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
-    threadgroup mslgen_pack<bfloat, 8> x_tile[4 * 128];
-    threadgroup mslgen_pack<bfloat, 8> w_tile[4 * 128];
-    threadgroup mslgen_pack<bfloat, 8> y_tile[4 * 128];
+    threadgroup mslgen_pack<bfloat, 8> x_tile[2 * 128];
+    threadgroup mslgen_pack<bfloat, 8> w_tile[2 * 128];
+    threadgroup mslgen_pack<bfloat, 8> y_tile[2 * 128];
     const uint top = group.x * block.span;
     const uint height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const uint count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, member.x, members.x);
-    mslgen_fill_tile<3, 4>(w_tile, w, 1, block, top, count, member.x, members.x);
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, member.x, members.x);
+    mslgen_fill_tile<3, 2>(w_tile, w, 1, block, top, count, member.x, members.x);
     threadgroup_barrier(mem_flags::mem_threadgroup);
     for (uint seat = member.x; seat < height; seat += members.x) {
         threadgroup bfloat *x_row = (threadgroup bfloat *)x_tile + seat * block.length;
@@ -1424,16 +1553,30 @@ kernel void rmsnorm_bf16_long(
     const bool idle = row >= block.row_count;
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 8 : 0;
+    const ulong body = (block.length - head) / 8 * 8, stop = head + body;
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (4 * 8), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const uint edges = idle || chunk != 0 ? 0 : (uint)(block.length - body);
+    const ulong tile = team * 32, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            bfloat x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            rmsnorm_bf16_fold1(x_data, sum, sum);
+        }
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
             mslgen_run<bfloat, 8> x_data[4];
@@ -1467,6 +1610,17 @@ kernel void rmsnorm_bf16_long(
     float row_rsqrt;
     rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const ulong column = edge < head ? edge : body + edge;
+        bfloat x_data;
+        bfloat w_data;
+        bfloat y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_bf16_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1529,9 +1683,10 @@ kernel void rmsnorm_bf16_strided(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const uint tile = team * (8 * 1), begin = chunk * block.span;
-    const uint limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const uint end = idle ? begin : limit;
+    const uint head = 0, stop = block.length;
+    const uint tile = team * 8, begin = head + chunk * block.span;
+    const uint limit = begin + block.span < stop ? begin + block.span : stop;
+    const uint end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const uint pitch = block.row_count * block.chunk_count;
@@ -1641,9 +1796,10 @@ kernel void rmsnorm_bf16_wide(
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (2 * 1), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const ulong head = 0, stop = block.length;
+    const ulong tile = team * 2, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;

@@ -301,13 +301,27 @@ kernel void rmsnorm_f32_held(
     const bool idle = row >= block.row_count;
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const uint first = part * 4, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 4 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 4 : 0;
+    const uint body = (block.length - head) / 4 * 4, stop = head + body;
+    const uint first = head + part * 4, end = idle ? 0 : stop;
+    const uint edges = idle ? 0 : block.length - body;
     mslgen_run<float, 4> x_data[4];
     mslgen_run<float, 4> w_data[4];
     mslgen_run<float, 4> y_data[4];
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        float x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        rmsnorm_f32_fold1(x_data, sum, sum);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
@@ -325,6 +339,17 @@ kernel void rmsnorm_f32_held(
     rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        float x_data;
+        float w_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_f32_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
@@ -365,14 +390,14 @@ kernel void rmsnorm_f32_short(
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
-    threadgroup mslgen_pack<float, 4> x_tile[4 * 128];
-    threadgroup mslgen_pack<float, 4> w_tile[4 * 128];
-    threadgroup mslgen_pack<float, 4> y_tile[4 * 128];
+    threadgroup mslgen_pack<float, 4> x_tile[2 * 128];
+    threadgroup mslgen_pack<float, 4> w_tile[2 * 128];
+    threadgroup mslgen_pack<float, 4> y_tile[2 * 128];
     const uint top = group.x * block.span;
     const uint height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const uint count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, member.x, members.x);
-    mslgen_fill_tile<3, 4>(w_tile, w, 1, block, top, count, member.x, members.x);
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, member.x, members.x);
+    mslgen_fill_tile<3, 2>(w_tile, w, 1, block, top, count, member.x, members.x);
     threadgroup_barrier(mem_flags::mem_threadgroup);
     for (uint seat = member.x; seat < height; seat += members.x) {
         threadgroup float *x_row = (threadgroup float *)x_tile + seat * block.length;
@@ -441,16 +466,30 @@ kernel void rmsnorm_f32_long(
     const bool idle = row >= block.row_count;
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 4 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 4 : 0;
+    const ulong body = (block.length - head) / 4 * 4, stop = head + body;
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (4 * 4), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const uint edges = idle || chunk != 0 ? 0 : (uint)(block.length - body);
+    const ulong tile = team * 16, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            float x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            rmsnorm_f32_fold1(x_data, sum, sum);
+        }
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 4; first < end; first += tile) {
             mslgen_run<float, 4> x_data[4];
@@ -484,6 +523,17 @@ kernel void rmsnorm_f32_long(
     float row_rsqrt;
     rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const ulong column = edge < head ? edge : body + edge;
+        float x_data;
+        float w_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_f32_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -546,9 +596,10 @@ kernel void rmsnorm_f32_strided(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const uint tile = team * (8 * 1), begin = chunk * block.span;
-    const uint limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const uint end = idle ? begin : limit;
+    const uint head = 0, stop = block.length;
+    const uint tile = team * 8, begin = head + chunk * block.span;
+    const uint limit = begin + block.span < stop ? begin + block.span : stop;
+    const uint end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const uint pitch = block.row_count * block.chunk_count;
@@ -658,9 +709,10 @@ kernel void rmsnorm_f32_wide(
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (2 * 1), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const ulong head = 0, stop = block.length;
+    const ulong tile = team * 2, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
@@ -791,13 +843,27 @@ kernel void rmsnorm_f16_held(
     const bool idle = row >= block.row_count;
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const uint first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 8 : 0;
+    const uint body = (block.length - head) / 8 * 8, stop = head + body;
+    const uint first = head + part * 8, end = idle ? 0 : stop;
+    const uint edges = idle ? 0 : block.length - body;
     mslgen_run<half, 8> x_data[4];
     mslgen_run<half, 8> w_data[4];
     mslgen_run<half, 8> y_data[4];
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        half x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        rmsnorm_f16_fold1(x_data, sum, sum);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -815,6 +881,17 @@ kernel void rmsnorm_f16_held(
     rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        half x_data;
+        half w_data;
+        half y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_f16_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -855,14 +932,14 @@ kernel void rmsnorm_f16_short(
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
-    threadgroup mslgen_pack<half, 8> x_tile[4 * 128];
-    threadgroup mslgen_pack<half, 8> w_tile[4 * 128];
-    threadgroup mslgen_pack<half, 8> y_tile[4 * 128];
+    threadgroup mslgen_pack<half, 8> x_tile[2 * 128];
+    threadgroup mslgen_pack<half, 8> w_tile[2 * 128];
+    threadgroup mslgen_pack<half, 8> y_tile[2 * 128];
     const uint top = group.x * block.span;
     const uint height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const uint count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, member.x, members.x);
-    mslgen_fill_tile<3, 4>(w_tile, w, 1, block, top, count, member.x, members.x);
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, member.x, members.x);
+    mslgen_fill_tile<3, 2>(w_tile, w, 1, block, top, count, member.x, members.x);
     threadgroup_barrier(mem_flags::mem_threadgroup);
     for (uint seat = member.x; seat < height; seat += members.x) {
         threadgroup half *x_row = (threadgroup half *)x_tile + seat * block.length;
@@ -931,16 +1008,30 @@ kernel void rmsnorm_f16_long(
     const bool idle = row >= block.row_count;
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 8 : 0;
+    const ulong body = (block.length - head) / 8 * 8, stop = head + body;
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (4 * 8), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const uint edges = idle || chunk != 0 ? 0 : (uint)(block.length - body);
+    const ulong tile = team * 32, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            half x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            rmsnorm_f16_fold1(x_data, sum, sum);
+        }
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
             mslgen_run<half, 8> x_data[4];
@@ -974,6 +1065,17 @@ kernel void rmsnorm_f16_long(
     float row_rsqrt;
     rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const ulong column = edge < head ? edge : body + edge;
+        half x_data;
+        half w_data;
+        half y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_f16_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1036,9 +1138,10 @@ kernel void rmsnorm_f16_strided(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const uint tile = team * (8 * 1), begin = chunk * block.span;
-    const uint limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const uint end = idle ? begin : limit;
+    const uint head = 0, stop = block.length;
+    const uint tile = team * 8, begin = head + chunk * block.span;
+    const uint limit = begin + block.span < stop ? begin + block.span : stop;
+    const uint end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const uint pitch = block.row_count * block.chunk_count;
@@ -1148,9 +1251,10 @@ kernel void rmsnorm_f16_wide(
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (2 * 1), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const ulong head = 0, stop = block.length;
+    const ulong tile = team * 2, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
@@ -1281,13 +1385,27 @@ kernel void rmsnorm_bf16_held(
     const bool idle = row >= block.row_count;
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
-    const uint first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 8 : 0;
+    const uint body = (block.length - head) / 8 * 8, stop = head + body;
+    const uint first = head + part * 8, end = idle ? 0 : stop;
+    const uint edges = idle ? 0 : block.length - body;
     mslgen_run<ushort, 8> x_data[4];
     mslgen_run<ushort, 8> w_data[4];
     mslgen_run<ushort, 8> y_data[4];
 
     float sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        ushort x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        rmsnorm_bf16_fold1(x_data, sum, sum);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -1305,6 +1423,17 @@ kernel void rmsnorm_bf16_held(
     rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
     mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        ushort x_data;
+        ushort w_data;
+        ushort y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_bf16_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -1345,14 +1474,14 @@ kernel void rmsnorm_bf16_short(
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
-    threadgroup mslgen_pack<ushort, 8> x_tile[4 * 128];
-    threadgroup mslgen_pack<ushort, 8> w_tile[4 * 128];
-    threadgroup mslgen_pack<ushort, 8> y_tile[4 * 128];
+    threadgroup mslgen_pack<ushort, 8> x_tile[2 * 128];
+    threadgroup mslgen_pack<ushort, 8> w_tile[2 * 128];
+    threadgroup mslgen_pack<ushort, 8> y_tile[2 * 128];
     const uint top = group.x * block.span;
     const uint height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const uint count = height * block.length;
-    mslgen_fill_tile<3, 4>(x_tile, x, 0, block, top, count, member.x, members.x);
-    mslgen_fill_tile<3, 4>(w_tile, w, 1, block, top, count, member.x, members.x);
+    mslgen_fill_tile<3, 2>(x_tile, x, 0, block, top, count, member.x, members.x);
+    mslgen_fill_tile<3, 2>(w_tile, w, 1, block, top, count, member.x, members.x);
     threadgroup_barrier(mem_flags::mem_threadgroup);
     for (uint seat = member.x; seat < height; seat += members.x) {
         threadgroup ushort *x_row = (threadgroup ushort *)x_tile + seat * block.length;
@@ -1421,16 +1550,30 @@ kernel void rmsnorm_bf16_long(
     const bool idle = row >= block.row_count;
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    head |= block.strides[2] != 0 ? (uint)(0 - at[2]) % 8 : 0;
+    const ulong body = (block.length - head) / 8 * 8, stop = head + body;
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (4 * 8), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const uint edges = idle || chunk != 0 ? 0 : (uint)(block.length - body);
+    const ulong tile = team * 32, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
 
     float sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            ushort x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            rmsnorm_bf16_fold1(x_data, sum, sum);
+        }
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
             mslgen_run<ushort, 8> x_data[4];
@@ -1464,6 +1607,17 @@ kernel void rmsnorm_bf16_long(
     float row_rsqrt;
     rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const ulong column = edge < head ? edge : body + edge;
+        ushort x_data;
+        ushort w_data;
+        ushort y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        w_data = mslgen_load(w, at[1] + column * block.strides[1]);
+        rmsnorm_bf16_element(x_data, w_data, row_rsqrt, y_data);
+        mslgen_store(y, at[2] + column * block.strides[2], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1526,9 +1680,10 @@ kernel void rmsnorm_bf16_strided(
     uint at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const uint tile = team * (8 * 1), begin = chunk * block.span;
-    const uint limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const uint end = idle ? begin : limit;
+    const uint head = 0, stop = block.length;
+    const uint tile = team * 8, begin = head + chunk * block.span;
+    const uint limit = begin + block.span < stop ? begin + block.span : stop;
+    const uint end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const uint pitch = block.row_count * block.chunk_count;
@@ -1638,9 +1793,10 @@ kernel void rmsnorm_bf16_wide(
     ulong at[3];
     mslgen_locate<3>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (2 * 1), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const ulong head = 0, stop = block.length;
+    const ulong tile = team * 2, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;

@@ -349,13 +349,26 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_held(
     const bool idle = row >= block.row_count;
     unsigned at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 4, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 4 : 0;
+    const unsigned body = (block.length - head) / 4 * 4, stop = head + body;
+    const unsigned first = head + part * 4, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<float, 4> x_data[4];
     mslgen_run<float, 4> y_data[4];
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        float x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f32_fold1(x_data, peak, exp_sum, peak, exp_sum);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -373,6 +386,15 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_held(
     float share;
     softmax_f32_finish1(peak, exp_sum, share);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        float x_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f32_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -407,12 +429,12 @@ extern "C" __global__ void __launch_bounds__(128) softmax_f32_short(
     const float *__restrict__ x,
     float *__restrict__ y,
     const __grid_constant__ softmax_f32_short_block block) {
-    __shared__ mslgen_pack<float, 4> x_tile[4 * 128];
-    __shared__ mslgen_pack<float, 4> y_tile[4 * 128];
+    __shared__ mslgen_pack<float, 4> x_tile[2 * 128];
+    __shared__ mslgen_pack<float, 4> y_tile[2 * 128];
     const unsigned top = unsigned(blockIdx.x) * block.span;
     const unsigned height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const unsigned count = height * block.length;
-    mslgen_fill_tile<2, 4>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_fill_tile<2, 2>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
     __syncthreads();
     for (unsigned seat = unsigned(threadIdx.x); seat < height; seat += unsigned(blockDim.x)) {
         float *x_row = (float *)x_tile + seat * block.length;
@@ -472,10 +494,16 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 4 : 0;
+    const unsigned long long body = (block.length - head) / 4 * 4, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 4), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 16, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -483,6 +511,13 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_long(
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            float x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            softmax_f32_fold1(x_data, peak, exp_sum, peak, exp_sum);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
             mslgen_run<float, 4> x_data[4];
@@ -519,6 +554,15 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_long(
     float share;
     softmax_f32_finish1(peak, exp_sum, share);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        float x_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f32_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -572,9 +616,10 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_strided(
     unsigned at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -679,9 +724,10 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_wide(
     unsigned long long at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -824,13 +870,26 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_held(
     const bool idle = row >= block.row_count;
     unsigned at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    const unsigned body = (block.length - head) / 8 * 8, stop = head + body;
+    const unsigned first = head + part * 8, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<unsigned short, 8> x_data[4];
     mslgen_run<unsigned short, 8> y_data[4];
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f16_fold1(x_data, peak, exp_sum, peak, exp_sum);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -848,6 +907,15 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_held(
     float share;
     softmax_f16_finish1(peak, exp_sum, share);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned short y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f16_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -882,12 +950,12 @@ extern "C" __global__ void __launch_bounds__(128) softmax_f16_short(
     const unsigned short *__restrict__ x,
     unsigned short *__restrict__ y,
     const __grid_constant__ softmax_f16_short_block block) {
-    __shared__ mslgen_pack<unsigned short, 8> x_tile[4 * 128];
-    __shared__ mslgen_pack<unsigned short, 8> y_tile[4 * 128];
+    __shared__ mslgen_pack<unsigned short, 8> x_tile[2 * 128];
+    __shared__ mslgen_pack<unsigned short, 8> y_tile[2 * 128];
     const unsigned top = unsigned(blockIdx.x) * block.span;
     const unsigned height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const unsigned count = height * block.length;
-    mslgen_fill_tile<2, 4>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_fill_tile<2, 2>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
     __syncthreads();
     for (unsigned seat = unsigned(threadIdx.x); seat < height; seat += unsigned(blockDim.x)) {
         unsigned short *x_row = (unsigned short *)x_tile + seat * block.length;
@@ -947,10 +1015,16 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    const unsigned long long body = (block.length - head) / 8 * 8, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 8), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 32, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -958,6 +1032,13 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_long(
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            unsigned short x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            softmax_f16_fold1(x_data, peak, exp_sum, peak, exp_sum);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
             mslgen_run<unsigned short, 8> x_data[4];
@@ -994,6 +1075,15 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_long(
     float share;
     softmax_f16_finish1(peak, exp_sum, share);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned short y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f16_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1047,9 +1137,10 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_strided(
     unsigned at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -1154,9 +1245,10 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_wide(
     unsigned long long at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -1299,13 +1391,26 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_held(
     const bool idle = row >= block.row_count;
     unsigned at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    const unsigned body = (block.length - head) / 8 * 8, stop = head + body;
+    const unsigned first = head + part * 8, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<unsigned short, 8> x_data[4];
     mslgen_run<unsigned short, 8> y_data[4];
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_bf16_fold1(x_data, peak, exp_sum, peak, exp_sum);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1323,6 +1428,15 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_held(
     float share;
     softmax_bf16_finish1(peak, exp_sum, share);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned short y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_bf16_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1357,12 +1471,12 @@ extern "C" __global__ void __launch_bounds__(128) softmax_bf16_short(
     const unsigned short *__restrict__ x,
     unsigned short *__restrict__ y,
     const __grid_constant__ softmax_bf16_short_block block) {
-    __shared__ mslgen_pack<unsigned short, 8> x_tile[4 * 128];
-    __shared__ mslgen_pack<unsigned short, 8> y_tile[4 * 128];
+    __shared__ mslgen_pack<unsigned short, 8> x_tile[2 * 128];
+    __shared__ mslgen_pack<unsigned short, 8> y_tile[2 * 128];
     const unsigned top = unsigned(blockIdx.x) * block.span;
     const unsigned height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const unsigned count = height * block.length;
-    mslgen_fill_tile<2, 4>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_fill_tile<2, 2>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
     __syncthreads();
     for (unsigned seat = unsigned(threadIdx.x); seat < height; seat += unsigned(blockDim.x)) {
         unsigned short *x_row = (unsigned short *)x_tile + seat * block.length;
@@ -1422,10 +1536,16 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    const unsigned long long body = (block.length - head) / 8 * 8, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 8), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 32, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -1433,6 +1553,13 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_long(
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            unsigned short x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            softmax_bf16_fold1(x_data, peak, exp_sum, peak, exp_sum);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
             mslgen_run<unsigned short, 8> x_data[4];
@@ -1469,6 +1596,15 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_long(
     float share;
     softmax_bf16_finish1(peak, exp_sum, share);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned short y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_bf16_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1522,9 +1658,10 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_strided(
     unsigned at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -1629,9 +1766,10 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_wide(
     unsigned long long at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;

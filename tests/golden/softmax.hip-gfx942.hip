@@ -348,13 +348,26 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_held(
     const bool idle = row >= block.row_count;
     unsigned at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 4, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 4 : 0;
+    const unsigned body = (block.length - head) / 4 * 4, stop = head + body;
+    const unsigned first = head + part * 4, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<float, 4> x_data[4];
     mslgen_run<float, 4> y_data[4];
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        float x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f32_fold1(x_data, peak, exp_sum, peak, exp_sum);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -372,6 +385,15 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_held(
     float share;
     softmax_f32_finish1(peak, exp_sum, share);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        float x_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f32_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -406,12 +428,12 @@ extern "C" __global__ void __launch_bounds__(128) softmax_f32_short(
     const float *__restrict__ x,
     float *__restrict__ y,
     const softmax_f32_short_block block) {
-    __shared__ mslgen_pack<float, 4> x_tile[4 * 128];
-    __shared__ mslgen_pack<float, 4> y_tile[4 * 128];
+    __shared__ mslgen_pack<float, 4> x_tile[2 * 128];
+    __shared__ mslgen_pack<float, 4> y_tile[2 * 128];
     const unsigned top = unsigned(blockIdx.x) * block.span;
     const unsigned height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const unsigned count = height * block.length;
-    mslgen_fill_tile<2, 4>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_fill_tile<2, 2>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
     __syncthreads();
     for (unsigned seat = unsigned(threadIdx.x); seat < height; seat += unsigned(blockDim.x)) {
         float *x_row = (float *)x_tile + seat * block.length;
@@ -471,10 +493,16 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 4 : 0;
+    const unsigned long long body = (block.length - head) / 4 * 4, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 4), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 16, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -482,6 +510,13 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_long(
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            float x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            softmax_f32_fold1(x_data, peak, exp_sum, peak, exp_sum);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 4; first < end; first += tile) {
             mslgen_run<float, 4> x_data[4];
@@ -518,6 +553,15 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_long(
     float share;
     softmax_f32_finish1(peak, exp_sum, share);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        float x_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f32_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -571,9 +615,10 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_strided(
     unsigned at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -678,9 +723,10 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f32_wide(
     unsigned long long at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -823,13 +869,26 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_held(
     const bool idle = row >= block.row_count;
     unsigned at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    const unsigned body = (block.length - head) / 8 * 8, stop = head + body;
+    const unsigned first = head + part * 8, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<__half, 8> x_data[4];
     mslgen_run<__half, 8> y_data[4];
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        __half x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f16_fold1(x_data, peak, exp_sum, peak, exp_sum);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -847,6 +906,15 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_held(
     float share;
     softmax_f16_finish1(peak, exp_sum, share);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        __half x_data;
+        __half y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f16_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -881,12 +949,12 @@ extern "C" __global__ void __launch_bounds__(128) softmax_f16_short(
     const __half *__restrict__ x,
     __half *__restrict__ y,
     const softmax_f16_short_block block) {
-    __shared__ mslgen_pack<__half, 8> x_tile[4 * 128];
-    __shared__ mslgen_pack<__half, 8> y_tile[4 * 128];
+    __shared__ mslgen_pack<__half, 8> x_tile[2 * 128];
+    __shared__ mslgen_pack<__half, 8> y_tile[2 * 128];
     const unsigned top = unsigned(blockIdx.x) * block.span;
     const unsigned height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const unsigned count = height * block.length;
-    mslgen_fill_tile<2, 4>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_fill_tile<2, 2>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
     __syncthreads();
     for (unsigned seat = unsigned(threadIdx.x); seat < height; seat += unsigned(blockDim.x)) {
         __half *x_row = (__half *)x_tile + seat * block.length;
@@ -946,10 +1014,16 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    const unsigned long long body = (block.length - head) / 8 * 8, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 8), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 32, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -957,6 +1031,13 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_long(
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            __half x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            softmax_f16_fold1(x_data, peak, exp_sum, peak, exp_sum);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
             mslgen_run<__half, 8> x_data[4];
@@ -993,6 +1074,15 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_long(
     float share;
     softmax_f16_finish1(peak, exp_sum, share);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        __half x_data;
+        __half y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f16_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1046,9 +1136,10 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_strided(
     unsigned at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -1153,9 +1244,10 @@ extern "C" __global__ void __launch_bounds__(512) softmax_f16_wide(
     unsigned long long at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -1298,13 +1390,26 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_held(
     const bool idle = row >= block.row_count;
     unsigned at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
-    const unsigned first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    const unsigned body = (block.length - head) / 8 * 8, stop = head + body;
+    const unsigned first = head + part * 8, end = idle ? 0 : stop;
+    const unsigned edges = idle ? 0 : block.length - body;
     mslgen_run<unsigned short, 8> x_data[4];
     mslgen_run<unsigned short, 8> y_data[4];
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_bf16_fold1(x_data, peak, exp_sum, peak, exp_sum);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1322,6 +1427,15 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_held(
     float share;
     softmax_bf16_finish1(peak, exp_sum, share);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned short y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_bf16_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1356,12 +1470,12 @@ extern "C" __global__ void __launch_bounds__(128) softmax_bf16_short(
     const unsigned short *__restrict__ x,
     unsigned short *__restrict__ y,
     const softmax_bf16_short_block block) {
-    __shared__ mslgen_pack<unsigned short, 8> x_tile[4 * 128];
-    __shared__ mslgen_pack<unsigned short, 8> y_tile[4 * 128];
+    __shared__ mslgen_pack<unsigned short, 8> x_tile[2 * 128];
+    __shared__ mslgen_pack<unsigned short, 8> y_tile[2 * 128];
     const unsigned top = unsigned(blockIdx.x) * block.span;
     const unsigned height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const unsigned count = height * block.length;
-    mslgen_fill_tile<2, 4>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_fill_tile<2, 2>(x_tile, x, 0, block, top, count, unsigned(threadIdx.x), unsigned(blockDim.x));
     __syncthreads();
     for (unsigned seat = unsigned(threadIdx.x); seat < height; seat += unsigned(blockDim.x)) {
         unsigned short *x_row = (unsigned short *)x_tile + seat * block.length;
@@ -1421,10 +1535,16 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_long(
     const bool idle = row >= block.row_count;
     unsigned long long at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    unsigned head = 0;
+    head |= block.strides[0] != 0 ? (unsigned)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (unsigned)(0 - at[1]) % 8 : 0;
+    const unsigned long long body = (block.length - head) / 8 * 8, stop = head + body;
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (4 * 8), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned edges = idle || chunk != 0 ? 0 : (unsigned)(block.length - body);
+    const unsigned long long tile = team * 32, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;
@@ -1432,6 +1552,13 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_long(
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma unroll 1
+        for (unsigned edge = part; edge < edges; edge += team) {
+            const unsigned long long column = edge < head ? edge : body + edge;
+            unsigned short x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            softmax_bf16_fold1(x_data, peak, exp_sum, peak, exp_sum);
+        }
         #pragma unroll 1
         for (unsigned long long first = begin + part * 8; first < end; first += tile) {
             mslgen_run<unsigned short, 8> x_data[4];
@@ -1468,6 +1595,15 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_long(
     float share;
     softmax_bf16_finish1(peak, exp_sum, share);
 
+    #pragma unroll 1
+    for (unsigned edge = part; edge < edges; edge += team) {
+        const unsigned long long column = edge < head ? edge : body + edge;
+        unsigned short x_data;
+        unsigned short y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_bf16_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma unroll 1
     for (unsigned long long left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1521,9 +1657,10 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_strided(
     unsigned at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned tile = team * (8 * 1), begin = chunk * block.span;
-    const unsigned limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned end = idle ? begin : limit;
+    const unsigned head = 0, stop = block.length;
+    const unsigned tile = team * 8, begin = head + chunk * block.span;
+    const unsigned limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned pitch = block.row_count * block.chunk_count;
@@ -1628,9 +1765,10 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_wide(
     unsigned long long at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
-    const unsigned long long tile = team * (2 * 1), begin = chunk * block.span;
-    const unsigned long long limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const unsigned long long end = idle ? begin : limit;
+    const unsigned long long head = 0, stop = block.length;
+    const unsigned long long tile = team * 2, begin = head + chunk * block.span;
+    const unsigned long long limit = begin + block.span < stop ? begin + block.span : stop;
+    const unsigned long long end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const unsigned long long pitch = block.row_count * block.chunk_count;

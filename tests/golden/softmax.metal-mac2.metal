@@ -335,13 +335,26 @@ kernel void softmax_f32_held(
     const bool idle = row >= block.row_count;
     uint at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
-    const uint first = part * 4, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 4 : 0;
+    const uint body = (block.length - head) / 4 * 4, stop = head + body;
+    const uint first = head + part * 4, end = idle ? 0 : stop;
+    const uint edges = idle ? 0 : block.length - body;
     mslgen_run<float, 4> x_data[4];
     mslgen_run<float, 4> y_data[4];
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 4, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        float x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f32_fold1(x_data, peak, exp_sum, peak, exp_sum);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
@@ -359,6 +372,15 @@ kernel void softmax_f32_held(
     float share;
     softmax_f32_finish1(peak, exp_sum, share);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        float x_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f32_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
@@ -398,12 +420,12 @@ kernel void softmax_f32_short(
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
-    threadgroup mslgen_pack<float, 4> x_tile[4 * 128];
-    threadgroup mslgen_pack<float, 4> y_tile[4 * 128];
+    threadgroup mslgen_pack<float, 4> x_tile[2 * 128];
+    threadgroup mslgen_pack<float, 4> y_tile[2 * 128];
     const uint top = group.x * block.span;
     const uint height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const uint count = height * block.length;
-    mslgen_fill_tile<2, 4>(x_tile, x, 0, block, top, count, member.x, members.x);
+    mslgen_fill_tile<2, 2>(x_tile, x, 0, block, top, count, member.x, members.x);
     threadgroup_barrier(mem_flags::mem_threadgroup);
     for (uint seat = member.x; seat < height; seat += members.x) {
         threadgroup float *x_row = (threadgroup float *)x_tile + seat * block.length;
@@ -469,10 +491,16 @@ kernel void softmax_f32_long(
     const bool idle = row >= block.row_count;
     ulong at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 4 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 4 : 0;
+    const ulong body = (block.length - head) / 4 * 4, stop = head + body;
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (4 * 4), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const uint edges = idle || chunk != 0 ? 0 : (uint)(block.length - body);
+    const ulong tile = team * 16, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
@@ -480,6 +508,13 @@ kernel void softmax_f32_long(
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            float x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            softmax_f32_fold1(x_data, peak, exp_sum, peak, exp_sum);
+        }
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 4; first < end; first += tile) {
             mslgen_run<float, 4> x_data[4];
@@ -516,6 +551,15 @@ kernel void softmax_f32_long(
     float share;
     softmax_f32_finish1(peak, exp_sum, share);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const ulong column = edge < head ? edge : body + edge;
+        float x_data;
+        float y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f32_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -575,9 +619,10 @@ kernel void softmax_f32_strided(
     uint at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const uint tile = team * (8 * 1), begin = chunk * block.span;
-    const uint limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const uint end = idle ? begin : limit;
+    const uint head = 0, stop = block.length;
+    const uint tile = team * 8, begin = head + chunk * block.span;
+    const uint limit = begin + block.span < stop ? begin + block.span : stop;
+    const uint end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const uint pitch = block.row_count * block.chunk_count;
@@ -688,9 +733,10 @@ kernel void softmax_f32_wide(
     ulong at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (2 * 1), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const ulong head = 0, stop = block.length;
+    const ulong tile = team * 2, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
@@ -838,13 +884,26 @@ kernel void softmax_f16_held(
     const bool idle = row >= block.row_count;
     uint at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
-    const uint first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    const uint body = (block.length - head) / 8 * 8, stop = head + body;
+    const uint first = head + part * 8, end = idle ? 0 : stop;
+    const uint edges = idle ? 0 : block.length - body;
     mslgen_run<half, 8> x_data[4];
     mslgen_run<half, 8> y_data[4];
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        half x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f16_fold1(x_data, peak, exp_sum, peak, exp_sum);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -862,6 +921,15 @@ kernel void softmax_f16_held(
     float share;
     softmax_f16_finish1(peak, exp_sum, share);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        half x_data;
+        half y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f16_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -901,12 +969,12 @@ kernel void softmax_f16_short(
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
-    threadgroup mslgen_pack<half, 8> x_tile[4 * 128];
-    threadgroup mslgen_pack<half, 8> y_tile[4 * 128];
+    threadgroup mslgen_pack<half, 8> x_tile[2 * 128];
+    threadgroup mslgen_pack<half, 8> y_tile[2 * 128];
     const uint top = group.x * block.span;
     const uint height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const uint count = height * block.length;
-    mslgen_fill_tile<2, 4>(x_tile, x, 0, block, top, count, member.x, members.x);
+    mslgen_fill_tile<2, 2>(x_tile, x, 0, block, top, count, member.x, members.x);
     threadgroup_barrier(mem_flags::mem_threadgroup);
     for (uint seat = member.x; seat < height; seat += members.x) {
         threadgroup half *x_row = (threadgroup half *)x_tile + seat * block.length;
@@ -972,10 +1040,16 @@ kernel void softmax_f16_long(
     const bool idle = row >= block.row_count;
     ulong at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    const ulong body = (block.length - head) / 8 * 8, stop = head + body;
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (4 * 8), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const uint edges = idle || chunk != 0 ? 0 : (uint)(block.length - body);
+    const ulong tile = team * 32, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
@@ -983,6 +1057,13 @@ kernel void softmax_f16_long(
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            half x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            softmax_f16_fold1(x_data, peak, exp_sum, peak, exp_sum);
+        }
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
             mslgen_run<half, 8> x_data[4];
@@ -1019,6 +1100,15 @@ kernel void softmax_f16_long(
     float share;
     softmax_f16_finish1(peak, exp_sum, share);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const ulong column = edge < head ? edge : body + edge;
+        half x_data;
+        half y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_f16_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1078,9 +1168,10 @@ kernel void softmax_f16_strided(
     uint at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const uint tile = team * (8 * 1), begin = chunk * block.span;
-    const uint limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const uint end = idle ? begin : limit;
+    const uint head = 0, stop = block.length;
+    const uint tile = team * 8, begin = head + chunk * block.span;
+    const uint limit = begin + block.span < stop ? begin + block.span : stop;
+    const uint end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const uint pitch = block.row_count * block.chunk_count;
@@ -1191,9 +1282,10 @@ kernel void softmax_f16_wide(
     ulong at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (2 * 1), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const ulong head = 0, stop = block.length;
+    const ulong tile = team * 2, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
@@ -1341,13 +1433,26 @@ kernel void softmax_bf16_held(
     const bool idle = row >= block.row_count;
     uint at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
-    const uint first = part * 8, end = idle ? 0 : block.length;
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    const uint body = (block.length - head) / 8 * 8, stop = head + body;
+    const uint first = head + part * 8, end = idle ? 0 : stop;
+    const uint edges = idle ? 0 : block.length - body;
     mslgen_run<ushort, 8> x_data[4];
     mslgen_run<ushort, 8> y_data[4];
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     mslgen_fetch_runs<4>(x_data, x, at[0], block.strides[0], first, team * 8, end);
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        ushort x_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_bf16_fold1(x_data, peak, exp_sum, peak, exp_sum);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -1365,6 +1470,15 @@ kernel void softmax_bf16_held(
     float share;
     softmax_bf16_finish1(peak, exp_sum, share);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const uint column = edge < head ? edge : body + edge;
+        ushort x_data;
+        ushort y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_bf16_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -1404,12 +1518,12 @@ kernel void softmax_bf16_short(
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
-    threadgroup mslgen_pack<ushort, 8> x_tile[4 * 128];
-    threadgroup mslgen_pack<ushort, 8> y_tile[4 * 128];
+    threadgroup mslgen_pack<ushort, 8> x_tile[2 * 128];
+    threadgroup mslgen_pack<ushort, 8> y_tile[2 * 128];
     const uint top = group.x * block.span;
     const uint height = block.row_count - top < block.span ? block.row_count - top : block.span;
     const uint count = height * block.length;
-    mslgen_fill_tile<2, 4>(x_tile, x, 0, block, top, count, member.x, members.x);
+    mslgen_fill_tile<2, 2>(x_tile, x, 0, block, top, count, member.x, members.x);
     threadgroup_barrier(mem_flags::mem_threadgroup);
     for (uint seat = member.x; seat < height; seat += members.x) {
         threadgroup ushort *x_row = (threadgroup ushort *)x_tile + seat * block.length;
@@ -1475,10 +1589,16 @@ kernel void softmax_bf16_long(
     const bool idle = row >= block.row_count;
     ulong at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
+    // Aligned runs lie between `head` and `stop`. Every tensor with a stride agrees on where they start.
+    uint head = 0;
+    head |= block.strides[0] != 0 ? (uint)(0 - at[0]) % 8 : 0;
+    head |= block.strides[1] != 0 ? (uint)(0 - at[1]) % 8 : 0;
+    const ulong body = (block.length - head) / 8 * 8, stop = head + body;
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (4 * 8), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const uint edges = idle || chunk != 0 ? 0 : (uint)(block.length - body);
+    const ulong tile = team * 32, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
@@ -1486,6 +1606,13 @@ kernel void softmax_bf16_long(
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
     if (!split || block.step == 0) {
+        #pragma clang loop unroll(disable)
+        for (uint edge = part; edge < edges; edge += team) {
+            const ulong column = edge < head ? edge : body + edge;
+            ushort x_data;
+            x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+            softmax_bf16_fold1(x_data, peak, exp_sum, peak, exp_sum);
+        }
         #pragma clang loop unroll(disable)
         for (ulong first = begin + part * 8; first < end; first += tile) {
             mslgen_run<ushort, 8> x_data[4];
@@ -1522,6 +1649,15 @@ kernel void softmax_bf16_long(
     float share;
     softmax_bf16_finish1(peak, exp_sum, share);
 
+    #pragma clang loop unroll(disable)
+    for (uint edge = part; edge < edges; edge += team) {
+        const ulong column = edge < head ? edge : body + edge;
+        ushort x_data;
+        ushort y_data;
+        x_data = mslgen_load(x, at[0] + column * block.strides[0]);
+        softmax_bf16_element(x_data, peak, share, y_data);
+        mslgen_store(y, at[1] + column * block.strides[1], y_data);
+    }
     // Backwards, since the row's end is the likeliest to be in the cache still.
     #pragma clang loop unroll(disable)
     for (ulong left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
@@ -1581,9 +1717,10 @@ kernel void softmax_bf16_strided(
     uint at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const uint tile = team * (8 * 1), begin = chunk * block.span;
-    const uint limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const uint end = idle ? begin : limit;
+    const uint head = 0, stop = block.length;
+    const uint tile = team * 8, begin = head + chunk * block.span;
+    const uint limit = begin + block.span < stop ? begin + block.span : stop;
+    const uint end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const uint pitch = block.row_count * block.chunk_count;
@@ -1694,9 +1831,10 @@ kernel void softmax_bf16_wide(
     ulong at[2];
     mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
     const uint chunk = split ? group.y : 0;
-    const ulong tile = team * (2 * 1), begin = chunk * block.span;
-    const ulong limit = begin + block.span < block.length ? begin + block.span : block.length;
-    const ulong end = idle ? begin : limit;
+    const ulong head = 0, stop = block.length;
+    const ulong tile = team * 2, begin = head + chunk * block.span;
+    const ulong limit = begin + block.span < stop ? begin + block.span : stop;
+    const ulong end = idle || limit < begin ? begin : limit;
     // The totals of this row's chunks, which earlier dispatches leave for later ones.
     device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
     const ulong pitch = block.row_count * block.chunk_count;
