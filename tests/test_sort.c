@@ -246,7 +246,7 @@ static void lengths_at_the_entries_limits_are_right(void **state) {
 
 static void a_group_takes_several_tiles_of_a_very_long_row(void **state) {
     (void)state;
-    // The scatter's sums pass 16 bits here too.
+    // The scan's sums pass 16 bits here too.
     const Case many_tiles = {{1, 1, 385L * TILE + 5}};
     check_cases(simulators[0], "b = argsort(x)", MSLGEN_U8, &many_tiles, 1);
 }
@@ -334,7 +334,7 @@ static void a_bad_axis_or_a_row_past_u32_is_refused(void **state) {
     expect_script(
         0,
         "=tile 3x1, done\nshort 2097152x4, done\n"
-        "count 4x1, scatter 4x1, finish 10x1, done\n"
+        "count 4x1, scan 2x1, scatter 4x1, finish 10x1, done\n"
         "a row is too long for its indices to fit u32\n",
         "set -e\n"
         "mslgen emit -e 'y = argsort(x)' --type u8 --target cuda -o s.cu --header sort.h\n"

@@ -1,11 +1,18 @@
 // Plans a sort. Its elements are numbered row by row. Rows that fit a group are sorted there; a
-// longer one takes a count and a scatter for each byte of the key. Unless a group can write the
-// outputs itself, each direction leaves its result in scratch memory, and a last dispatch does.
+// longer one takes a count, a scan and a scatter for each byte of the key. Unless a group can write
+// the outputs itself, each direction leaves its result in scratch memory, and a last dispatch does.
 #pragma once
 
 #include "codegen/plan/tensors.h"
 
-enum { plan_sort_short, plan_sort_tile, plan_sort_count, plan_sort_scatter, plan_sort_finish };
+enum {
+    plan_sort_short,
+    plan_sort_tile,
+    plan_sort_count,
+    plan_sort_scan,
+    plan_sort_scatter,
+    plan_sort_finish
+};
 
 // Places in plan_kernel.tuning. All but the first are flags.
 enum {
@@ -21,14 +28,15 @@ enum {
     plan_sort_tile_lanes = 17, // odd, so that threads' runs start in different banks of memory
     plan_sort_few_lanes = 4,   // of short and finish; four packed elements fill whole bytes
     plan_sort_longest_short = 32,
+    plan_sort_most_chunks = 384, // enough to fill a device, and few enough for one group to scan
     plan_sort_tile_size = plan_sort_threads * plan_sort_tile_lanes,
     plan_sort_few_size = plan_sort_threads * plan_sort_few_lanes,
 };
 
 // The block's fields after the layout, in order. sort.c says what each means.
 typedef struct plan_sort_fields {
-    uint64_t length, inner, source, target, index_offset, tally_offset, chunk_size;
-    uint64_t chunk_count, batch, shift, descending;
+    uint64_t length, inner, batch, tile_count, chunk_count, shift, descending;
+    uint64_t source, target, index_offset, tile_offset, chunk_offset;
 } plan_sort_fields;
 
 typedef struct plan_sort_job {
@@ -87,7 +95,7 @@ static inline bool plan_sort_dispatch(const plan_kernel *kernel, const mslgen_vi
                                       const plan_sort_job *job, int entry, uint64_t groups,
                                       mslgen_dispatch *dispatch) {
     uint64_t grid_rows = plan_groups_of(groups, 1 << 21);
-    if (grid_rows > 65535)
+    if (groups >> 31)
         return plan_fail(dispatch, -1, -1, "the launch has more elements than a grid can hold");
     if (dispatch->most_threads && dispatch->most_threads < plan_sort_threads)
         return plan_fail(dispatch, -1, -1, "a sort needs groups of 256 threads");
@@ -102,17 +110,19 @@ static inline bool plan_sort_dispatch(const plan_kernel *kernel, const mslgen_vi
     return true;
 }
 
-// Cuts long rows into chunks of whole tiles, one for each group. There are enough to fill a device,
-// but no more, since every group adds up the tallies of its whole row.
-static inline void plan_sort_chunks(plan_sort_fields *fields, uint64_t rows) {
-    uint64_t most = rows < 3 ? 384 : rows < 32 ? 1024 / rows : 32;
-    uint64_t tiles = plan_groups_of(fields->length, plan_sort_tile_size);
-    fields->chunk_size = plan_groups_of(tiles, most) * plan_sort_tile_size;
-    fields->chunk_count = plan_groups_of(fields->length, fields->chunk_size);
+// Cuts long rows into tiles and chunks, whose tables go after the first `size` bytes of scratch
+// memory. Returns its whole size.
+static inline uint64_t plan_sort_tables(plan_sort_fields *fields, uint64_t rows, uint64_t size) {
+    fields->tile_count = plan_groups_of(fields->length, plan_sort_tile_size);
+    fields->batch = plan_groups_of(fields->tile_count, plan_sort_most_chunks);
+    fields->chunk_count = plan_groups_of(fields->tile_count, fields->batch);
+    fields->tile_offset = size;
+    fields->chunk_offset = size + rows * fields->tile_count * plan_sort_threads * 4;
+    return fields->chunk_offset + rows * (fields->chunk_count + 1) * plan_sort_threads * 8;
 }
 
 // Scratch memory is a region of keys and indices for each direction; and for long rows, a spare
-// region and the tallies.
+// region and the tables.
 static inline bool plan_sort(const plan_kernel *kernel, const mslgen_view *views,
                              mslgen_dispatch *dispatch) {
     plan_sort_job job;
@@ -123,7 +133,7 @@ static inline bool plan_sort(const plan_kernel *kernel, const mslgen_view *views
     uint64_t length = fields->length, rows = job.count / length;
     bool is_long = length > plan_sort_tile_size;
     bool is_direct = tuning[plan_sort_is_direct] && !is_long;
-    uint32_t passes = tuning[plan_sort_key_bytes], steps = is_long ? 2 * passes : 1;
+    uint32_t passes = tuning[plan_sort_key_bytes], steps = is_long ? 3 * passes : 1;
     uint32_t directions = tuning[plan_sort_ascends] + tuning[plan_sort_descends];
     uint32_t direction = dispatch->step / steps, step = dispatch->step % steps;
     if (dispatch->step >= directions * steps + !is_direct)
@@ -132,9 +142,9 @@ static inline bool plan_sort(const plan_kernel *kernel, const mslgen_view *views
     uint64_t room = plan_groups_of(job.count, 128) * 128;
     fields->index_offset = room * tuning[plan_sort_key_bytes];
     uint64_t region = fields->index_offset + room * 4 * tuning[plan_sort_gives_indices];
-    fields->tally_offset = (directions + is_long) * region;
+    uint64_t scratch_size = is_direct ? 0 : directions * region;
     if (is_long)
-        plan_sort_chunks(fields, rows);
+        scratch_size = plan_sort_tables(fields, rows, scratch_size + region);
     fields->descending = direction || !tuning[plan_sort_ascends];
     fields->target = direction * region;
 
@@ -145,12 +155,13 @@ static inline bool plan_sort(const plan_kernel *kernel, const mslgen_view *views
         groups = plan_groups_of(job.count, plan_sort_few_size);
         fields->target -= region;
     } else if (is_long) {
-        entry = step % 2 ? plan_sort_scatter : plan_sort_count;
-        groups = rows * fields->chunk_count;
-        fields->shift = (uint64_t)step / 2 * 8;
+        const uint64_t groups_in_row[] = {fields->chunk_count, 1, fields->tile_count};
+        entry = plan_sort_count + (int)(step % 3);
+        groups = rows * groups_in_row[step % 3];
+        fields->shift = (uint64_t)step / 3 * 8;
         // Passes go to and fro, and the last one ends in the direction's own region.
         fields->source = fields->target;
-        *((passes - step / 2) % 2 ? &fields->source : &fields->target) = directions * region;
+        *((passes - step / 3) % 2 ? &fields->source : &fields->target) = directions * region;
     } else {
         entry = length <= plan_sort_longest_short ? plan_sort_short : plan_sort_tile;
         fields->batch = entry == plan_sort_short
@@ -160,8 +171,6 @@ static inline bool plan_sort(const plan_kernel *kernel, const mslgen_view *views
     }
     if (!plan_sort_dispatch(kernel, views, &job, entry, groups, dispatch))
         return false;
-    if (!is_direct)
-        dispatch->scratch_size =
-            (size_t)(fields->tally_offset + rows * fields->chunk_count * plan_sort_threads * 4);
+    dispatch->scratch_size = (size_t)scratch_size;
     return true;
 }

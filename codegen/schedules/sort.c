@@ -30,15 +30,16 @@ static const struct {
 static const mslgen_field own_fields[] = {
     {"length", MSLGEN_U64, 0, 1, "of a row"},
     {"inner", MSLGEN_U64, 0, 1, "the product of the sizes after the sorted axis"},
+    {"batch", MSLGEN_U64, 0, 1, "the whole rows that one group takes, or the tiles in a chunk"},
+    {"tile_count", MSLGEN_U64, 0, 1, "in a long row"},
+    {"chunk_count", MSLGEN_U64, 0, 1, "in a long row"},
+    {"shift", MSLGEN_U64, 0, 1, "the lowest of the key's 8 bits that this pass sorts by"},
+    {"descending", MSLGEN_U64, 0, 1, "0 or 1"},
     {"source", MSLGEN_U64, 0, 1, "bytes into scratch: a pass's keys, or the ascending result"},
     {"target", MSLGEN_U64, 0, 1, "likewise: where sorted keys go, or the descending result"},
     {"index_offset", MSLGEN_U64, 0, 1, "bytes from those keys to their indices"},
-    {"tally_offset", MSLGEN_U64, 0, 1, "bytes into scratch: 256 counts for each chunk"},
-    {"chunk_size", MSLGEN_U64, 0, 1, "the elements of a long row that one group takes"},
-    {"chunk_count", MSLGEN_U64, 0, 1, "in a long row"},
-    {"batch", MSLGEN_U64, 0, 1, "the whole rows that one group takes"},
-    {"shift", MSLGEN_U64, 0, 1, "the lowest of the key's 8 bits that this pass sorts by"},
-    {"descending", MSLGEN_U64, 0, 1, "0 or 1"},
+    {"tile_offset", MSLGEN_U64, 0, 1, "bytes into scratch: 256 i32 for each tile"},
+    {"chunk_offset", MSLGEN_U64, 0, 1, "likewise: 256 u64 for each chunk, and for each row"},
     {0},
 };
 
@@ -53,8 +54,10 @@ static const EntrySpec entries[] = {
                          "Tallies one byte of the keys of longer rows, and at shift 0 computes the "
                          "keys first. Groups: one for each chunk of each row.",
                          plan_sort_threads, plan_sort_tile_lanes, true},
+    [plan_sort_scan] = {"scan", "scan", "Adds up the tallies. Groups: one for each row.",
+                        plan_sort_threads, plan_sort_tile_lanes, true},
     [plan_sort_scatter] = {"scatter", "scatter",
-                           "Follows count, and sorts the rows by that byte. Groups: as for count.",
+                           "Sorts the rows by that byte. Groups: one for each tile of each row.",
                            plan_sort_threads, plan_sort_tile_lanes, true},
     [plan_sort_finish] = {"finish", "finish",
                           "Computes the outputs from the sorted rows in scratch memory. Groups: "

@@ -112,32 +112,36 @@ static __device__ __forceinline__ void mslgen_find(unsigned long long *at, const
         at[tensor] = block.offsets[tensor] + index * block.strides[tensor];
 }
 
-// A group's memory for sorting a tile. Its cells hold items and counters by turns.
-struct alignas(16) mslgen_sorter {
-    unsigned cells[4352];
+struct alignas(16) mslgen_adder {
     unsigned sums[256], totals[256 / 16];
 };
 
 // The sum of `value` over the threads before this one.
-static __device__ __forceinline__ unsigned mslgen_sum_before(mslgen_sorter &sorter, unsigned member, unsigned value) {
-    sorter.sums[member] = value;
+static __device__ __forceinline__ unsigned mslgen_sum_before(mslgen_adder &adder, unsigned member, unsigned value) {
+    adder.sums[member] = value;
     __syncthreads();
     unsigned before = 0;
     #pragma unroll
     for (unsigned other = 0; other < 16; other++) {
-        const unsigned sum = sorter.sums[member / 16 * 16 + other];
+        const unsigned sum = adder.sums[member / 16 * 16 + other];
         before += other < member % 16 ? sum : 0;
     }
     if (member % 16 == 15)
-        sorter.totals[member / 16] = before + value;
+        adder.totals[member / 16] = before + value;
     __syncthreads();
     #pragma unroll
     for (unsigned other = 0; other < 256 / 16; other++) {
-        const unsigned total = sorter.totals[other];
+        const unsigned total = adder.totals[other];
         before += other < member / 16 ? total : 0;
     }
     return before;
 }
+
+// A group's memory for sorting a tile. Its cells hold items and counters by turns.
+struct mslgen_sorter {
+    unsigned cells[4352];
+    mslgen_adder adder;
+};
 
 // A stable counting sort by four bits, of items that lie in the order of threads and then lanes.
 // A thread's own counters are `pitch` apart. All of them lie in the order of rows, digits and
@@ -158,7 +162,7 @@ static __device__ __forceinline__ void mslgen_sort_digit(mslgen_sorter &sorter, 
     #pragma unroll
     for (unsigned lane = 0; lane < 17; lane++)
         sum += run[lane];
-    sum = mslgen_sum_before(sorter, member, sum);
+    sum = mslgen_sum_before(sorter.adder, member, sum);
     #pragma unroll
     for (unsigned lane = 0; lane < 17; lane++) {
         const unsigned count = run[lane];
@@ -261,15 +265,16 @@ struct rank_experts_short_block {
     unsigned long long strides[32];
     unsigned long long length;
     unsigned long long inner;
+    unsigned long long batch;
+    unsigned long long tile_count;
+    unsigned long long chunk_count;
+    unsigned long long shift;
+    unsigned long long descending;
     unsigned long long source;
     unsigned long long target;
     unsigned long long index_offset;
-    unsigned long long tally_offset;
-    unsigned long long chunk_size;
-    unsigned long long chunk_count;
-    unsigned long long batch;
-    unsigned long long shift;
-    unsigned long long descending;
+    unsigned long long tile_offset;
+    unsigned long long chunk_offset;
 };
 
 extern "C" __global__ void __launch_bounds__(256) rank_experts_short(
@@ -353,15 +358,16 @@ struct rank_experts_tile_block {
     unsigned long long strides[32];
     unsigned long long length;
     unsigned long long inner;
+    unsigned long long batch;
+    unsigned long long tile_count;
+    unsigned long long chunk_count;
+    unsigned long long shift;
+    unsigned long long descending;
     unsigned long long source;
     unsigned long long target;
     unsigned long long index_offset;
-    unsigned long long tally_offset;
-    unsigned long long chunk_size;
-    unsigned long long chunk_count;
-    unsigned long long batch;
-    unsigned long long shift;
-    unsigned long long descending;
+    unsigned long long tile_offset;
+    unsigned long long chunk_offset;
 };
 
 extern "C" __global__ void __launch_bounds__(256) rank_experts_tile(
@@ -427,6 +433,7 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_tile(
             mslgen_store(weight, at[3], weight_value);
         }
     }
+
 }
 
 struct rank_experts_count_block {
@@ -439,15 +446,16 @@ struct rank_experts_count_block {
     unsigned long long strides[32];
     unsigned long long length;
     unsigned long long inner;
+    unsigned long long batch;
+    unsigned long long tile_count;
+    unsigned long long chunk_count;
+    unsigned long long shift;
+    unsigned long long descending;
     unsigned long long source;
     unsigned long long target;
     unsigned long long index_offset;
-    unsigned long long tally_offset;
-    unsigned long long chunk_size;
-    unsigned long long chunk_count;
-    unsigned long long batch;
-    unsigned long long shift;
-    unsigned long long descending;
+    unsigned long long tile_offset;
+    unsigned long long chunk_offset;
 };
 
 extern "C" __global__ void __launch_bounds__(256) rank_experts_count(
@@ -456,24 +464,28 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_count(
     unsigned *__restrict__ expert,
     unsigned short *__restrict__ weight,
     const __grid_constant__ rank_experts_count_block block, unsigned char *scratch) {
+    __shared__ mslgen_adder adder;
     __shared__ unsigned counts[256];
-    const unsigned chunks = (unsigned)block.chunk_count, shift = (unsigned)block.shift;
-    const unsigned number = (unsigned)((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)), row = number / chunks, chunk = number % chunks;
-    const unsigned long long start = row * block.length, begin = start + chunk * block.chunk_size;
-    const unsigned long long end = chunk + 1 < chunks ? begin + block.chunk_size : start + block.length;
+    const unsigned parts = (unsigned)block.chunk_count, batch = (unsigned)block.batch;
+    const unsigned number = (unsigned)((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)), row = number / parts, part = number % parts;
+    const unsigned long long start = row * block.length;
     if (start >= block.count)
         return;
-    unsigned *tallies = (unsigned *)(scratch + block.tally_offset) + (unsigned long long)row * chunks * 256;
+    unsigned long long *chunk_origins = (unsigned long long *)(scratch + block.chunk_offset) + row * (block.chunk_count + 1) * 256 + unsigned(threadIdx.x);
+    const unsigned shift = (unsigned)block.shift;
+    int *tile_origins = (int *)(scratch + block.tile_offset) + row * block.tile_count * 256 + unsigned(threadIdx.x);
     unsigned short *source = (unsigned short *)(scratch + block.source);
     counts[unsigned(threadIdx.x)] = 0;
     __syncthreads();
-    for (unsigned long long first = begin; first < end; first += 4352) {
-        const unsigned size = end - first < 4352 ? (unsigned)(end - first) : 4352;
+    unsigned total = 0;
+    for (unsigned tile = part * batch; tile < (part + 1) * batch && tile < block.tile_count; tile++) {
+        const unsigned long long first = start + (unsigned long long)tile * 4352, rest = start + block.length - first;
+        const unsigned size = rest < 4352 ? (unsigned)rest : 4352;
         unsigned short keys[17];
         if (shift) {
             #pragma unroll
             for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
-                keys[lane] = slot < size ? source[first + slot] : 0;
+                keys[lane] = slot < size ? (source + first)[slot] : 0;
         } else {
             unsigned long long at[4];
             unsigned short logit_lanes[17] = {};
@@ -495,15 +507,73 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_count(
             #pragma unroll
             for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
                 if (slot < size)
-                    source[first + slot] = keys[lane];
+                    (source + first)[slot] = keys[lane];
         }
         #pragma unroll
         for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
             if (slot < size)
                 mslgen_tally(counts + (rank_experts_order(keys[lane], true) >> shift & 255));
+        __syncthreads();
+        const unsigned count = counts[unsigned(threadIdx.x)];
+        counts[unsigned(threadIdx.x)] = 0;
+        tile_origins[(unsigned long long)tile * 256] = (int)(total - mslgen_sum_before(adder, unsigned(threadIdx.x), count));
+        total += count;
     }
-    __syncthreads();
-    tallies[chunk * 256 + unsigned(threadIdx.x)] = counts[unsigned(threadIdx.x)];
+    chunk_origins[part * 256] = total;
+}
+
+struct rank_experts_scan_block {
+    unsigned long long count;
+    unsigned long long rank;
+    unsigned long long sizes[8];
+    unsigned long long magics[8];
+    unsigned long long shifts[8];
+    unsigned long long offsets[4];
+    unsigned long long strides[32];
+    unsigned long long length;
+    unsigned long long inner;
+    unsigned long long batch;
+    unsigned long long tile_count;
+    unsigned long long chunk_count;
+    unsigned long long shift;
+    unsigned long long descending;
+    unsigned long long source;
+    unsigned long long target;
+    unsigned long long index_offset;
+    unsigned long long tile_offset;
+    unsigned long long chunk_offset;
+};
+
+extern "C" __global__ void __launch_bounds__(256) rank_experts_scan(
+    const unsigned short *__restrict__ logit,
+    const unsigned short *__restrict__ bias,
+    unsigned *__restrict__ expert,
+    unsigned short *__restrict__ weight,
+    const __grid_constant__ rank_experts_scan_block block, unsigned char *scratch) {
+    __shared__ mslgen_adder adder;
+    const unsigned parts = 1, chunks = (unsigned)block.chunk_count;
+    const unsigned number = (unsigned)((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)), row = number / parts, part = number % parts;
+    const unsigned long long start = row * block.length;
+    if (start >= block.count)
+        return;
+    unsigned long long *chunk_origins = (unsigned long long *)(scratch + block.chunk_offset) + row * (block.chunk_count + 1) * 256 + unsigned(threadIdx.x);
+    unsigned long long total = 0;
+    for (unsigned chunk = part; chunk < chunks; chunk += 17) {
+        unsigned long long counts[17];
+        #pragma unroll
+        for (unsigned lane = 0; lane < 17; lane++)
+            counts[lane] = chunk + lane < chunks ? chunk_origins[(chunk + lane) * 256] : 0;
+        #pragma unroll
+        for (unsigned lane = 0; lane < 17; lane++) {
+            if (chunk + lane < chunks)
+                chunk_origins[(chunk + lane) * 256] = total;
+            total += counts[lane];
+        }
+    }
+    // A row may have more than 2^32 elements, so the totals are added in two parts.
+    const unsigned long long low = mslgen_sum_before(adder, unsigned(threadIdx.x), (unsigned)total & 0xffff);
+    const unsigned long long high = mslgen_sum_before(adder, unsigned(threadIdx.x), (unsigned)(total >> 16));
+    chunk_origins[chunks * 256] = start + (high << 16) + low;
 }
 
 struct rank_experts_scatter_block {
@@ -516,15 +586,16 @@ struct rank_experts_scatter_block {
     unsigned long long strides[32];
     unsigned long long length;
     unsigned long long inner;
+    unsigned long long batch;
+    unsigned long long tile_count;
+    unsigned long long chunk_count;
+    unsigned long long shift;
+    unsigned long long descending;
     unsigned long long source;
     unsigned long long target;
     unsigned long long index_offset;
-    unsigned long long tally_offset;
-    unsigned long long chunk_size;
-    unsigned long long chunk_count;
-    unsigned long long batch;
-    unsigned long long shift;
-    unsigned long long descending;
+    unsigned long long tile_offset;
+    unsigned long long chunk_offset;
 };
 
 extern "C" __global__ void __launch_bounds__(256) rank_experts_scatter(
@@ -534,63 +605,48 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_scatter(
     unsigned short *__restrict__ weight,
     const __grid_constant__ rank_experts_scatter_block block, unsigned char *scratch) {
     __shared__ mslgen_sorter sorter;
-    __shared__ unsigned counts[256];
-    __shared__ unsigned long long origins[256]; // for each digit, where a sorted tile's slot 0 would go
-    const unsigned chunks = (unsigned)block.chunk_count, shift = (unsigned)block.shift;
-    const unsigned number = (unsigned)((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)), row = number / chunks, chunk = number % chunks;
-    const unsigned long long start = row * block.length, begin = start + chunk * block.chunk_size;
-    const unsigned long long end = chunk + 1 < chunks ? begin + block.chunk_size : start + block.length;
+    __shared__ unsigned long long origins[256];
+    const unsigned parts = (unsigned)block.tile_count;
+    const unsigned number = (unsigned)((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)), row = number / parts, part = number % parts;
+    const unsigned long long start = row * block.length;
     if (start >= block.count)
         return;
-    unsigned *tallies = (unsigned *)(scratch + block.tally_offset) + (unsigned long long)row * chunks * 256;
+    unsigned long long *chunk_origins = (unsigned long long *)(scratch + block.chunk_offset) + row * (block.chunk_count + 1) * 256 + unsigned(threadIdx.x);
+    const unsigned shift = (unsigned)block.shift;
+    int *tile_origins = (int *)(scratch + block.tile_offset) + row * block.tile_count * 256 + unsigned(threadIdx.x);
     unsigned short *source = (unsigned short *)(scratch + block.source);
+    const unsigned tile = part;
+    const unsigned long long first = start + (unsigned long long)tile * 4352, rest = start + block.length - first;
+    const unsigned size = rest < 4352 ? (unsigned)rest : 4352;
+    unsigned short keys[17];
+    #pragma unroll
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
+        keys[lane] = slot < size ? (source + first)[slot] : 0;
+    origins[unsigned(threadIdx.x)] = chunk_origins[block.chunk_count * 256] +
+                       chunk_origins[tile / (unsigned)block.batch * 256] +
+                       (unsigned long long)tile_origins[(unsigned long long)tile * 256];
+    unsigned items[17];
+    #pragma unroll
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
+        items[lane] = (unsigned)(rank_experts_order(keys[lane], true) >> shift & 255) << 16 | slot;
+    mslgen_sort_tile(sorter, unsigned(threadIdx.x), items, size, size, 8);
+    unsigned *old_indices = (unsigned *)(scratch + block.source + block.index_offset) + first;
+    unsigned indices[17];
+    #pragma unroll
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
+        indices[lane] = shift && slot < size ? old_indices[slot] : tile * 4352 + slot;
     unsigned short *target = (unsigned short *)(scratch + block.target);
-    unsigned *old_indices = (unsigned *)(scratch + block.source + block.index_offset);
+    mslgen_follow(sorter, unsigned(threadIdx.x), items, keys);
+    #pragma unroll
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
+        if (slot < size)
+            target[origins[items[lane] >> 16] + slot] = keys[lane];
     unsigned *new_indices = (unsigned *)(scratch + block.target + block.index_offset);
-    // Each thread keeps track of where one digit's next element goes.
-    unsigned long long total = 0, next = start;
-    for (unsigned other = 0; other < chunks; other++) {
-        const unsigned tally = tallies[other * 256 + unsigned(threadIdx.x)];
-        total += tally;
-        next += other < chunk ? tally : 0;
-    }
-    counts[unsigned(threadIdx.x)] = 0;
-    next += mslgen_sum_before(sorter, unsigned(threadIdx.x), (unsigned)total & 0xffff);
-    next += (unsigned long long)mslgen_sum_before(sorter, unsigned(threadIdx.x), (unsigned)(total >> 16)) << 16;
-    for (unsigned long long first = begin; first < end; first += 4352) {
-        const unsigned size = end - first < 4352 ? (unsigned)(end - first) : 4352;
-        unsigned short keys[17];
-        unsigned items[17];
-        #pragma unroll
-        for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
-            keys[lane] = slot < size ? source[first + slot] : 0;
-        #pragma unroll
-        for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256) {
-            const unsigned digit = rank_experts_order(keys[lane], true) >> shift & 255;
-            items[lane] = digit << 16 | slot;
-            if (slot < size)
-                mslgen_tally(counts + digit);
-        }
-        mslgen_sort_tile(sorter, unsigned(threadIdx.x), items, size, size, 8);
-        unsigned indices[17];
-        #pragma unroll
-        for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
-            indices[lane] = shift && slot < size ? old_indices[first + slot] : (unsigned)(first - start) + slot;
-        const unsigned count = counts[unsigned(threadIdx.x)];
-        counts[unsigned(threadIdx.x)] = 0;
-        origins[unsigned(threadIdx.x)] = next - mslgen_sum_before(sorter, unsigned(threadIdx.x), count);
-        next += count;
-        mslgen_follow(sorter, unsigned(threadIdx.x), items, keys);
-        mslgen_follow(sorter, unsigned(threadIdx.x), items, indices);
-        #pragma unroll
-        for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256) {
-            if (slot < size) {
-                const unsigned long long place = origins[items[lane] >> 16] + slot;
-                target[place] = keys[lane];
-                new_indices[place] = indices[lane];
-            }
-        }
-    }
+    mslgen_follow(sorter, unsigned(threadIdx.x), items, indices);
+    #pragma unroll
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
+        if (slot < size)
+            new_indices[origins[items[lane] >> 16] + slot] = indices[lane];
 }
 
 struct rank_experts_finish_block {
@@ -603,15 +659,16 @@ struct rank_experts_finish_block {
     unsigned long long strides[32];
     unsigned long long length;
     unsigned long long inner;
+    unsigned long long batch;
+    unsigned long long tile_count;
+    unsigned long long chunk_count;
+    unsigned long long shift;
+    unsigned long long descending;
     unsigned long long source;
     unsigned long long target;
     unsigned long long index_offset;
-    unsigned long long tally_offset;
-    unsigned long long chunk_size;
-    unsigned long long chunk_count;
-    unsigned long long batch;
-    unsigned long long shift;
-    unsigned long long descending;
+    unsigned long long tile_offset;
+    unsigned long long chunk_offset;
 };
 
 extern "C" __global__ void __launch_bounds__(256) rank_experts_finish(

@@ -91,32 +91,36 @@ static inline void mslgen_find(thread ulong *at, constant Block &block, ulong in
         at[tensor] = block.offsets[tensor] + index * block.strides[tensor];
 }
 
-// A group's memory for sorting a tile. Its cells hold items and counters by turns.
-struct alignas(16) mslgen_sorter {
-    uint cells[4352];
+struct alignas(16) mslgen_adder {
     uint sums[256], totals[256 / 16];
 };
 
 // The sum of `value` over the threads before this one.
-static inline uint mslgen_sum_before(threadgroup mslgen_sorter &sorter, uint member, uint value) {
-    sorter.sums[member] = value;
+static inline uint mslgen_sum_before(threadgroup mslgen_adder &adder, uint member, uint value) {
+    adder.sums[member] = value;
     threadgroup_barrier(mem_flags::mem_threadgroup);
     uint before = 0;
     #pragma clang loop unroll(full)
     for (uint other = 0; other < 16; other++) {
-        const uint sum = sorter.sums[member / 16 * 16 + other];
+        const uint sum = adder.sums[member / 16 * 16 + other];
         before += other < member % 16 ? sum : 0;
     }
     if (member % 16 == 15)
-        sorter.totals[member / 16] = before + value;
+        adder.totals[member / 16] = before + value;
     threadgroup_barrier(mem_flags::mem_threadgroup);
     #pragma clang loop unroll(full)
     for (uint other = 0; other < 256 / 16; other++) {
-        const uint total = sorter.totals[other];
+        const uint total = adder.totals[other];
         before += other < member / 16 ? total : 0;
     }
     return before;
 }
+
+// A group's memory for sorting a tile. Its cells hold items and counters by turns.
+struct mslgen_sorter {
+    uint cells[4352];
+    mslgen_adder adder;
+};
 
 // A stable counting sort by four bits, of items that lie in the order of threads and then lanes.
 // A thread's own counters are `pitch` apart. All of them lie in the order of rows, digits and
@@ -137,7 +141,7 @@ static inline void mslgen_sort_digit(threadgroup mslgen_sorter &sorter, uint mem
     #pragma clang loop unroll(full)
     for (uint lane = 0; lane < 17; lane++)
         sum += run[lane];
-    sum = mslgen_sum_before(sorter, member, sum);
+    sum = mslgen_sum_before(sorter.adder, member, sum);
     #pragma clang loop unroll(full)
     for (uint lane = 0; lane < 17; lane++) {
         const uint count = run[lane];
@@ -240,15 +244,16 @@ struct rank_experts_short_block {
     ulong strides[32];
     ulong length;
     ulong inner;
+    ulong batch;
+    ulong tile_count;
+    ulong chunk_count;
+    ulong shift;
+    ulong descending;
     ulong source;
     ulong target;
     ulong index_offset;
-    ulong tally_offset;
-    ulong chunk_size;
-    ulong chunk_count;
-    ulong batch;
-    ulong shift;
-    ulong descending;
+    ulong tile_offset;
+    ulong chunk_offset;
 };
 
 [[max_total_threads_per_threadgroup(256)]]
@@ -337,15 +342,16 @@ struct rank_experts_tile_block {
     ulong strides[32];
     ulong length;
     ulong inner;
+    ulong batch;
+    ulong tile_count;
+    ulong chunk_count;
+    ulong shift;
+    ulong descending;
     ulong source;
     ulong target;
     ulong index_offset;
-    ulong tally_offset;
-    ulong chunk_size;
-    ulong chunk_count;
-    ulong batch;
-    ulong shift;
-    ulong descending;
+    ulong tile_offset;
+    ulong chunk_offset;
 };
 
 [[max_total_threads_per_threadgroup(256)]]
@@ -416,6 +422,7 @@ kernel void rank_experts_tile(
             mslgen_store(weight, at[3], weight_value);
         }
     }
+
 }
 
 struct rank_experts_count_block {
@@ -428,15 +435,16 @@ struct rank_experts_count_block {
     ulong strides[32];
     ulong length;
     ulong inner;
+    ulong batch;
+    ulong tile_count;
+    ulong chunk_count;
+    ulong shift;
+    ulong descending;
     ulong source;
     ulong target;
     ulong index_offset;
-    ulong tally_offset;
-    ulong chunk_size;
-    ulong chunk_count;
-    ulong batch;
-    ulong shift;
-    ulong descending;
+    ulong tile_offset;
+    ulong chunk_offset;
 };
 
 [[max_total_threads_per_threadgroup(256)]]
@@ -451,24 +459,28 @@ kernel void rank_experts_count(
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
+    threadgroup mslgen_adder adder;
     threadgroup uint counts[256];
-    const uint chunks = (uint)block.chunk_count, shift = (uint)block.shift;
-    const uint number = (uint)((ulong)group.y * groups.x + group.x), row = number / chunks, chunk = number % chunks;
-    const ulong start = row * block.length, begin = start + chunk * block.chunk_size;
-    const ulong end = chunk + 1 < chunks ? begin + block.chunk_size : start + block.length;
+    const uint parts = (uint)block.chunk_count, batch = (uint)block.batch;
+    const uint number = (uint)((ulong)group.y * groups.x + group.x), row = number / parts, part = number % parts;
+    const ulong start = row * block.length;
     if (start >= block.count)
         return;
-    device uint *tallies = (device uint *)(scratch + block.tally_offset) + (ulong)row * chunks * 256;
+    device ulong *chunk_origins = (device ulong *)(scratch + block.chunk_offset) + row * (block.chunk_count + 1) * 256 + member.x;
+    const uint shift = (uint)block.shift;
+    device int *tile_origins = (device int *)(scratch + block.tile_offset) + row * block.tile_count * 256 + member.x;
     device ushort *source = (device ushort *)(scratch + block.source);
     counts[member.x] = 0;
     threadgroup_barrier(mem_flags::mem_threadgroup);
-    for (ulong first = begin; first < end; first += 4352) {
-        const uint size = end - first < 4352 ? (uint)(end - first) : 4352;
+    uint total = 0;
+    for (uint tile = part * batch; tile < (part + 1) * batch && tile < block.tile_count; tile++) {
+        const ulong first = start + (ulong)tile * 4352, rest = start + block.length - first;
+        const uint size = rest < 4352 ? (uint)rest : 4352;
         ushort keys[17];
         if (shift) {
             #pragma clang loop unroll(full)
             for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
-                keys[lane] = slot < size ? source[first + slot] : 0;
+                keys[lane] = slot < size ? (source + first)[slot] : 0;
         } else {
             ulong at[4];
             bfloat logit_lanes[17] = {};
@@ -490,15 +502,79 @@ kernel void rank_experts_count(
             #pragma clang loop unroll(full)
             for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
                 if (slot < size)
-                    source[first + slot] = keys[lane];
+                    (source + first)[slot] = keys[lane];
         }
         #pragma clang loop unroll(full)
         for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
             if (slot < size)
                 mslgen_tally(counts + (rank_experts_order(keys[lane], true) >> shift & 255));
+        threadgroup_barrier(mem_flags::mem_threadgroup);
+        const uint count = counts[member.x];
+        counts[member.x] = 0;
+        tile_origins[(ulong)tile * 256] = (int)(total - mslgen_sum_before(adder, member.x, count));
+        total += count;
     }
-    threadgroup_barrier(mem_flags::mem_threadgroup);
-    tallies[chunk * 256 + member.x] = counts[member.x];
+    chunk_origins[part * 256] = total;
+}
+
+struct rank_experts_scan_block {
+    ulong count;
+    ulong rank;
+    ulong sizes[8];
+    ulong magics[8];
+    ulong shifts[8];
+    ulong offsets[4];
+    ulong strides[32];
+    ulong length;
+    ulong inner;
+    ulong batch;
+    ulong tile_count;
+    ulong chunk_count;
+    ulong shift;
+    ulong descending;
+    ulong source;
+    ulong target;
+    ulong index_offset;
+    ulong tile_offset;
+    ulong chunk_offset;
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void rank_experts_scan(
+    device const bfloat *logit [[buffer(0)]],
+    device const bfloat *bias [[buffer(1)]],
+    device uint *expert [[buffer(2)]],
+    device bfloat *weight [[buffer(3)]],
+    constant rank_experts_scan_block &block [[buffer(4)]],
+    device uchar *scratch [[buffer(5)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    threadgroup mslgen_adder adder;
+    const uint parts = 1, chunks = (uint)block.chunk_count;
+    const uint number = (uint)((ulong)group.y * groups.x + group.x), row = number / parts, part = number % parts;
+    const ulong start = row * block.length;
+    if (start >= block.count)
+        return;
+    device ulong *chunk_origins = (device ulong *)(scratch + block.chunk_offset) + row * (block.chunk_count + 1) * 256 + member.x;
+    ulong total = 0;
+    for (uint chunk = part; chunk < chunks; chunk += 17) {
+        ulong counts[17];
+        #pragma clang loop unroll(full)
+        for (uint lane = 0; lane < 17; lane++)
+            counts[lane] = chunk + lane < chunks ? chunk_origins[(chunk + lane) * 256] : 0;
+        #pragma clang loop unroll(full)
+        for (uint lane = 0; lane < 17; lane++) {
+            if (chunk + lane < chunks)
+                chunk_origins[(chunk + lane) * 256] = total;
+            total += counts[lane];
+        }
+    }
+    // A row may have more than 2^32 elements, so the totals are added in two parts.
+    const ulong low = mslgen_sum_before(adder, member.x, (uint)total & 0xffff);
+    const ulong high = mslgen_sum_before(adder, member.x, (uint)(total >> 16));
+    chunk_origins[chunks * 256] = start + (high << 16) + low;
 }
 
 struct rank_experts_scatter_block {
@@ -511,15 +587,16 @@ struct rank_experts_scatter_block {
     ulong strides[32];
     ulong length;
     ulong inner;
+    ulong batch;
+    ulong tile_count;
+    ulong chunk_count;
+    ulong shift;
+    ulong descending;
     ulong source;
     ulong target;
     ulong index_offset;
-    ulong tally_offset;
-    ulong chunk_size;
-    ulong chunk_count;
-    ulong batch;
-    ulong shift;
-    ulong descending;
+    ulong tile_offset;
+    ulong chunk_offset;
 };
 
 [[max_total_threads_per_threadgroup(256)]]
@@ -535,63 +612,48 @@ kernel void rank_experts_scatter(
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
     threadgroup mslgen_sorter sorter;
-    threadgroup uint counts[256];
-    threadgroup ulong origins[256]; // for each digit, where a sorted tile's slot 0 would go
-    const uint chunks = (uint)block.chunk_count, shift = (uint)block.shift;
-    const uint number = (uint)((ulong)group.y * groups.x + group.x), row = number / chunks, chunk = number % chunks;
-    const ulong start = row * block.length, begin = start + chunk * block.chunk_size;
-    const ulong end = chunk + 1 < chunks ? begin + block.chunk_size : start + block.length;
+    threadgroup ulong origins[256];
+    const uint parts = (uint)block.tile_count;
+    const uint number = (uint)((ulong)group.y * groups.x + group.x), row = number / parts, part = number % parts;
+    const ulong start = row * block.length;
     if (start >= block.count)
         return;
-    device uint *tallies = (device uint *)(scratch + block.tally_offset) + (ulong)row * chunks * 256;
+    device ulong *chunk_origins = (device ulong *)(scratch + block.chunk_offset) + row * (block.chunk_count + 1) * 256 + member.x;
+    const uint shift = (uint)block.shift;
+    device int *tile_origins = (device int *)(scratch + block.tile_offset) + row * block.tile_count * 256 + member.x;
     device ushort *source = (device ushort *)(scratch + block.source);
+    const uint tile = part;
+    const ulong first = start + (ulong)tile * 4352, rest = start + block.length - first;
+    const uint size = rest < 4352 ? (uint)rest : 4352;
+    ushort keys[17];
+    #pragma clang loop unroll(full)
+    for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
+        keys[lane] = slot < size ? (source + first)[slot] : 0;
+    origins[member.x] = chunk_origins[block.chunk_count * 256] +
+                       chunk_origins[tile / (uint)block.batch * 256] +
+                       (ulong)tile_origins[(ulong)tile * 256];
+    uint items[17];
+    #pragma clang loop unroll(full)
+    for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
+        items[lane] = (uint)(rank_experts_order(keys[lane], true) >> shift & 255) << 16 | slot;
+    mslgen_sort_tile(sorter, member.x, items, size, size, 8);
+    device uint *old_indices = (device uint *)(scratch + block.source + block.index_offset) + first;
+    uint indices[17];
+    #pragma clang loop unroll(full)
+    for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
+        indices[lane] = shift && slot < size ? old_indices[slot] : tile * 4352 + slot;
     device ushort *target = (device ushort *)(scratch + block.target);
-    device uint *old_indices = (device uint *)(scratch + block.source + block.index_offset);
+    mslgen_follow(sorter, member.x, items, keys);
+    #pragma clang loop unroll(full)
+    for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
+        if (slot < size)
+            target[origins[items[lane] >> 16] + slot] = keys[lane];
     device uint *new_indices = (device uint *)(scratch + block.target + block.index_offset);
-    // Each thread keeps track of where one digit's next element goes.
-    ulong total = 0, next = start;
-    for (uint other = 0; other < chunks; other++) {
-        const uint tally = tallies[other * 256 + member.x];
-        total += tally;
-        next += other < chunk ? tally : 0;
-    }
-    counts[member.x] = 0;
-    next += mslgen_sum_before(sorter, member.x, (uint)total & 0xffff);
-    next += (ulong)mslgen_sum_before(sorter, member.x, (uint)(total >> 16)) << 16;
-    for (ulong first = begin; first < end; first += 4352) {
-        const uint size = end - first < 4352 ? (uint)(end - first) : 4352;
-        ushort keys[17];
-        uint items[17];
-        #pragma clang loop unroll(full)
-        for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
-            keys[lane] = slot < size ? source[first + slot] : 0;
-        #pragma clang loop unroll(full)
-        for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256) {
-            const uint digit = rank_experts_order(keys[lane], true) >> shift & 255;
-            items[lane] = digit << 16 | slot;
-            if (slot < size)
-                mslgen_tally(counts + digit);
-        }
-        mslgen_sort_tile(sorter, member.x, items, size, size, 8);
-        uint indices[17];
-        #pragma clang loop unroll(full)
-        for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
-            indices[lane] = shift && slot < size ? old_indices[first + slot] : (uint)(first - start) + slot;
-        const uint count = counts[member.x];
-        counts[member.x] = 0;
-        origins[member.x] = next - mslgen_sum_before(sorter, member.x, count);
-        next += count;
-        mslgen_follow(sorter, member.x, items, keys);
-        mslgen_follow(sorter, member.x, items, indices);
-        #pragma clang loop unroll(full)
-        for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256) {
-            if (slot < size) {
-                const ulong place = origins[items[lane] >> 16] + slot;
-                target[place] = keys[lane];
-                new_indices[place] = indices[lane];
-            }
-        }
-    }
+    mslgen_follow(sorter, member.x, items, indices);
+    #pragma clang loop unroll(full)
+    for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
+        if (slot < size)
+            new_indices[origins[items[lane] >> 16] + slot] = indices[lane];
 }
 
 struct rank_experts_finish_block {
@@ -604,15 +666,16 @@ struct rank_experts_finish_block {
     ulong strides[32];
     ulong length;
     ulong inner;
+    ulong batch;
+    ulong tile_count;
+    ulong chunk_count;
+    ulong shift;
+    ulong descending;
     ulong source;
     ulong target;
     ulong index_offset;
-    ulong tally_offset;
-    ulong chunk_size;
-    ulong chunk_count;
-    ulong batch;
-    ulong shift;
-    ulong descending;
+    ulong tile_offset;
+    ulong chunk_offset;
 };
 
 [[max_total_threads_per_threadgroup(256)]]
