@@ -635,6 +635,10 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_scatter(
     #pragma unroll
     for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
         indices[lane] = shift && slot < size ? old_indices[slot] : tile * 4352 + slot;
+    // Reading the keys again is cheaper than the registers that would have held them.
+    #pragma unroll
+    for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
+        keys[lane] = slot < size ? (source + first)[slot] : 0;
     unsigned short *target = (unsigned short *)(scratch + block.target);
     mslgen_follow(sorter, unsigned(threadIdx.x), items, keys);
     #pragma unroll

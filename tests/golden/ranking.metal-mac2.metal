@@ -658,6 +658,10 @@ kernel void rank_experts_scatter(
     #pragma clang loop unroll(full)
     for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
         indices[lane] = shift && slot < size ? old_indices[slot] : tile * 4352 + slot;
+    // Reading the keys again is cheaper than the registers that would have held them.
+    #pragma clang loop unroll(full)
+    for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
+        keys[lane] = slot < size ? (source + first)[slot] : 0;
     device ushort *target = (device ushort *)(scratch + block.target);
     mslgen_follow(sorter, member.x, items, keys);
     #pragma clang loop unroll(full)
