@@ -31,10 +31,11 @@ static int (*const unary[OP_END])(mpfr_ptr, mpfr_srcptr, mpfr_rnd_t) = {
 };
 
 static int (*const binary[OP_END])(mpfr_ptr, mpfr_srcptr, mpfr_srcptr, mpfr_rnd_t) = {
-    [OP_ADD] = mpfr_add,     [OP_SUB] = mpfr_sub,           [OP_MUL] = mpfr_mul,
-    [OP_DIV] = mpfr_div,     [OP_FMOD] = mpfr_fmod,         [OP_POW] = mpfr_pow,
-    [OP_ATAN2] = mpfr_atan2, [OP_HYPOT] = mpfr_hypot,       [OP_FMIN] = mpfr_min,
-    [OP_FMAX] = mpfr_max,    [OP_COPYSIGN] = mpfr_copysign,
+    [OP_ADD] = mpfr_add,       [OP_SUB] = mpfr_sub,           [OP_MUL] = mpfr_mul,
+    [OP_DIV] = mpfr_div,       [OP_FMOD] = mpfr_fmod,         [OP_POW] = mpfr_pow,
+    [OP_ATAN2] = mpfr_atan2,   [OP_HYPOT] = mpfr_hypot,       [OP_FMIN] = mpfr_min,
+    [OP_FMAX] = mpfr_max,      [OP_COPYSIGN] = mpfr_copysign, [OP_C_POW] = mpfr_pow,
+    [OP_C_ATAN2] = mpfr_atan2, [OP_C_FMOD] = mpfr_fmod,
 };
 
 // Newton's method, which climbs from zero without overshooting because erf is concave there.

@@ -62,7 +62,7 @@ static void break_the_compiler(const char *edit) {
 static void test_faults_are_found(void **state) {
     (void)state;
     require_simulator();
-    break_the_compiler("s/sinf(/1.000001f * sinf(/;"              // 8 ulp or more
+    break_the_compiler("s/\\([ (]\\)sinf(/\\11.000001f * sinf(/;" // 8 ulp or more
                        "s/truncf(/0.0f + truncf(/;"               // loses -0
                        "s/rintf(/roundf(/;"                       // ties
                        "s/logf(\\([a-z]*\\))/logf(fabsf(\\1))/"); // no NaN
