@@ -97,6 +97,8 @@ static const float input[4] = {4, 3, 5, 12};
 static const Sample samples[] = {
     {"y = floor(hypot(x, 0.25)) + 1", {5, 4, 6, 13}},
     {"y = sort(x)", {3, 4, 5, 12}},
+    {"y = x - amax(x)", {0, -1, -7, 0}},
+    {"y = matmul(x, x) + 1", {32, 49, 81, 160}},
 };
 
 typedef struct Scene {

@@ -157,6 +157,7 @@ static const Case cases[] = {
      TOO_MANY_OPS,
      {{KERNEL "let c = 1"}, {"+1", 100000}, {"\ny = f32(i32(x) + c) + c", 100000}, {"}"}}},
     {"reductions side by side", NULL, {{KERNEL "y = x"}, {" + sum(x + @)", 5000}, {"}"}}},
+    {"a chain after a product", NULL, {{KERNEL "y = matmul(x, x)"}, {"+1", 100000}, {"}"}}},
     {"a chain around a sort",
      NULL,
      {{KERNEL "y = sort(x"}, {"+x", 50000}, {")"}, {"+x", 50000}, {"}"}}},

@@ -141,6 +141,6 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
     if (rand_r(&seed) % 2 || !start || start == end || grown > room)
         return LLVMFuzzerMutate(data, size, room);
     memmove(data + start + length, data + end, size - end);
-    memcpy(data + start, expression, length);
+    memcpy(data + start, expression, length); // NOLINT(bugprone-not-null-terminated-result): bytes
     return grown;
 }
