@@ -72,7 +72,7 @@ static void test_faults_are_found(void **state) {
     expect_script(1, "FAIL `f32(sin(a))`", FAULTY "--exhaustive --bits 10 --op sin");
     expect_script(1, "FAIL `f32(trunc(a))`", FAULTY "--exhaustive --bits 10 --op trunc");
 
-    break_the_compiler("s/tanhf(/(0.0f \\/ 0.0f) * tanhf(/; s/cosf(/no_such_function(/");
+    break_the_compiler("s/copysignf(/(0.0f \\/ 0.0f) * copysignf(/; s/cosf(/no_such_function(/");
     expect_script(1, "gave nan", FAULTY "--math fast --type f32 --op tanh");
     expect_script(1, "1 could not run", FAULTY "--type f32 --op cos");
 }

@@ -329,7 +329,7 @@ void plan_elementwise(Plan *plan) {
         Planner planner = {plan, type};
         const mslgen_op_info *op;
         for (size_t i = 0; (op = mslgen_describe_op(i)); i++)
-            if (is_elementwise(op) && (op->types >> type & 1) && strcmp(op->name, "where") != 0 &&
+            if ((op->types >> type & 1) && strcmp(op->name, "where") != 0 &&
                 wanted(plan, op->name, type))
                 plan_op(&planner, op);
         plan_for_each_type(&planner, "cast");

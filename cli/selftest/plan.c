@@ -19,10 +19,6 @@ void add_task(Plan *plan, Task task) {
     plan->last_task = &added->next;
 }
 
-bool is_elementwise(const mslgen_op_info *op) {
-    return strcmp(op->group, "rows") != 0 && strcmp(op->group, "matrices") != 0;
-}
-
 // cpu has no target, and is held to one that has every type.
 static mslgen_op_support support_of(const Plan *plan, const char *op, mslgen_type type) {
     mslgen_error *error = NULL;

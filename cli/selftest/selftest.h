@@ -53,7 +53,6 @@ typedef struct Plan {
 
 Check *add_check(Plan *plan, Check check);
 void add_task(Plan *plan, Task task);
-bool is_elementwise(const mslgen_op_info *op);
 bool device_has(const Plan *plan, mslgen_type type);
 // Whether the filters and the device allow it.
 bool wanted(const Plan *plan, const char *op, mslgen_type type);
