@@ -335,9 +335,10 @@ static int find_type_param(const Definition *definition, Span name) {
     return -1;
 }
 
-static _Noreturn void unknown_type(Parser *p, Span name) {
+static _Noreturn void unknown_type(Parser *p, Span name, bool or_class) {
     char hint[96];
-    parse_fail(p, name.start, "unknown type '%.*s'%s", SHOW(name), type_suggestion(name, hint));
+    parse_fail(p, name.start, "unknown type '%.*s'%s", SHOW(name),
+               type_suggestion(name, or_class, hint));
 }
 
 // type_params = ["<" name ":" types {"|" types} {"," ...} ">"]
@@ -359,12 +360,22 @@ static void parse_type_params(Parser *p) {
             skip_line_ends(p);
             Span types = expect_name(p, "a type or a class of types");
             if (!type_set_named(types))
-                unknown_type(p, types);
+                unknown_type(p, types, true);
             param.types |= type_set_named(types);
             skip_line_ends(p);
         } while (accept(p, "|"));
         PUSH(p->arena, definition->type_params, param);
     }
+}
+
+static void refuse_misspelt_role(Parser *p, Span word) {
+    Suggestion suggestion = {.word = word};
+    suggest(&suggestion, span_of("inout"));
+    suggest(&suggestion, span_of("scalar"));
+    char hint[96];
+    if (suggestion.best.start && span_is(peek(p).text, ":"))
+        parse_fail(p, word.start, "unknown role '%.*s'%s", SHOW(word),
+                   suggestion_text(&suggestion, hint));
 }
 
 // params = "(" ["inout" | "scalar"] name ":" type {"," ...} ")"
@@ -378,11 +389,13 @@ static void parse_params(Parser *p, mslgen_role plain_role) {
         else if (plain_role == MSLGEN_INPUT && accept_keyword(p, "scalar"))
             role = MSLGEN_SCALAR;
         Span name = expect_name(p, "a parameter");
+        if (role == MSLGEN_INPUT && p->token.kind == TOKEN_NAME)
+            refuse_misspelt_role(p, name);
         expect(p, ":");
         Span type = expect_name(p, "a type");
         int type_param = find_type_param(p->definition, type);
         if (type_param < 0 && !type_named(type))
-            unknown_type(p, type);
+            unknown_type(p, type, false);
         add_param(p, name, role, type_named(type), type_param);
     }
     skip_line_ends(p);

@@ -61,7 +61,7 @@ static void retype(Machine *m, const Definition *body, Op op, Span name) {
     Type to = find_type(m, body, name);
     char hint[96];
     if (!to)
-        refuse(m, "unknown type '%.*s'%s", SHOW(name), type_suggestion(name, hint));
+        refuse(m, "unknown type '%.*s'%s", SHOW(name), type_suggestion(name, false, hint));
     Value operand = m->stack.items[m->stack.count - 1];
     convert(m, op, to);
     // The library may also read a packed float's code as a byte.
@@ -104,6 +104,14 @@ static void inline_fn(Machine *m, const Definition *fn) {
     m->stack.count = frame + 1;
 }
 
+// What other languages call our ops, to suggest but not to accept.
+static const char *const foreign_names[][2] = {
+    {"absolute", "abs"},     {"clip", "clamp"},  {"divide", "div"},   {"ln", "log"},
+    {"maximum", "max"},      {"minimum", "min"}, {"mix", "lerp"},     {"multiply", "mul"},
+    {"reciprocal", "recip"}, {"rint", "round"},  {"select", "where"}, {"subtract", "sub"},
+    {"swish", "silu"},
+};
+
 static _Noreturn void unknown_function(Machine *m, Span name) {
     Suggestion suggestion = {.word = name};
     for (Op op = 0; op < OP_END; op++)
@@ -111,12 +119,15 @@ static _Noreturn void unknown_function(Machine *m, Span name) {
             suggest(&suggestion, span_of(op_name(op)));
     for (size_t i = 0; m->module && i < m->module->fns.count; i++)
         suggest(&suggestion, span_of(m->module->fns.items[i]->name));
+    for (size_t i = 0; i < COUNT(foreign_names); i++)
+        if (span_is(name, foreign_names[i][0]))
+            suggest_for(&suggestion, foreign_names[i][0], foreign_names[i][1]);
     char hint[96];
     if (span_is(name, "bitcast"))
         refuse(m, "bitcast needs a type, as in %s", "bitcast<u32>(x)");
     bool is_op_near = suggestion.best.start && !type_set_named(name);
     refuse(m, "unknown op, fn or type '%.*s'%s", SHOW(name),
-           is_op_near ? suggestion_text(&suggestion, hint) : type_suggestion(name, hint));
+           is_op_near ? suggestion_text(&suggestion, hint) : type_suggestion(name, false, hint));
 }
 
 // A user's fn comes before an op of its name, so that a new op never breaks an old file.

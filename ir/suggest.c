@@ -2,7 +2,8 @@
 
 #include <stdio.h>
 
-enum { LONGEST_WORD = 48 };
+// A swap costs a little less than another edit, so that fb16 is nearer to bf16 than to f16.
+enum { LONGEST_WORD = 48, EDIT = 4, SWAP = 3 };
 
 static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
@@ -13,13 +14,14 @@ static size_t edit_distance(Span a, Span b) {
     unsigned char cost[LONGEST_WORD + 1][LONGEST_WORD + 1];
     for (size_t i = 0; i <= a.length; i++) {
         for (size_t j = 0; j <= b.length; j++) {
-            size_t best = i + j;
+            size_t best = (i + j) * EDIT;
             if (i && j)
-                best = least(least(cost[i - 1][j], cost[i][j - 1]) + 1,
-                             cost[i - 1][j - 1] + !same_letter(a.start[i - 1], b.start[j - 1]));
+                best = least(least(cost[i - 1][j], cost[i][j - 1]) + EDIT,
+                             cost[i - 1][j - 1] +
+                                 (same_letter(a.start[i - 1], b.start[j - 1]) ? 0 : EDIT));
             if (i > 1 && j > 1 && a.start[i - 1] == b.start[j - 2] &&
                 a.start[i - 2] == b.start[j - 1])
-                best = least(best, cost[i - 2][j - 2] + 1U);
+                best = least(best, cost[i - 2][j - 2] + SWAP);
             cost[i][j] = (unsigned char)best;
         }
     }
@@ -30,10 +32,17 @@ void suggest(Suggestion *suggestion, Span candidate) {
     Span word = suggestion->word;
     if (word.length > LONGEST_WORD || candidate.length > LONGEST_WORD)
         return;
-    size_t distance = edit_distance(word, candidate);
-    bool near = distance <= (word.length + 1) / 3 && distance < candidate.length;
+    size_t distance = edit_distance(word, candidate), edits = (distance + EDIT - 1) / EDIT;
+    bool near = edits <= (word.length + 1) / 3 && edits < candidate.length;
     if (near && (!suggestion->best.start || distance < suggestion->distance))
         *suggestion = (Suggestion){word, candidate, distance};
+}
+
+void suggest_for(Suggestion *suggestion, const char *foreign, const char *ours) {
+    const char *before = suggestion->best.start;
+    suggest(suggestion, span_of(foreign));
+    if (suggestion->best.start != before)
+        suggestion->best = span_of(ours);
 }
 
 const char *suggestion_text(const Suggestion *suggestion, char text[96]) {

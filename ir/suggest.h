@@ -11,5 +11,7 @@ typedef struct Suggestion {
 } Suggestion;
 
 void suggest(Suggestion *suggestion, Span candidate);
+// Offers `ours` to a user who most likely meant another language's name for it.
+void suggest_for(Suggestion *suggestion, const char *foreign, const char *ours);
 // "; did you mean 'x'?", or "" when nothing is near.
 const char *suggestion_text(const Suggestion *suggestion, char text[96]);

@@ -44,6 +44,8 @@ static const char *const foreign_names[][2] = {
     {"float64", "f64"}, {"half", "f16"},      {"float16", "f16"}, {"fp16", "f16"},
     {"bfloat", "bf16"}, {"bfloat16", "bf16"}, {"int", "i32"},     {"int32", "i32"},
     {"int64", "i64"},   {"int8", "i8"},       {"uint8", "u8"},    {"fp8", "f8e4m3"},
+    {"int16", "i16"},   {"uint", "u32"},      {"uint16", "u16"},  {"uint32", "u32"},
+    {"uint64", "u64"},
 };
 
 Type type_named(Span name) {
@@ -60,13 +62,14 @@ TypeSet type_set_named(Span name) {
     return SET_OF(type_named(name)) & ANY_TYPE;
 }
 
-const char *type_suggestion(Span name, char text[96]) {
+const char *type_suggestion(Span name, bool or_class, char text[96]) {
     Suggestion suggestion = {.word = name};
+    for (size_t i = 0; or_class && i < COUNT(classes); i++)
+        suggest(&suggestion, span_of(classes[i].name));
     for (Type type = MSLGEN_BOOL; type < (Type)TYPE_END; type++)
         suggest(&suggestion, span_of(type_name(type)));
     for (size_t i = 0; i < COUNT(foreign_names); i++)
-        if (span_is(name, foreign_names[i][0]))
-            suggestion.best = span_of(foreign_names[i][1]);
+        suggest_for(&suggestion, foreign_names[i][0], foreign_names[i][1]);
     return suggestion_text(&suggestion, text);
 }
 
@@ -88,6 +91,6 @@ mslgen_type mslgen_find_type(const char *name, mslgen_error **error) {
     char hint[96];
     if (!type)
         fail(error, MSLGEN_INVALID_ARGUMENT, "unknown type '%s'%s", name,
-             type_suggestion(span_of(name), hint));
+             type_suggestion(span_of(name), false, hint));
     return type;
 }

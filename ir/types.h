@@ -60,6 +60,6 @@ Type type_named(Span name);
 // The types of a class such as `float`, the one type of that name, or none.
 TypeSet type_set_named(Span name);
 // "; did you mean ...?" for an unknown type.
-const char *type_suggestion(Span name, char text[96]);
+const char *type_suggestion(Span name, bool or_class, char text[96]);
 // The integer type of `kind` that takes as many bytes as `type`.
 Type integer_like(Type type, mslgen_kind kind);
