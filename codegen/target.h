@@ -3,14 +3,12 @@
 
 #include "ir/types.h"
 
-typedef enum Language { LANGUAGE_METAL, LANGUAGE_CUDA, LANGUAGE_HIP } Language;
-
 typedef struct Target {
-    char name[32]; // in full: metal:apple7, cuda:sm_90, hip:gfx942
+    char name[32]; // in full, as FAMILY:ARCH
     char arch[24]; // the part after the colon
     const struct Dialect *dialect;
-    Language language; // for the runtime; codegen never asks
-    int level;         // gates a dialect's rows: the MSL version times 100, or the number in sm_NN
-    int simd_width;    // 0 where none may be assumed
+    int language;   // a Language of dialects/targets.h, which codegen never asks
+    int level;      // gates a dialect's rows: a version of its language or its hardware
+    int simd_width; // 0 where none may be assumed
     bool flushes_subnormals;
 } Target;

@@ -12,7 +12,8 @@ static const struct {
     const char *family, *archs;
     const Dialect *dialect;
     Language language;
-    int level, simd_width;
+    int level; // the MSL version times 100; for CUDA it becomes the number in sm_NN
+    int simd_width;
     bool flushes_subnormals;
 } rows[] = {
     {"metal", "apple7", &metal_dialect, LANGUAGE_METAL, 310, 32, true},

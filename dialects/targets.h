@@ -3,5 +3,7 @@
 
 #include "codegen/target.h"
 
+typedef enum Language { LANGUAGE_METAL, LANGUAGE_CUDA, LANGUAGE_HIP } Language;
+
 // Takes a short or a full name, or NULL for Metal. An unknown architecture is an error.
 bool target_find(const char *name, Target *target, mslgen_error **error);

@@ -3,7 +3,7 @@
 // once, and is called only with no error set.
 #pragma once
 
-#include "codegen/target.h"
+#include "dialects/targets.h"
 
 // What a back end learns when it opens a device.
 typedef struct DeviceFacts {

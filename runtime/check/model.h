@@ -2,7 +2,7 @@
 // headers. The check and the simulator both start here.
 #pragma once
 
-#include "codegen/target.h"
+#include "dialects/targets.h"
 #include "runtime/check/tokens.h"
 
 typedef struct Header {
