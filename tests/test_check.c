@@ -196,6 +196,7 @@ static void metal_refuses_statements(void **state) {
         {"auto p = new int;", "'new' is not supported"},
         {"register int x;", "'register' is not supported"},
         {"float half = 0.5;", "'half' is a keyword"},
+        {"int as_type = 0;", "'as_type' is a keyword"},
         {"int vertex = 0;", "'vertex' is a keyword"},
         {"printf(\"x\");", "'printf'"},
     };

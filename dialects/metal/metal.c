@@ -166,9 +166,10 @@ const Dialect metal_dialect = {
                  "    uint3 member [[thread_position_in_threadgroup]],\n"
                  "    uint3 members [[threads_per_threadgroup]]) {\n",
     .words = words,
-    .reserved = " bfloat compute constant device fragment half kernel llong metal object_data quad"
-                " ray_data thread threadgroup threadgroup_imageblock uchar uint ullong ulong ushort"
-                " vertex ",
+    .reserved =
+        " as_type bfloat compute constant device fragment half kernel llong metal object_data quad"
+        " ray_data thread threadgroup threadgroup_imageblock uchar uint ullong ulong ushort"
+        " vertex ",
     .matrices = &metal_matrices,
     .most_tensors = 30, // of 31 buffers, one is the block
     .access_bytes = 16,

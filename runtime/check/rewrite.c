@@ -144,8 +144,9 @@ static void note_swizzle(Rewriter *r, Span name) {
 static void rewrite_word(Rewriter *r, const CppToken *token) {
     static const char banned[] = "double goto new try catch throw typeid dynamic_cast virtual "
                                  "register thread_local _Float16 __fp16 __bf16 __int128";
-    static const char keywords[] = "kernel vertex fragment device constant thread threadgroup "
-                                   "threadgroup_imageblock ray_data object_data half bfloat";
+    static const char keywords[] =
+        "kernel vertex fragment device constant thread threadgroup "
+        "threadgroup_imageblock ray_data object_data half bfloat as_type";
     Span word = token->text;
     if (token_among(token - 1, "# define") || token_is(token + 1, "#"))
         return;
