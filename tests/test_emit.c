@@ -57,7 +57,9 @@ static void each_dialect_spells_its_own(void **state) {
         {"cuda", MSLGEN_BF16, "y = gelu(a) - b", "mslgen_gelu_f32", "approx"},
         {"cuda", MSLGEN_BF16, "y = gelu(a); z = f32(gelu(a))", "mslgen_gelu_f32", "approx"},
         {"hip", MSLGEN_BF16, "y = gelu(a)", "mslgen_gelu_f32", "coarse"},
-        {"hip", MSLGEN_F16, "y = a + b", "y = __hadd(a, b);"},
+        {"hip", MSLGEN_F16, "y = a + b", "y = __hadd(a, b);", NULL, MSLGEN_FAST},
+        {"hip", MSLGEN_F16, "y = f16(a * b) + c", "__half2float(a) * __half2float(b)", "__hadd"},
+        {"hip", MSLGEN_F32, "y = f16(a * b)", "__float2half(a)) | sign"},
         {"hip", MSLGEN_F32, "y = rhypot(a, b)", "y = rhypotf(a, b);"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
@@ -143,7 +145,8 @@ static void any_name_is_safe(void **state) {
         "  let float = thread + half + main + float4 + min + NAN + _Z + block + first + lane + at\n"
         "  let float = float * abs(fabs + fabsf) + threadIdx + x + x_pack + t0 + p_new + uint\n"
         "  let mslgen_hypot_f32 = float + precise + linux\n"
-        "  let bfloat16 = hypot(mslgen_hypot_f32, count)\n"
+        "  let as_type = mslgen_hypot_f32 * count\n"
+        "  let bfloat16 = hypot(as_type, count)\n"
         "  p = p + exp(bfloat16); device = where(sizes, p, f32(class)); new = min(i32(p), 1) }";
     mslgen_error *error = NULL;
     char *text = emit(file, false, (mslgen_emit_options){*state}, &error);

@@ -48,6 +48,37 @@ static void the_examples_compile(void **state) {
     globfree(&examples);
 }
 
+// Counts the instructions of gfx9 that start with these 16 bits.
+static size_t count_instructions(const char *binary, size_t size, int opcode) {
+    size_t count = 0;
+    for (size_t at = 0; at + 4 <= size; at += 4)
+        count += ((uint8_t)binary[at + 3] << 8 | (uint8_t)binary[at + 2]) == opcode;
+    return count;
+}
+
+// The simulator cannot see this, as its processor has no such instruction.
+static void halves_are_fused_only_in_fast_math(void **state) {
+    enum { V_PK_FMA_F16 = 0xd38e };
+    require_compiler(*state);
+    for (int fast = 0; fast < 2; fast++) {
+        mslgen_error *error = NULL;
+        mslgen_module *module = mslgen_parse(
+            "kernel k(a: f16, b: f16, c: f16) -> (y: f16) { y = f16(a * b) + c }", NULL, &error);
+        mslgen_emit_options options = {*state, .kernel.math = fast ? MSLGEN_FAST : MSLGEN_PRECISE};
+        mslgen_source *source = mslgen_emit(module, &options, &error);
+        assert_ok(error);
+        char *binary;
+        size_t size;
+        assert_int_equal(
+            vendor_compile(*state, mslgen_describe_source(source)->text, &binary, &size),
+            MSLGEN_OK);
+        assert_int_equal(count_instructions(binary, size, V_PK_FMA_F16) > 0, fast);
+        free(binary);
+        mslgen_source_free(source);
+        mslgen_module_free(module);
+    }
+}
+
 static void the_log_of_a_refusal_is_passed_on(void **state) {
     char *log;
     assert_int_equal(vendor_compile(*state, "__global__ void k() { nonsense(); }", &log, NULL),
@@ -86,6 +117,7 @@ int main(void) {
         ON("cuda:sm_80", the_examples_compile),
         ON("cuda:sm_90", the_examples_compile),
         ON("cuda:sm_120", the_examples_compile),
+        ON("hip:gfx942", halves_are_fused_only_in_fast_math),
         ON("hip", the_log_of_a_refusal_is_passed_on),
         ON("cuda", the_log_of_a_refusal_is_passed_on),
         ON("hip:gfx950", an_architecture_newer_than_hiprtc_is_an_error),

@@ -9,10 +9,14 @@ static const TypeSpelling types[] = {
 };
 
 static const Spelling ops[] = {
-    {OP_ADD, F16, "__hadd($0, $1)"},
-    {OP_SUB, F16, "__hsub($0, $1)"},
-    {OP_MUL, F16, "__hmul($0, $1)"},
-    {OP_ENCODE, F16, "__float2half($0)"},
+    // HIP's header defines these ahead of our pragma, so the compiler fuses them.
+    {OP_ADD, F16, "__hadd($0, $1)", .grade = GRADE_FAST},
+    {OP_SUB, F16, "__hsub($0, $1)", .grade = GRADE_FAST},
+    {OP_MUL, F16, "__hmul($0, $1)", .grade = GRADE_FAST},
+    // The compiler rounds a product by one instruction that also adds +0, which loses a -0.
+    {OP_ENCODE, F16,
+     "const unsigned sign = __float_as_uint(a) >> 16 & 0x8000u;\n"
+     "return __ushort_as_half((unsigned short)(__half_as_ushort(__float2half(a)) | sign));"},
     {OP_DECODE, F16, "__half2float($0)"},
     {OP_BITCAST, F16, "$T(__half_as_ushort($0))"},
     {OP_BITCAST, I16 | U16 | BF16, "__ushort_as_half((unsigned short)($0))", .other = F16},

@@ -246,6 +246,11 @@ static __device__ __forceinline__ unsigned long long mslgen_locate(unsigned long
     return found;
 }
 
+static __device__ __forceinline__ __half mslgen_encode_f16(float a) {
+    const unsigned sign = __float_as_uint(a) >> 16 & 0x8000u;
+    return __ushort_as_half((unsigned short)(__half_as_ushort(__float2half(a)) | sign));
+}
+
 static __device__ __forceinline__ float mslgen_decode_bf16(unsigned short x) {
     const float t0 = __uint_as_float(unsigned(x) << 16u);
     return t0;
@@ -1057,7 +1062,7 @@ static __device__ __forceinline__ void layernorm_f16_element(__half x, __half w,
     const float centred_2 = __half2float(x) - row_mu;
     const float t0 = centred_2 * row_rstd;
     const float t1 = t0 * __half2float(w);
-    y = __float2half(t1 + __half2float(b));
+    y = mslgen_encode_f16(t1 + __half2float(b));
 }
 
 static __device__ __forceinline__ void layernorm_f16_results(float row_mu, float row_rstd, float &mu, float &rstd) {

@@ -246,6 +246,11 @@ static __device__ __forceinline__ unsigned long long mslgen_locate(unsigned long
     return found;
 }
 
+static __device__ __forceinline__ __half mslgen_encode_f16(float a) {
+    const unsigned sign = __float_as_uint(a) >> 16 & 0x8000u;
+    return __ushort_as_half((unsigned short)(__half_as_ushort(__float2half(a)) | sign));
+}
+
 static __device__ __forceinline__ float mslgen_decode_bf16(unsigned short x) {
     const float t0 = __uint_as_float(unsigned(x) << 16u);
     return t0;
@@ -793,7 +798,7 @@ static __device__ __forceinline__ void rmsnorm_f16_finish1(unsigned long long ro
 
 static __device__ __forceinline__ void rmsnorm_f16_element(__half x, __half w, float row_rsqrt, __half &y) {
     const float t0 = __half2float(x) * row_rsqrt;
-    y = __float2half(t0 * __half2float(w));
+    y = mslgen_encode_f16(t0 * __half2float(w));
 }
 
 struct rmsnorm_f16_held_block {

@@ -265,6 +265,11 @@ static __device__ __forceinline__ unsigned long long mslgen_locate(unsigned long
     return found;
 }
 
+static __device__ __forceinline__ __half mslgen_encode_f16(float a) {
+    const unsigned sign = __float_as_uint(a) >> 16 & 0x8000u;
+    return __ushort_as_half((unsigned short)(__half_as_ushort(__float2half(a)) | sign));
+}
+
 static __device__ __forceinline__ float mslgen_decode_bf16(unsigned short x) {
     const float t0 = __uint_as_float(unsigned(x) << 16u);
     return t0;
@@ -835,7 +840,7 @@ static __device__ __forceinline__ void softmax_f16_finish1(float peak, float exp
 static __device__ __forceinline__ void softmax_f16_element(__half x, float peak, float share, __half &y) {
     const float t0 = __half2float(x) - peak;
     const float t1 = expf(t0);
-    y = __float2half(t1 * share);
+    y = mslgen_encode_f16(t1 * share);
 }
 
 struct softmax_f16_held_block {

@@ -266,6 +266,11 @@ static __device__ __forceinline__ void mslgen_turn(
     __syncthreads();
 }
 
+static __device__ __forceinline__ __half mslgen_encode_f16(float a) {
+    const unsigned sign = __float_as_uint(a) >> 16 & 0x8000u;
+    return __ushort_as_half((unsigned short)(__half_as_ushort(__float2half(a)) | sign));
+}
+
 static __device__ __forceinline__ float mslgen_decode_bf16(unsigned short x) {
     const float t0 = __uint_as_float(unsigned(x) << 16u);
     return t0;
@@ -552,7 +557,7 @@ static __device__ __forceinline__ void swiglu_f16_element(__half x, __half up, _
     const float t0 = __half2float(x);
     const float t1 = mslgen_sigmoid_f32(t0);
     const float t2 = t0 * t1;
-    y = __float2half(t2 * __half2float(up));
+    y = mslgen_encode_f16(t2 * __half2float(up));
 }
 
 struct swiglu_f16_flat_block {
