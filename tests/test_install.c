@@ -68,7 +68,7 @@ static void test_jit_and_golden_examples(void **state) {
 static void test_metal_examples(void **state) {
     (void)state;
     require_metal();
-    expect_script(0, "=blend_flat: 0 wrong\nblend_tiled: 0 wrong\n",
+    expect_script(0, "=blend_packs: 0 wrong\nblend_tiled: 0 wrong\n",
                   INSTALLED CMAKE("build-time", METAL) "build-time/blend_metal");
     expect_success("nm -u build-time/blend_metal > symbols; ! grep mslgen symbols");
     expect_script(0, "=hypot on the app's own MTLBuffer: 0 wrong\n",
@@ -76,7 +76,7 @@ static void test_metal_examples(void **state) {
                   "[ $(uname) = Darwin ] || export MSLGEN_METAL_LIBRARY=\"$PWD/libmetal.so\"\n"
                   "metal-host/metal_host");
     // A change to the kernel is built again, and the example's check can fail.
-    expect_script(1, "blend_flat: 9999 wrong",
+    expect_script(1, "blend_packs: 9999 wrong",
                   "cd 'my examples/build-time'; sed 's/(b - a)/b/' blend.kern > new\n"
                   "cat new > blend.kern; cd ../..\n"
                   "cmake --build build-time > log && build-time/blend_metal");
@@ -86,7 +86,7 @@ static void test_metal_examples(void **state) {
 static void test_the_cuda_example_over_the_double(void **state) {
     (void)state;
     require_metal();
-    expect_script(1, "=blend_flat: 10000 wrong\nblend_tiled: 10000 wrong\n",
+    expect_script(1, "=blend_packs: 10000 wrong\nblend_tiled: 10000 wrong\n",
                   INSTALLED
                   "cp -R moved/examples/build-time double; cd double\n"
                   "make -s CUDA_LIBRARIES=\"'$BUILT/tests/doubles/gpu.so'\"; ./blend_cuda");
@@ -95,7 +95,7 @@ static void test_the_cuda_example_over_the_double(void **state) {
 static void test_the_cuda_example(void **state) {
     (void)state;
     mslgen_device_close(open_or_skip("cuda"));
-    expect_script(0, "=blend_flat: 0 wrong\nblend_tiled: 0 wrong\n",
+    expect_script(0, "=blend_packs: 0 wrong\nblend_tiled: 0 wrong\n",
                   INSTALLED "cp -R moved/examples/build-time gpu; make -s -C gpu; gpu/blend_cuda");
 }
 

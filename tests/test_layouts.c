@@ -22,6 +22,7 @@ typedef struct Layout {
 static const Layout layouts[] = {
     {plan_map_flat,    0, {0},           {{0}},                {{0}},                  {{0}}},
     {plan_map_flat,    1, {4099},        {{1}},                {{1}},                  {{1}, 48}},
+    {plan_map_packs,   1, {4112},        {{1}},                {{1}, 16},              {{1}}},
     {plan_map_flat,    2, {37, 21},      {{1, 37}},            {{1, 37}},              {{1, 37}}},
     {plan_map_strided, 1, {1001},        {{1}, 1},             {{1}, 7},               {{1}, 3}},
     {plan_map_strided, 1, {1001},        {{-1}, 1000},         {{3}},                  {{-2}, 2001}},

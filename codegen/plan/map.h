@@ -5,6 +5,7 @@
 
 enum {
     plan_map_flat,
+    plan_map_packs,
     plan_map_strided,
     plan_map_wide,
     plan_map_aligned,
@@ -105,7 +106,8 @@ static inline int plan_map_entry(const plan_kernel *kernel, const plan_layout *l
         repeats |= layout->strides[0][t] == 0;
     }
     if (flat)
-        return plan_map_flat;
+        return layout->count & (kernel->tuning[plan_map_lanes] - 1) ? plan_map_flat
+                                                                    : plan_map_packs;
     if (!plan_map_broadcasts(kernel, layout))
         return plan_map_strided;
     return repeats ? plan_map_broadcast : plan_map_aligned;
@@ -139,7 +141,7 @@ static inline bool plan_map(const plan_kernel *kernel, const mslgen_view *views,
         plan_groups_of(layout.count, (uint64_t)threads * kernel->tuning[plan_map_lanes]);
     int entry = fits ? plan_map_entry(kernel, &layout) : (int)plan_map_wide;
     plan_begin(kernel, entry, threads, groups, dispatch);
-    if (entry == plan_map_flat)
+    if (entry <= plan_map_packs)
         plan_put(dispatch, 4, layout.count);
     else
         plan_put_layout(&layout, layout.sizes, kernel->tensor_count, fits ? 4 : 8, dispatch);

@@ -40,6 +40,7 @@ static const EntrySpec entries[] = {
     {"flat", "flat",
      "Contiguous tensors of one shape, with under 2^31 - 16 elements, each bound at a multiple of "
      "16 bytes. Groups: ceil(count / (threads * lanes))."},
+    {"packs", "packs", "As flat, and quicker to compile, for a count that is a multiple of lanes."},
     {"strided", "strided",
      "Any layout with under 2^31 - 16 elements and indices from 0 to 2^32 - 1, each tensor bound "
      "at a multiple of 16 bytes. Groups: as for flat."},
@@ -77,7 +78,7 @@ static void emit(const Scope *outer, Emitted *emitted) {
         spec.threads = i == plan_map_tiled ? 32 * tile_lanes : tuning[plan_map_threads];
         spec.lanes = i == plan_map_tiled ? tile_lanes : tuning[plan_map_lanes];
         spec.index = i == plan_map_wide ? MSLGEN_U64 : MSLGEN_U32;
-        spec.fields = i == plan_map_flat
+        spec.fields = i <= plan_map_packs
                           ? flat_fields
                           : layout_fields(arena, spec.index, (size_t)emitted->plan.tensor_count);
         const Word words[] = {

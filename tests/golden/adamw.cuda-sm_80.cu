@@ -322,6 +322,40 @@ extern "C" __global__ void __launch_bounds__(128) adamw_flat(
     }
 }
 
+struct adamw_packs_block {
+    float lr;
+    float decay;
+    float bias1;
+    float bias2;
+    unsigned count;
+};
+
+extern "C" __global__ void __launch_bounds__(128) adamw_packs(
+    float *__restrict__ p,
+    float *__restrict__ m,
+    float *__restrict__ v,
+    const float *__restrict__ g,
+    const __grid_constant__ adamw_packs_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 4;
+    if (first + 4 <= block.count) {
+        mslgen_pack<float, 4> p_pack;
+        mslgen_pack<float, 4> m_pack;
+        mslgen_pack<float, 4> v_pack;
+        mslgen_pack<float, 4> g_pack;
+        mslgen_load_pack(p_pack, p, first);
+        mslgen_load_pack(m_pack, m, first);
+        mslgen_load_pack(v_pack, v, first);
+        mslgen_load_pack(g_pack, g, first);
+        #pragma unroll
+        for (int lane = 0; lane < 4; lane++)
+            adamw_element(p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane], g_pack.lane[lane], block.lr, block.decay, block.bias1, block.bias2, p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane]);
+        mslgen_store_pack(p, first, p_pack);
+        mslgen_store_pack(m, first, m_pack);
+        mslgen_store_pack(v, first, v_pack);
+        return;
+    }
+}
+
 struct adamw_strided_block {
     float lr;
     float decay;

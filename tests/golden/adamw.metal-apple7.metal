@@ -333,6 +333,45 @@ kernel void adamw_flat(
     }
 }
 
+struct adamw_packs_block {
+    float lr;
+    float decay;
+    float bias1;
+    float bias2;
+    uint count;
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void adamw_packs(
+    device float *p [[buffer(0)]],
+    device float *m [[buffer(1)]],
+    device float *v [[buffer(2)]],
+    device const float *g [[buffer(3)]],
+    constant adamw_packs_block &block [[buffer(4)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 4;
+    if (first + 4 <= block.count) {
+        mslgen_pack<float, 4> p_pack;
+        mslgen_pack<float, 4> m_pack;
+        mslgen_pack<float, 4> v_pack;
+        mslgen_pack<float, 4> g_pack;
+        mslgen_load_pack(p_pack, p, first);
+        mslgen_load_pack(m_pack, m, first);
+        mslgen_load_pack(v_pack, v, first);
+        mslgen_load_pack(g_pack, g, first);
+        #pragma clang loop unroll(full)
+        for (int lane = 0; lane < 4; lane++)
+            adamw_element(p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane], g_pack.lane[lane], block.lr, block.decay, block.bias1, block.bias2, p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane]);
+        mslgen_store_pack(p, first, p_pack);
+        mslgen_store_pack(m, first, m_pack);
+        mslgen_store_pack(v, first, v_pack);
+        return;
+    }
+}
+
 struct adamw_strided_block {
     float lr;
     float decay;

@@ -310,6 +310,30 @@ extern "C" __global__ void __launch_bounds__(256) edge_f32_flat(
     }
 }
 
+struct edge_f32_packs_block {
+    unsigned count;
+};
+
+extern "C" __global__ void __launch_bounds__(256) edge_f32_packs(
+    const float *__restrict__ gx,
+    const float *__restrict__ gy,
+    float *__restrict__ strength,
+    const edge_f32_packs_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 4;
+    if (first + 4 <= block.count) {
+        mslgen_pack<float, 4> gx_pack;
+        mslgen_pack<float, 4> gy_pack;
+        mslgen_pack<float, 4> strength_pack;
+        mslgen_load_pack(gx_pack, gx, first);
+        mslgen_load_pack(gy_pack, gy, first);
+        #pragma unroll
+        for (int lane = 0; lane < 4; lane++)
+            edge_f32_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+        mslgen_store_pack(strength, first, strength_pack);
+        return;
+    }
+}
+
 struct edge_f32_strided_block {
     unsigned count;
     unsigned rank;
@@ -571,6 +595,30 @@ extern "C" __global__ void __launch_bounds__(256) edge_bf16_flat(
         gy_value = mslgen_load(gy, at);
         edge_bf16_element(gx_value, gy_value, strength_value);
         mslgen_store(strength, at, strength_value);
+    }
+}
+
+struct edge_bf16_packs_block {
+    unsigned count;
+};
+
+extern "C" __global__ void __launch_bounds__(256) edge_bf16_packs(
+    const unsigned short *__restrict__ gx,
+    const unsigned short *__restrict__ gy,
+    unsigned short *__restrict__ strength,
+    const edge_bf16_packs_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first + 8 <= block.count) {
+        mslgen_pack<unsigned short, 8> gx_pack;
+        mslgen_pack<unsigned short, 8> gy_pack;
+        mslgen_pack<unsigned short, 8> strength_pack;
+        mslgen_load_pack(gx_pack, gx, first);
+        mslgen_load_pack(gy_pack, gy, first);
+        #pragma unroll
+        for (int lane = 0; lane < 8; lane++)
+            edge_bf16_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+        mslgen_store_pack(strength, first, strength_pack);
+        return;
     }
 }
 

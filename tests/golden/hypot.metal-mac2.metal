@@ -338,6 +338,35 @@ kernel void edge_f32_flat(
     }
 }
 
+struct edge_f32_packs_block {
+    uint count;
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void edge_f32_packs(
+    device const float *gx [[buffer(0)]],
+    device const float *gy [[buffer(1)]],
+    device float *strength [[buffer(2)]],
+    constant edge_f32_packs_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 4;
+    if (first + 4 <= block.count) {
+        mslgen_pack<float, 4> gx_pack;
+        mslgen_pack<float, 4> gy_pack;
+        mslgen_pack<float, 4> strength_pack;
+        mslgen_load_pack(gx_pack, gx, first);
+        mslgen_load_pack(gy_pack, gy, first);
+        #pragma clang loop unroll(full)
+        for (int lane = 0; lane < 4; lane++)
+            edge_f32_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+        mslgen_store_pack(strength, first, strength_pack);
+        return;
+    }
+}
+
 struct edge_f32_strided_block {
     uint count;
     uint rank;
@@ -629,6 +658,35 @@ kernel void edge_bf16_flat(
         gy_value = mslgen_load(gy, at);
         edge_bf16_element(gx_value, gy_value, strength_value);
         mslgen_store(strength, at, strength_value);
+    }
+}
+
+struct edge_bf16_packs_block {
+    uint count;
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void edge_bf16_packs(
+    device const ushort *gx [[buffer(0)]],
+    device const ushort *gy [[buffer(1)]],
+    device ushort *strength [[buffer(2)]],
+    constant edge_bf16_packs_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 8;
+    if (first + 8 <= block.count) {
+        mslgen_pack<ushort, 8> gx_pack;
+        mslgen_pack<ushort, 8> gy_pack;
+        mslgen_pack<ushort, 8> strength_pack;
+        mslgen_load_pack(gx_pack, gx, first);
+        mslgen_load_pack(gy_pack, gy, first);
+        #pragma clang loop unroll(full)
+        for (int lane = 0; lane < 8; lane++)
+            edge_bf16_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+        mslgen_store_pack(strength, first, strength_pack);
+        return;
     }
 }
 

@@ -327,6 +327,30 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f32_flat(
     }
 }
 
+struct swiglu_f32_packs_block {
+    unsigned count;
+};
+
+extern "C" __global__ void __launch_bounds__(256) swiglu_f32_packs(
+    const float *__restrict__ x,
+    const float *__restrict__ up,
+    float *__restrict__ y,
+    const swiglu_f32_packs_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 4;
+    if (first + 4 <= block.count) {
+        mslgen_pack<float, 4> x_pack;
+        mslgen_pack<float, 4> up_pack;
+        mslgen_pack<float, 4> y_pack;
+        mslgen_load_pack(x_pack, x, first);
+        mslgen_load_pack(up_pack, up, first);
+        #pragma unroll
+        for (int lane = 0; lane < 4; lane++)
+            swiglu_f32_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+        mslgen_store_pack(y, first, y_pack);
+        return;
+    }
+}
+
 struct swiglu_f32_strided_block {
     unsigned count;
     unsigned rank;
@@ -594,6 +618,30 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f16_flat(
     }
 }
 
+struct swiglu_f16_packs_block {
+    unsigned count;
+};
+
+extern "C" __global__ void __launch_bounds__(256) swiglu_f16_packs(
+    const __half *__restrict__ x,
+    const __half *__restrict__ up,
+    __half *__restrict__ y,
+    const swiglu_f16_packs_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first + 8 <= block.count) {
+        mslgen_pack<__half, 8> x_pack;
+        mslgen_pack<__half, 8> up_pack;
+        mslgen_pack<__half, 8> y_pack;
+        mslgen_load_pack(x_pack, x, first);
+        mslgen_load_pack(up_pack, up, first);
+        #pragma unroll
+        for (int lane = 0; lane < 8; lane++)
+            swiglu_f16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+        mslgen_store_pack(y, first, y_pack);
+        return;
+    }
+}
+
 struct swiglu_f16_strided_block {
     unsigned count;
     unsigned rank;
@@ -858,6 +906,30 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_flat(
         up_value = mslgen_load(up, at);
         swiglu_bf16_element(x_value, up_value, y_value);
         mslgen_store(y, at, y_value);
+    }
+}
+
+struct swiglu_bf16_packs_block {
+    unsigned count;
+};
+
+extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_packs(
+    const unsigned short *__restrict__ x,
+    const unsigned short *__restrict__ up,
+    unsigned short *__restrict__ y,
+    const swiglu_bf16_packs_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first + 8 <= block.count) {
+        mslgen_pack<unsigned short, 8> x_pack;
+        mslgen_pack<unsigned short, 8> up_pack;
+        mslgen_pack<unsigned short, 8> y_pack;
+        mslgen_load_pack(x_pack, x, first);
+        mslgen_load_pack(up_pack, up, first);
+        #pragma unroll
+        for (int lane = 0; lane < 8; lane++)
+            swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+        mslgen_store_pack(y, first, y_pack);
+        return;
     }
 }
 

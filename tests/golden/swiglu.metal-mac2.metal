@@ -328,6 +328,35 @@ kernel void swiglu_f32_flat(
     }
 }
 
+struct swiglu_f32_packs_block {
+    uint count;
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void swiglu_f32_packs(
+    device const float *x [[buffer(0)]],
+    device const float *up [[buffer(1)]],
+    device float *y [[buffer(2)]],
+    constant swiglu_f32_packs_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 4;
+    if (first + 4 <= block.count) {
+        mslgen_pack<float, 4> x_pack;
+        mslgen_pack<float, 4> up_pack;
+        mslgen_pack<float, 4> y_pack;
+        mslgen_load_pack(x_pack, x, first);
+        mslgen_load_pack(up_pack, up, first);
+        #pragma clang loop unroll(full)
+        for (int lane = 0; lane < 4; lane++)
+            swiglu_f32_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+        mslgen_store_pack(y, first, y_pack);
+        return;
+    }
+}
+
 struct swiglu_f32_strided_block {
     uint count;
     uint rank;
@@ -625,6 +654,35 @@ kernel void swiglu_f16_flat(
     }
 }
 
+struct swiglu_f16_packs_block {
+    uint count;
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void swiglu_f16_packs(
+    device const half *x [[buffer(0)]],
+    device const half *up [[buffer(1)]],
+    device half *y [[buffer(2)]],
+    constant swiglu_f16_packs_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 8;
+    if (first + 8 <= block.count) {
+        mslgen_pack<half, 8> x_pack;
+        mslgen_pack<half, 8> up_pack;
+        mslgen_pack<half, 8> y_pack;
+        mslgen_load_pack(x_pack, x, first);
+        mslgen_load_pack(up_pack, up, first);
+        #pragma clang loop unroll(full)
+        for (int lane = 0; lane < 8; lane++)
+            swiglu_f16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+        mslgen_store_pack(y, first, y_pack);
+        return;
+    }
+}
+
 struct swiglu_f16_strided_block {
     uint count;
     uint rank;
@@ -919,6 +977,35 @@ kernel void swiglu_bf16_flat(
         up_value = mslgen_load(up, at);
         swiglu_bf16_element(x_value, up_value, y_value);
         mslgen_store(y, at, y_value);
+    }
+}
+
+struct swiglu_bf16_packs_block {
+    uint count;
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void swiglu_bf16_packs(
+    device const ushort *x [[buffer(0)]],
+    device const ushort *up [[buffer(1)]],
+    device ushort *y [[buffer(2)]],
+    constant swiglu_bf16_packs_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 8;
+    if (first + 8 <= block.count) {
+        mslgen_pack<ushort, 8> x_pack;
+        mslgen_pack<ushort, 8> up_pack;
+        mslgen_pack<ushort, 8> y_pack;
+        mslgen_load_pack(x_pack, x, first);
+        mslgen_load_pack(up_pack, up, first);
+        #pragma clang loop unroll(full)
+        for (int lane = 0; lane < 8; lane++)
+            swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+        mslgen_store_pack(y, first, y_pack);
+        return;
     }
 }
 

@@ -304,6 +304,31 @@ extern "C" __global__ void __launch_bounds__(128) blend_flat(
     }
 }
 
+struct blend_packs_block {
+    float weight;
+    unsigned count;
+};
+
+extern "C" __global__ void __launch_bounds__(128) blend_packs(
+    const unsigned short *__restrict__ a,
+    const unsigned short *__restrict__ b,
+    unsigned short *__restrict__ y,
+    const __grid_constant__ blend_packs_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first + 8 <= block.count) {
+        mslgen_pack<unsigned short, 8> a_pack;
+        mslgen_pack<unsigned short, 8> b_pack;
+        mslgen_pack<unsigned short, 8> y_pack;
+        mslgen_load_pack(a_pack, a, first);
+        mslgen_load_pack(b_pack, b, first);
+        #pragma unroll
+        for (int lane = 0; lane < 8; lane++)
+            blend_element(a_pack.lane[lane], b_pack.lane[lane], block.weight, y_pack.lane[lane]);
+        mslgen_store_pack(y, first, y_pack);
+        return;
+    }
+}
+
 struct blend_strided_block {
     float weight;
     unsigned count;

@@ -304,6 +304,36 @@ kernel void blend_flat(
     }
 }
 
+struct blend_packs_block {
+    float weight;
+    uint count;
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void blend_packs(
+    device const bfloat *a [[buffer(0)]],
+    device const bfloat *b [[buffer(1)]],
+    device bfloat *y [[buffer(2)]],
+    constant blend_packs_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 8;
+    if (first + 8 <= block.count) {
+        mslgen_pack<bfloat, 8> a_pack;
+        mslgen_pack<bfloat, 8> b_pack;
+        mslgen_pack<bfloat, 8> y_pack;
+        mslgen_load_pack(a_pack, a, first);
+        mslgen_load_pack(b_pack, b, first);
+        #pragma clang loop unroll(full)
+        for (int lane = 0; lane < 8; lane++)
+            blend_element(a_pack.lane[lane], b_pack.lane[lane], block.weight, y_pack.lane[lane]);
+        mslgen_store_pack(y, first, y_pack);
+        return;
+    }
+}
+
 struct blend_strided_block {
     float weight;
     uint count;
