@@ -96,6 +96,19 @@ static NodeId lower_cast(const Unit *unit, Graph *graph, NodeId value, Type to, 
     return encode(unit, graph, value, to, math);
 }
 
+// An f32 with the sign of `value`. A conversion may drop a NaN's sign, so that comes from the bits.
+static NodeId sign_source(Graph *graph, NodeId value) {
+    Node node = node_at(graph, value);
+    Type type = node_type(graph, node.args[0]);
+    if (node.op != OP_DECODE || !type_in(type, F16 | BF16 | F8E4M3 | F8E5M2))
+        return value;
+    NodeId bits = graph_unary(graph, OP_BITCAST, integer_like(type, MSLGEN_UNSIGNED), node.args[0]);
+    bits = graph_unary(graph, OP_CONVERT, MSLGEN_U32, bits);
+    NodeId places = graph_const(graph, MSLGEN_U32, (uint64_t)(32 - type_bits(type)));
+    bits = graph_add(graph, (Node){OP_C_SHL, MSLGEN_U32, {bits, places}});
+    return graph_unary(graph, OP_BITCAST, MSLGEN_F32, bits);
+}
+
 Kernel lower(Unit *unit, const Kernel *kernel, mslgen_math math) {
     Kernel result = kernel_shell(unit->arena, kernel);
     const uint32_t *uses = count_uses(unit->arena, kernel);
@@ -112,6 +125,10 @@ Kernel lower(Unit *unit, const Kernel *kernel, mslgen_math math) {
             node.op = OP_MUL;
             for (int i = 0; i < 2; i++)
                 node.args[i] = lower_cast(unit, &result.graph, node.args[i], MSLGEN_F32, math);
+        }
+        if (node.op == OP_SIGNBIT || node.op == OP_COPYSIGN) {
+            NodeId *last = &node.args[op_arity(node.op) - 1];
+            *last = sign_source(&result.graph, *last);
         }
         if (op_arity(node.op))
             node.detail = grade_of(unit, node.op, math, delicate[id]);

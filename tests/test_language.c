@@ -102,6 +102,10 @@ static const Case trap_cases[] = {
      "x=f32:1e9,nan c8=u16:256,0",
      "a = f32[2]: 448, nan\nb = f32[2]: inf, nan\nc = f32[2]: 6, 0\nd = i8[2]: 127, 0\ne = f32[2]: "
      "1e+09, 1\n"},
+    {"a = signbit(h); b = copysign(1, h); c = signbit(m); d = copysign(2, n)",
+     "h=f16:-nan,nan m=f8e4m3:-nan,nan n=f8e5m2:-nan,nan",
+     "a = bool[2]: true, false\nb = f16[2]: -1, 1\nc = bool[2]: true, false\nd = f8e5m2[2]: -2, "
+     "2\n"},
     {0},
 };
 

@@ -209,13 +209,10 @@ static void judge(Trial *trial) {
     // An fma in f64 may land on a tie that the exact result misses.
     trial->rounds_correctly = check->bound <= 0.5 && strcmp(check->op, "fma") != 0;
     bool fast = trial->plan->options.math == MSLGEN_FAST && is_float(type);
-    bool skips_nan = reads_sign(check->op) && bits_of(type) < 32;
     bool never_nan = is_never_nan(check->op);
     double worst_failure = 0;
 
     for (size_t i = 0; i < samples->count; i++) {
-        if (skips_nan && isnan(real_of(type, samples->operands[i][trial->item->arity - 1])))
-            continue;
         mslgen_value value = element(trial->got, i);
         double error = error_at(trial, value, i);
         for (size_t v = samples->variants[i]; v < samples->variants[i + 1]; v++)

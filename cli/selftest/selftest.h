@@ -70,7 +70,7 @@ mslgen_program *compile_trial(mslgen_device *device, const Plan *plan, const cha
 // operands x and y, in f64.
 const char *allowance_text(const char *op, mslgen_type type);
 bool has_free_zero_sign(const char *op);
-// Whether `op` reads the sign of its last operand, which a NaN may lose when it is widened.
+// Whether `op` reads the sign of its last operand, which a NaN may lose in a cast.
 bool reads_sign(const char *op);
 // Whether even fast math must give a number for a finite operand.
 bool is_never_nan(const char *op);
