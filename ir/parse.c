@@ -439,7 +439,7 @@ static void parse_kernel(Parser *p) {
     finish_kernel(p);
 }
 
-// fn = "fn" name "(" names ")" ("=" expression | "{" {let statement} expression "}")
+// fn = "fn" name "(" names ")" ("=" expression | ["="] "{" {let statement} expression "}")
 static void parse_fn(Parser *p) {
     expect(p, "(");
     while (list_goes_on(p, p->locals.count, ")")) {
@@ -452,8 +452,9 @@ static void parse_fn(Parser *p) {
     }
     p->definition->arity = p->locals.count;
     skip_line_ends(p);
-    if (accept(p, "=")) {
-        skip_line_ends(p);
+    bool has_equals = accept(p, "=");
+    skip_line_ends(p);
+    if (has_equals && !sees(p, "{")) {
         parse_expression(p, 0);
         return;
     }

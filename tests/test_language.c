@@ -191,10 +191,11 @@ static void a_diagnostic_points_at_the_fault(void **state) {
 
 static void fns_scalars_and_inouts_work_together(void **state) {
     (void)state;
-    write_string("k.kern", "kernel k<T: float>(inout m: T, g: T, scalar lr: f32) -> (y: f32) {\n"
-                           "    m = relu(m) + twice(g)\n    y = f32(m) * lr\n}\n"
-                           "fn twice(x) { let sum = x + x\n sum }\n"
-                           "fn relu(x) = x - 1 # a user's fn comes before an op\n");
+    write_string("k.kern",
+                 "kernel k<T: float>(inout m: T, g: T, scalar lr: f32) -> (y: f32) {\n"
+                 "    m = relu(m) + twice(g)\n    y = f32(m) * lr\n}\n"
+                 "fn twice(x) { let sum = x + x\n sum }\n"
+                 "fn relu(x) = { let one = 1; x - one } # a user's fn comes before an op\n");
     expect_script(0, "=m = f16[2]: 4, 3\ny = f32[2]: 2, 1.5\n",
                   "mslgen run k.kern --device cpu m=f16:1,-2 g=f16:2,3 lr=0.5");
     expect_script(1, "'g' is f32 and 'm' is f16",
