@@ -29,24 +29,25 @@ static void show_line(Text *out, const char *line, const char *caret) {
     text_add(out, "^");
 }
 
+Position source_position(const Source *source, size_t at) {
+    Position position = {1, 1, source->text};
+    for (const char *byte = source->text; byte < source->text + at; byte++) {
+        position.column += !continues_character(*byte);
+        if (*byte == '\n' || (*byte == '\r' && byte[1] != '\n'))
+            position = (Position){position.line + 1, 1, byte + 1};
+    }
+    return position;
+}
+
 void source_fail(Arena *arena, const Source *source, size_t at, mslgen_status status,
                  const char *format, ...) {
-    const char *line = source->text, *caret = source->text + at;
-    size_t line_number = 1, column = 1;
-    for (const char *byte = source->text; byte < caret; byte++) {
-        column += !continues_character(*byte);
-        if (*byte == '\n' || (*byte == '\r' && byte[1] != '\n')) {
-            line = byte + 1;
-            line_number++;
-            column = 1;
-        }
-    }
+    Position position = source_position(source, at);
     Text message = {.arena = arena};
-    text_format(&message, "%s:%zu:%zu: error: ", source->path, line_number, column);
+    text_format(&message, "%s:%zu:%zu: error: ", source->path, position.line, position.column);
     va_list args;
     va_start(args, format);
     text_format_va(&message, format, args);
     va_end(args);
-    show_line(&message, line, caret);
+    show_line(&message, position.line_start, source->text + at);
     arena_fail(arena, status, "%s", message.data);
 }

@@ -9,6 +9,14 @@ typedef struct Source {
     size_t length;
 } Source;
 
+// The place of byte `at`. Lines and columns count from 1.
+typedef struct Position {
+    size_t line, column;
+    const char *line_start;
+} Position;
+
+Position source_position(const Source *source, size_t at);
+
 // Fails with `file:line:col: error: text`, the line, and a caret under byte `at`.
 _Noreturn void source_fail(Arena *arena, const Source *source, size_t at, mslgen_status status,
                            const char *format, ...) PRINTF_LIKE(5);

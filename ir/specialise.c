@@ -97,9 +97,12 @@ static void inline_fn(Machine *m, const Definition *fn) {
     if (m->depth == MOST_NESTING)
         refuse(m, "calls are nested deeper than the limit of %d", MOST_NESTING);
     size_t frame = m->stack.count - fn->arity;
+    uint32_t outer_call = m->typer.call_at;
+    m->typer.call_at = outer_call ? outer_call : m->typer.at;
     m->callers[m->depth++] = fn;
     run(m, fn, frame);
     m->depth--;
+    m->typer.call_at = outer_call;
     m->stack.items[frame] = m->stack.items[m->stack.count - 1];
     m->stack.count = frame + 1;
 }

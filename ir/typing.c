@@ -29,6 +29,21 @@ static Type default_type(Leaning leaning) {
     return leaning == LEANS_FLOAT ? MSLGEN_F32 : MSLGEN_I32;
 }
 
+void typer_fail(const Typer *typer, mslgen_status status, const char *format, ...) {
+    bool explains = !typer->unexplained || status != MSLGEN_UNSUPPORTED;
+    Text text = {.arena = typer->arena};
+    va_list args;
+    va_start(args, format);
+    text_format_va(&text, format, args);
+    va_end(args);
+    if (explains && typer->call_at) {
+        Position call = source_position(typer->source, typer->call_at);
+        text_format(&text, " (from the call at %zu:%zu)", call.line, call.column);
+    }
+    source_fail(typer->arena, typer->source, explains ? typer->at : 0, status, "%s%s", text.data,
+                typer->context);
+}
+
 void spend_op(Typer *typer) {
     if (++typer->ops > MOST_OPS)
         typer_fail(typer, MSLGEN_INVALID_SOURCE,

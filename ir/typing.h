@@ -19,6 +19,7 @@ typedef struct Typer {
     const Source *source;
     uint32_t at;          // where an error points
     const char *context;  // ends its text, to say which instance is at fault
+    uint32_t call_at;     // of the kernel's call that led into a fn; 0 outside one
     bool unexplained;     // as in Restrictions
     size_t ops;           // so far, against the limit
     const Kernel *kernel; // as far as it is known
@@ -28,10 +29,8 @@ typedef struct Typer {
     LIST(uint32_t) unsettled;
 } Typer;
 
-#define typer_fail(typer, status, format, ...)                                                     \
-    source_fail((typer)->arena, (typer)->source,                                                   \
-                (typer)->unexplained && (status) == MSLGEN_UNSUPPORTED ? 0 : (typer)->at, status,  \
-                format "%s", __VA_ARGS__, (typer)->context)
+_Noreturn void typer_fail(const Typer *typer, mslgen_status status, const char *format, ...)
+    PRINTF_LIKE(3);
 
 // Counts one op against the limit.
 void spend_op(Typer *typer);

@@ -171,6 +171,10 @@ static void faults_in_files_are_named(void **state) {
         {"kernel k(x: f64) -> (y: f64) { y = x }", "metal:apple7 has no f64"},
         {"kernel k<T: f32>(x: T) -> (y: T) { y = x }\nkernel k_f32(x: f32) -> (y: f32) { y = x }",
          "two instances would be named k_f32"},
+        {"fn f(a, b) = a + b\nfn g(a) = f(a, i8(a))\nkernel k(x: f32) -> (y: f32) {\n"
+         "y = f(x, x) * g(x) }",
+         "1:16: error: '+' mixes f32 and i8; cast the i8 operand with f32(...) (from the call at "
+         "4:15)"},
         {"# nothing", "there is no kernel"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
