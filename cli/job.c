@@ -44,6 +44,18 @@ static bool is_bound(const mslgen_kernel_options *options, const char *name) {
     return false;
 }
 
+static void bind_stated_type(mslgen_kernel_options *options, const Tensor *tensor) {
+    for (size_t i = 0; i < options->binding_count; i++) {
+        mslgen_binding bound = options->bindings[i];
+        if (bound.name && strcmp(bound.name, tensor->name) == 0 && bound.type != tensor->type)
+            die(STATUS_FAULT,
+                "the input '%s' holds %s, but --type says %s; --type converts nothing",
+                tensor->name, mslgen_describe_type(tensor->type)->name,
+                mslgen_describe_type(bound.type)->name);
+    }
+    add_binding(options, (mslgen_binding){tensor->name, tensor->type});
+}
+
 static void bind_types(mslgen_kernel_options *options, const mslgen_signature *declared,
                        const Input *inputs, bool body, bool random) {
     bool open = false;
@@ -51,7 +63,7 @@ static void bind_types(mslgen_kernel_options *options, const mslgen_signature *d
         const mslgen_param *param = declared->params[i];
         const Input *input = &inputs[i];
         if (input->tensor.type)
-            add_binding(options, (mslgen_binding){param->name, input->tensor.type});
+            bind_stated_type(options, &input->tensor);
         else if (param->role == MSLGEN_OUTPUT || param->type || is_bound(options, param->name))
             continue;
         else if (body && param->role == MSLGEN_INPUT && input->values &&

@@ -198,7 +198,7 @@ typedef enum mslgen_math {
 } mslgen_math;
 
 typedef struct mslgen_binding {
-    const char *name; // a type parameter or a parameter; NULL for all that no other binding names
+    const char *name; // a type parameter or a parameter; NULL for all others that allow the type
     mslgen_type type;
     const char *literal; // in a bare body, in place of a type: the name stands for this literal
 } mslgen_binding;

@@ -14,10 +14,18 @@ typedef struct Narrowed {
     bool open;
 } Narrowed;
 
+typedef struct OpenParam {
+    const Definition *kernel;
+    const TypeParam *param;
+} OpenParam;
+
 typedef struct Chooser {
     Arena *arena;
     const mslgen_kernel_options *options;
     bool *used; // of each binding
+    // Of the type parameters that no binding names: the first, and all the types that they allow.
+    OpenParam first_open;
+    TypeSet unnamed_allowed;
     Choices choices;
 } Chooser;
 
@@ -56,14 +64,19 @@ static TypeSet bound_types(Chooser *chooser, const char *name, const char **lite
     return types;
 }
 
-static void narrow(Chooser *chooser, const Definition *kernel, Narrowed *narrowed, int index,
-                   const char *name, TypeSet wanted) {
-    const TypeParam *param = &kernel->type_params.items[index];
-    TypeSet *left = &narrowed->types[index];
+static void require_allowed(Chooser *chooser, const Definition *kernel, const TypeParam *param,
+                            const char *name, TypeSet wanted) {
     if (wanted & ~param->types)
         refuse(chooser, "'%s' cannot be %s: kernel '%s' has %s: %s", name,
                type_name(first_type(wanted & ~param->types)), kernel->name, param->name,
                list_types(chooser->arena, param->types));
+}
+
+static void narrow(Chooser *chooser, const Definition *kernel, Narrowed *narrowed, int index,
+                   const char *name, TypeSet wanted) {
+    const TypeParam *param = &kernel->type_params.items[index];
+    TypeSet *left = &narrowed->types[index];
+    require_allowed(chooser, kernel, param, name, wanted);
     if (!(wanted & *left))
         refuse(chooser, "'%s' is %s and '%s' is %s, but kernel '%s' gives both the type %s", name,
                list_types(chooser->arena, wanted), narrowed->bound_by[index],
@@ -109,10 +122,18 @@ static Narrowed apply_bindings(Chooser *chooser, const Definition *kernel) {
     TypeSet others = bound_types(chooser, NULL, NULL);
     if (!others && kernel->bare)
         others = F32;
+    // A type with no name goes to each open type parameter that allows it.
     for (size_t i = 0; i < count; i++) {
-        if (!narrowed.bound_by[i] && others)
-            narrow(chooser, kernel, &narrowed, (int)i, kernel->type_params.items[i].name, others);
-        narrowed.open |= !narrowed.bound_by[i] && !others;
+        const TypeParam *param = &kernel->type_params.items[i];
+        if (narrowed.bound_by[i])
+            continue;
+        if (!chooser->first_open.kernel)
+            chooser->first_open = (OpenParam){kernel, param};
+        chooser->unnamed_allowed |= param->types;
+        if (others & param->types)
+            narrowed.types[i] &= others;
+        else
+            narrowed.open = true;
     }
     return narrowed;
 }
@@ -167,6 +188,10 @@ static Choices choose(Arena *arena, const mslgen_module *module,
     add_instances(&chooser, only ? only : module->kernels.items[0]);
     for (size_t i = 1; !only && i < module->kernels.count; i++)
         add_instances(&chooser, module->kernels.items[i]);
+    OpenParam open = chooser.first_open;
+    if (open.kernel)
+        require_allowed(&chooser, open.kernel, open.param, open.param->name,
+                        bound_types(&chooser, NULL, NULL) & ~chooser.unnamed_allowed);
     for (size_t i = 0; i < options->binding_count; i++)
         if (!chooser.used[i])
             refuse_unused(&chooser, options->bindings[i].name);

@@ -206,6 +206,20 @@ static void fns_scalars_and_inouts_work_together(void **state) {
                   "mslgen run k.kern --device cpu m=f16:1 g=f32:2 lr=1");
 }
 
+static void a_type_with_no_name_goes_where_it_is_allowed(void **state) {
+    (void)state;
+    write_string("k.kern",
+                 "kernel a<T: float, C: u8 | i32>(c: C, x: T) -> (y: T) { y = where(c, x, 0) }\n"
+                 "kernel b<T: i8 | i32>(x: T) -> (y: T) { y = x }\n");
+#define INSTANCES(flags) "mslgen emit k.kern --dump schedule " flags " | grep -v '^ '"
+    expect_script(0, "=a_f16_i32: map\na_f16_u8: map\nb_i8: map\nb_i32: map\n",
+                  INSTANCES("--type f16"));
+    expect_script(0, "=a_f16_i32: map\nb_i32: map\n", INSTANCES("--type f16 --type i32"));
+    expect_script(1, "'T' cannot be u64", "mslgen emit k.kern --target cuda --type f16 --type u64");
+    expect_script(1, "'x' holds f32, but --type says f16",
+                  "mslgen run -e 'y = x' --device cpu x=f32:1 --type x=f16");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(operators_bind_as_documented),
@@ -213,6 +227,7 @@ int main(void) {
         cmocka_unit_test(faults_are_named),
         command_test(faults_in_files_are_named),
         command_test(a_diagnostic_points_at_the_fault),
+        command_test(a_type_with_no_name_goes_where_it_is_allowed),
         command_test(fns_scalars_and_inouts_work_together),
         test_with(values_agree_on, "cpu"),
         test_with(values_agree_on, "sim:metal:apple7"),
