@@ -5,15 +5,23 @@
 #include "ir/passes.h"
 #include "ir/suggest.h"
 
-typedef enum Stage { STAGE_CHECK, STAGE_WIDEN, STAGE_LOWER, STAGE_SCHEDULE, STAGE_PRINT } Stage;
+typedef enum Stage {
+    STAGE_PARSE,
+    STAGE_CHECK,
+    STAGE_WIDEN,
+    STAGE_LOWER,
+    STAGE_SCHEDULE,
+    STAGE_PRINT
+} Stage;
 
-// Checking and specialising are one pass, which is the first to have IR to show.
+// Checking and specialising are one pass.
 static const struct {
     const char *name;
     Stage stage;
 } stage_names[] = {
-    {"check", STAGE_CHECK}, {"specialise", STAGE_CHECK},  {"widen", STAGE_WIDEN},
-    {"lower", STAGE_LOWER}, {"schedule", STAGE_SCHEDULE}, {"print", STAGE_PRINT},
+    {"parse", STAGE_PARSE}, {"check", STAGE_CHECK}, {"specialise", STAGE_CHECK},
+    {"widen", STAGE_WIDEN}, {"lower", STAGE_LOWER}, {"schedule", STAGE_SCHEDULE},
+    {"print", STAGE_PRINT},
 };
 
 typedef struct Job {
@@ -36,9 +44,10 @@ static Stage find_stage(Arena *arena, const char *name) {
         suggest(&suggestion, span_of(stage_names[i].name));
     }
     char hint[96];
-    arena_fail(arena, MSLGEN_INVALID_ARGUMENT,
-               "'%s' is not a stage with IR (check, specialise, widen, lower, schedule, print)%s",
-               name, suggestion_text(&suggestion, hint));
+    arena_fail(
+        arena, MSLGEN_INVALID_ARGUMENT,
+        "'%s' is not a stage with IR (parse, check, specialise, widen, lower, schedule, print)%s",
+        name, suggestion_text(&suggestion, hint));
 }
 
 static void dump_entries(Text *out, const Emitted *emitted) {
@@ -82,7 +91,7 @@ static Emitted *emit_instance(Job *job) {
                                          options->prefix ? options->prefix : "");
     apply_schedule(unit, &lowered, emitted);
 
-    const Kernel *after[] = {&job->checked, &widened, &lowered};
+    const Kernel *after[] = {[STAGE_CHECK] = &job->checked, &widened, &lowered};
     if (job->last_stage < STAGE_SCHEDULE)
         dump_kernel(&job->dump, after[job->last_stage]);
     else if (job->last_stage == STAGE_SCHEDULE)
@@ -109,6 +118,15 @@ static bool check_or_skip(Job *job) {
     return false;
 }
 
+static const char *dump_syntax(Text *out, const mslgen_module *module, Choices choices) {
+    for (size_t i = 0; i < module->fns.count; i++)
+        dump_definition(out, module->fns.items[i]);
+    for (size_t i = 0; i < choices.count; i++)
+        if (!i || choices.items[i].kernel != choices.items[i - 1].kernel)
+            dump_definition(out, choices.items[i].kernel);
+    return out->data;
+}
+
 void emit_choices(Arena *arena, Emission *emission, const mslgen_module *module, Choices choices,
                   const mslgen_emit_options *options) {
     const Target *target = &emission->target;
@@ -123,6 +141,10 @@ void emit_choices(Arena *arena, Emission *emission, const mslgen_module *module,
                    "the prefix '%.80s' cannot start a name: use letters, digits and _",
                    options->prefix);
     arena->most_bytes = MOST_EMIT_BYTES;
+    if (job.last_stage == STAGE_PARSE) {
+        emission->head = dump_syntax(&job.dump, module, choices);
+        return;
+    }
     Table names = {0};
     bool has_one = false; // whether the kernel at hand has an instance yet
     for (size_t i = 0; i < choices.count; i++) {

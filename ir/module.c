@@ -49,6 +49,25 @@ mslgen_module *mslgen_parse(const char *text, const mslgen_parse_options *option
     return NULL;
 }
 
+void dump_definition(Text *out, const Definition *definition) {
+    static const char *const words[] = {
+        [STEP_LITERAL] = "literal", [STEP_CONSTANT] = "constant", [STEP_LOCAL] = "local",
+        [STEP_PARAM] = "param",     [STEP_OPERATOR] = "operator", [STEP_LOGIC] = "operator",
+        [STEP_CALL] = "call",       [STEP_RETYPE] = "bitcast",    [STEP_LET] = "let",
+        [STEP_ASSIGN] = "assign"};
+    text_format(out, "%s {\n", definition->name);
+    for (size_t i = 0; i < definition->steps.count; i++) {
+        Step step = definition->steps.items[i];
+        Span text = step_text(definition, step);
+        if (step.kind == STEP_OPERATOR || step.kind == STEP_LOGIC)
+            text = span_of(op_name(step.operand));
+        text_format(out, "    %s %s%.*s\n", words[step.kind],
+                    step.kind == STEP_LITERAL && step.operand ? "-" : "", (int)text.length,
+                    text.start);
+    }
+    text_add(out, "}\n");
+}
+
 const Definition *module_kernel(const mslgen_module *module, const char *name,
                                 mslgen_error **error) {
     if (!name && module->kernels.count == 1)

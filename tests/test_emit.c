@@ -107,7 +107,8 @@ static void metal_refuses_more_tensors_than_it_has_slots(void **state) {
 
 static void stages_can_be_dumped(void **state) {
     (void)state;
-    static const char *const cases[][2] = {{"specialise", "bf16 = exp"},
+    static const char *const cases[][2] = {{"parse", "param x\n    call exp\n    assign y"},
+                                           {"specialise", "bf16 = exp"},
                                            {"widen", "f32 = exp"},
                                            {"lower", "bf16 = encode"},
                                            {"schedule", "k_tiled"}};
