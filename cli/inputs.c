@@ -100,9 +100,11 @@ static void view_stored(Input *input, const char *type, const char *shape) {
     } else {
         tensor->shape.rank = stored->rank;
         memcpy(tensor->shape.sizes, stored->sizes, sizeof stored->sizes);
-        fit_last_axis(tensor, stored->size);
+        if (tensor->type != stored->type)
+            fit_last_axis(tensor, stored->size);
     }
-    if (byte_count(tensor) != stored->size)
+    bool as_stored = !shape && tensor->type == stored->type; // which may end in padding
+    if (!as_stored && byte_count(tensor) != stored->size)
         die(STATUS_FAULT, "%s: tensor '%s' has %" PRIu64 " bytes, but %s needs %zu", input->path,
             stored->name, stored->size, tensor_text(tensor), byte_count(tensor));
     input->given = input->shaped = true;

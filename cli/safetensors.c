@@ -131,7 +131,10 @@ static bool read_entry(Safetensors *reader, const json_t *entry, StoredTensor *t
     }
     if (overflow && !empty)
         return refuse(reader, "the shape of tensor '%s' is too large", tensor->name);
-    if (tensor->type && (bits % 8 || bits / 8 != tensor->size))
+    // Writers pad 4- and 6-bit elements to the next byte, or to the next whole number of both.
+    uint64_t run = tensor->type && mslgen_describe_type(tensor->type)->bits == 6 ? 3 : 1;
+    uint64_t bytes = bits / 8 + (bits % 8 != 0);
+    if (tensor->type && tensor->size != bytes && tensor->size != (bytes + run - 1) / run * run)
         return refuse(reader,
                       "tensor '%s' has %" PRIu64 " bytes, but its dtype and shape need %.17g",
                       tensor->name, tensor->size, (double)bits / 8);

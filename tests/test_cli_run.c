@@ -114,6 +114,15 @@ static void test_only_named_tensors_are_read(void **state) {
     expect_script(0, "=y = u8[2]: 7, 9\n", COPY "--in big");
 }
 
+static void test_packed_inputs_may_end_in_padding(void **state) {
+    (void)state;
+    write_tensors("file",
+                  "{" ENTRY("a", "F4", "3", "0,2") "," ENTRY("b", "F6_E2M3", "", "2,3") "," ENTRY(
+                      "c", "F6_E2M3", "1", "3,6") "}",
+                  0, "\x42\x05\x08\x10\0\0", 6);
+    expect_script(0, "=y = f32[3]: 4, 5, 6\n", RUN "-e 'y = f32(a) + f32(b + c)' --in file");
+}
+
 static void test_damaged_files(void **state) {
     (void)state;
     static const char *const headers[][2] = {
@@ -210,10 +219,15 @@ static void test_bench(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        command_test(test_inline_values),  command_test(test_axis),
-        command_test(test_ordinary_files), command_test(test_only_named_tensors_are_read),
-        command_test(test_damaged_files),  command_test(test_what_is_written),
-        command_test(test_verify),         command_test(test_bench),
+        command_test(test_inline_values),
+        command_test(test_axis),
+        command_test(test_ordinary_files),
+        command_test(test_only_named_tensors_are_read),
+        command_test(test_damaged_files),
+        command_test(test_what_is_written),
+        command_test(test_verify),
+        command_test(test_bench),
+        command_test(test_packed_inputs_may_end_in_padding),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
