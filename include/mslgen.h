@@ -185,7 +185,7 @@ mslgen_node mslgen_build_int(mslgen_builder *builder, int64_t value);
 mslgen_node mslgen_build_op(mslgen_builder *builder, const char *op, mslgen_node a, mslgen_node b,
                             mslgen_node c);
 mslgen_node mslgen_build_bitcast(mslgen_builder *builder, mslgen_type type, mslgen_node value);
-// `param` is an output or an inout.
+// `param` is an output or an inout. In later calls its node stands for the stored value.
 void mslgen_build_store(mslgen_builder *builder, mslgen_node param, mslgen_node value);
 // Frees the builder, whether or not it succeeds.
 mslgen_module *mslgen_builder_finish(mslgen_builder *builder, mslgen_error **error);
