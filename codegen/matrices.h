@@ -10,13 +10,13 @@
 typedef struct MatrixUnit {
 
     Type cell; // what the tiles hold; it serves operands whose values are all exact in that
-    int level;        // the lowest that has it
+    int level; // the lowest that has it
     const char *section;
-    const char *instruction;              // $instruction
-    uint32_t tall, wide, deep;            // a tile of the product, and the terms added in a step
-    uint32_t threads;                     // in a group
-    uint32_t stages;                      // tiles of each operand: more than 1 needs `copies`
-    bool straight;                        // its tiles can only lie along K
+    const char *instruction;   // $instruction
+    uint32_t tall, wide, deep; // a tile of the product, and the terms added in a step
+    uint32_t threads;          // in a group
+    uint32_t stages;           // tiles of each operand: more than 1 needs `copies`
+    bool straight;             // its tiles can only lie along K
 } MatrixUnit;
 
 typedef struct Matrices {

@@ -104,7 +104,8 @@ Value make_structured_op(Typer *typer, Op op, const Value *args, Span spelling) 
         typer->centre = id;
     Op centre = node_at(typer->graph, typer->centre).op;
     if (typer->has_scaled && op_has(centre, REDUCES | SORTS))
-        refuse(typer, "scaled cannot share a kernel with %s; split the kernel, and dequantise first",
+        refuse(typer,
+               "scaled cannot share a kernel with %s; split the kernel, and dequantise first",
                op_name(centre));
     if (op == OP_SCALED)
         return (Value){id};

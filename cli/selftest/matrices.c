@@ -165,9 +165,9 @@ static size_t make_samples(const Suite *suite, Shape shape, Sample *samples) {
             return 0;
         fill(sample++, SMALL, &state);
     }
-    bool made = multiplies ? new_sample(sample, suite->result, shape.batch, shape.m, shape.n,
-                                        shape.left)
-                           : new_sample(sample, suite->result, 1, shape.n, shape.k, DENSE);
+    bool made = multiplies
+                    ? new_sample(sample, suite->result, shape.batch, shape.m, shape.n, shape.left)
+                    : new_sample(sample, suite->result, 1, shape.n, shape.k, DENSE);
     return made ? (size_t)(sample + 1 - samples) : 0;
 }
 
@@ -256,7 +256,8 @@ static void add_suite(Plan *plan, const char *op, Operand left, Operand right) {
             terms[side] = text_of("scaled(%s, %ss)", name, name);
         }
     }
-    const char *expression = left.type ? text_of("%s(%s, %s) + c", op, terms[0], terms[1]) : terms[1];
+    const char *expression =
+        left.type ? text_of("%s(%s, %s) + c", op, terms[0], terms[1]) : terms[1];
     if (left.type)
         params = text_of("%s, c: %s", params, result);
     suite->source = text_of("kernel test(%s) -> (y: %s) { y = %s }", params, result, expression);
@@ -274,7 +275,8 @@ void plan_matrices(Plan *plan) {
         Operand plain = {type};
         if (wanted(plan, "matmul", type))
             add_suite(plan, "matmul", plain, plain);
-        if (wanted(plan, "matmul_t", type) && (plan->full || plan->ops.count || type == MSLGEN_BF16))
+        if (wanted(plan, "matmul_t", type) &&
+            (plan->full || plan->ops.count || type == MSLGEN_BF16))
             add_suite(plan, "matmul_t", plain, plain);
         if (!is_float(type) || bits_of(type) > 8 || !wanted(plan, "scaled", type))
             continue;

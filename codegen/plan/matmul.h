@@ -167,8 +167,8 @@ static inline void plan_matmul_merge(plan_matmul_job *job) {
     plan_layout *layout = &job->layout;
     int kept = 1;
     for (int axis = 2; axis < layout->rank; axis++) {
-        bool is_shared = !layout->strides[axis][job->columns - 3] &&
-                         !layout->strides[axis][job->columns - 1];
+        bool is_shared =
+            !layout->strides[axis][job->columns - 3] && !layout->strides[axis][job->columns - 1];
         bool merges = true;
         for (int t = 0; t < job->columns; t++)
             merges &= (uint64_t)layout->strides[axis][t] ==
@@ -231,11 +231,12 @@ static inline int plan_matmul_choose(const plan_kernel *kernel, plan_matmul_job 
 static inline uint32_t plan_matmul_split(const plan_kernel *kernel, const plan_matmul_job *job,
                                          bool turned, uint64_t column_count) {
     uint64_t terms = turned || job->layout.sizes[1] > 1 ? 8 : kernel->tuning[plan_matmul_terms];
-    uint64_t owners = plan_groups_of(
-        column_count, turned ? kernel->tuning[plan_matmul_turned_span] : (uint32_t)plan_matmul_span);
-    uint32_t split = 0, least = turned ? 0 : 5, most = (turned ? 6 : 8);
+    uint64_t owners = plan_groups_of(column_count, turned ? kernel->tuning[plan_matmul_turned_span]
+                                                          : (uint32_t)plan_matmul_span);
+    uint64_t enough = turned || job->layout.sizes[1] > 1 ? 1 << 16 : 1 << 18; // threads
+    uint32_t split = 0, least = turned ? 0 : 5, most = turned ? 6 : 8;
     while (split < most && terms << split < (uint64_t)job->depth &&
-           (split < least || owners << split < 1 << 17))
+           (split < least || owners << split < enough))
         split++;
     return split;
 }

@@ -47,6 +47,9 @@ static inline bool plan_scaled(const plan_kernel *kernel, const mslgen_view *vie
     plan_extent extents[plan_most_tensors];
     if (!plan_scaled_check(kernel, views, &shape, extents, dispatch))
         return false;
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (!shape.sizes[axis])
+            return false;
     // The last axis becomes three, [n / 32, 2, 16], or two if the blocks are all of one size.
     int blocks[plan_most_tensors], smallest = 32, largest = 16;
     plan_scaled_blocks(kernel, blocks);
@@ -65,8 +68,6 @@ static inline bool plan_scaled(const plan_kernel *kernel, const mslgen_view *vie
     int64_t rest = dispatch->step;
     for (int axis = 0; axis < shape.rank + 2; axis++) {
         int64_t size = axis < 3 ? cut[axis] : shape.sizes[axis - 2];
-        if (!size)
-            return false;
         if (size == 1)
             continue;
         for (int t = 0; t < kernel->tensor_count; t++) {

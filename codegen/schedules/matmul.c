@@ -128,7 +128,7 @@ static MatrixUnit choose_unit(const Product *product) {
     return plain;
 }
 
-// The epilogue as a kernel of the tensors that it has, after the product if that is asked for.
+// The epilogue, as a kernel of the product and then of the parameters that it has.
 static Kernel cut_epilogue(const Product *product, const Kernel *kernel) {
     Arena *arena = product->unit->arena;
     Kernel result = {kernel->name, NEW(arena, Param, kernel->param_count + 1), 1, graph_new(arena)};
@@ -172,7 +172,11 @@ static const char *narrowed_text(Unit *unit, Type to, Type from, const char *val
     return to == from ? value : conversion_text(unit, op, to, from, value);
 }
 
+// Empty if the dialect has a section of its own for that.
 static const char *half_text(Unit *unit) {
+    const Matrices *matrices = unit->target->dialect->matrices;
+    if (matrices && strstr(matrices->file, "\n== halves\n"))
+        return "";
     return widened_text(unit, MSLGEN_F32, MSLGEN_F16,
                         conversion_text(unit, OP_BITCAST, MSLGEN_F16, MSLGEN_U16, "bits"));
 }
@@ -290,9 +294,17 @@ static uint32_t run_length(const Product *product, uint32_t limit) {
     if (type_in(product->operands[0].type, PACKED) && length < DECODED_RUN)
         length = DECODED_RUN;
     for (int side = 0; side < 2; side++)
-        length = product->operands[side].block ? at_most(length, product->operands[side].block)
-                                               : length;
+        length =
+            product->operands[side].block ? at_most(length, product->operands[side].block) : length;
     return at_most(length, limit);
+}
+
+// Whether a skinny entry may sum a run of f4e2m1 before it scales it. The terms are then 2^14 times
+// too small, which loses nothing with f16, or with bf16 where subnormals are kept.
+static bool is_blockwise(const Product *product) {
+    TypeSet partners = F16 | (product->unit->target->flushes_subnormals ? 0 : BF16);
+    return product->operands[1].scales && product->operands[1].type == MSLGEN_F4E2M1 &&
+           type_in(product->operands[0].type, partners);
 }
 
 static void add_variant(const Scope *outer, const Product *product, Variant variant) {
@@ -306,6 +318,7 @@ static void add_variant(const Scope *outer, const Product *product, Variant vari
         {"leftturned", variant.left_turned ? "true" : "false"},
         {"rightturned", turned ? "true" : "false"},
         {"turned", yes_if(turned)},
+        {"blockwise", yes_if(is_blockwise(product))},
         {"length", number_text(arena, length)},
         {"span", number_text(arena, span)},
         {"terms", number_text(arena, terms)},

@@ -79,8 +79,9 @@ static uint64_t dot(Type type, const Term *a, const Term *b, int64_t depth) {
         else
             real += (long double)a[k].real * b[k].real;
     }
-    return type_in(type, INTS) ? whole & type_mask(type)
-                               : number_encode(type, type == MSLGEN_F32 ? (float)real : (double)real);
+    return type_in(type, INTS)
+               ? whole & type_mask(type)
+               : number_encode(type, type == MSLGEN_F32 ? (float)real : (double)real);
 }
 
 static int64_t size_of(const mslgen_arg *arg, int axis) {

@@ -100,6 +100,10 @@ static __device__ __forceinline__ void mslgen_load_fragment(unsigned (&squares)[
 struct mslgen_sums_bf16 {
     enum { tall = 128 / 2, wide = 128 / (128 / 64), pad = 0, swizzles_turned = true };
     float parts[tall / 16][wide / 8][4];
+    // A step's last fragments wait for the next one, so that there is work just after a barrier.
+    struct Fragments {
+        unsigned a[tall / 16][4], b[wide / 16][4];
+    } waiting;
 };
 
 static __device__ __forceinline__ void mslgen_mma(mslgen_sums_bf16 &, float (&sum)[4], const unsigned *a, const unsigned *b) {
@@ -113,29 +117,36 @@ static __device__ __forceinline__ void mslgen_clear(mslgen_sums_bf16 &sums) {
     sums = {};
 }
 
+static __device__ __forceinline__ void mslgen_add_waiting(mslgen_sums_bf16 &sums) {
+    #pragma unroll
+    for (int j = 0; j < mslgen_sums_bf16::wide / 8; j++)
+        #pragma unroll
+        for (int i = 0; i < mslgen_sums_bf16::tall / 16; i++)
+            mslgen_mma(sums, sums.parts[i][j], sums.waiting.a[i], sums.waiting.b[j / 2] + j % 2 * 2);
+}
+
 template <typename Left, typename Right>
 static __device__ __forceinline__ void mslgen_multiply(mslgen_sums_bf16 &sums, const Left &left, const Right &right, unsigned place) {
     const unsigned lane = place % 32, first = lane / 8 % 2, second = lane / 16;
     const unsigned top = place / 32 % 2 * mslgen_sums_bf16::tall, side = place / 64 * mslgen_sums_bf16::wide;
     #pragma unroll
     for (int k = 0; k < 32; k += 2 * Left::run) {
-        unsigned a[mslgen_sums_bf16::tall / 16][4], b[mslgen_sums_bf16::wide / 16][4];
+        mslgen_sums_bf16::Fragments next;
         #pragma unroll
         for (int i = 0; i < mslgen_sums_bf16::tall / 16; i++)
-            mslgen_load_fragment(a[i], left, top + 16 * i, k, first, second, lane);
+            mslgen_load_fragment(next.a[i], left, top + 16 * i, k, first, second, lane);
         #pragma unroll
         for (int j = 0; j < mslgen_sums_bf16::wide / 16; j++)
-            mslgen_load_fragment(b[j], right, side + 16 * j, k, second, first, lane);
-        #pragma unroll
-        for (int j = 0; j < mslgen_sums_bf16::wide / 8; j++)
-            #pragma unroll
-            for (int i = 0; i < mslgen_sums_bf16::tall / 16; i++)
-                mslgen_mma(sums, sums.parts[i][j], a[i], b[j / 2] + j % 2 * 2);
+            mslgen_load_fragment(next.b[j], right, side + 16 * j, k, second, first, lane);
+        mslgen_add_waiting(sums);
+        sums.waiting = next;
     }
 }
 
 template <typename Left, typename Right>
-static __device__ __forceinline__ void mslgen_spill(float *band, unsigned first, const mslgen_sums_bf16 &sums, unsigned place) {
+static __device__ __forceinline__ void mslgen_spill(float *band, unsigned first, mslgen_sums_bf16 &sums, unsigned place) {
+    if (first == 0)
+        mslgen_add_waiting(sums);
     const unsigned lane = place % 32, side = place / 64 * mslgen_sums_bf16::wide + lane % 4 * 2;
     #pragma unroll
     for (int i = 0; i < mslgen_sums_bf16::tall / 8; i++) {
@@ -195,7 +206,7 @@ struct mslgen_bf16 {
     mslgen_walk walk;
 };
 
-// Neighbours in memory that have been loaded but not decoded.
+// Neighbours in memory that have been loaded but not decoded, and share any scale.
 template <int N>
 struct mslgen_bf16_run {
     mslgen_pack<unsigned short, N> codes;
@@ -420,21 +431,21 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_row(
     unsigned long long k = 0;
     const bool inside = first < corner.columns;
     if (inside && mslgen_has_runs<8>(left.walk, false) && mslgen_has_runs<8>(right.walk, false)) {
-        mslgen_bf16 near = left;
-        mslgen_bf16 far = right;
-        mslgen_advance(near, turn * 8);
-        mslgen_advance(far, turn * 8);
+        mslgen_bf16 next_left = left;
+        mslgen_bf16 next_right = right;
+        mslgen_advance(next_left, turn * 8);
+        mslgen_advance(next_right, turn * 8);
         for (unsigned long long next = turn; next < block.depth / 8; next += split) {
             // Every load is under way before the first is needed.
             mslgen_bf16_run<8> runs[4];
             #pragma unroll
             for (unsigned n = 0; n < 4; n++)
-                mslgen_fetch(runs[n], far, first + n < corner.columns ? first + n : first, 0);
+                mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
             float a[1][8], b[8];
             #pragma unroll
             for (unsigned i = 0; i < 1; i++) {
                 mslgen_bf16_run<8> run;
-                mslgen_fetch(run, near, i < corner.rows ? i : 0, 0);
+                mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
                 mslgen_decode(a[i], run);
             }
             #pragma unroll
@@ -447,8 +458,8 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_row(
                     sums[i][j] = fmaf(x, y, sum);
                 }
             }
-            mslgen_advance(near, split * 8);
-            mslgen_advance(far, split * 8);
+            mslgen_advance(next_left, split * 8);
+            mslgen_advance(next_right, split * 8);
         }
         k = block.depth / 8 * 8;
     }
@@ -531,21 +542,21 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows(
     unsigned long long k = 0;
     const bool inside = first < corner.columns;
     if (inside && mslgen_has_runs<8>(left.walk, false) && mslgen_has_runs<8>(right.walk, false)) {
-        mslgen_bf16 near = left;
-        mslgen_bf16 far = right;
-        mslgen_advance(near, turn * 8);
-        mslgen_advance(far, turn * 8);
+        mslgen_bf16 next_left = left;
+        mslgen_bf16 next_right = right;
+        mslgen_advance(next_left, turn * 8);
+        mslgen_advance(next_right, turn * 8);
         for (unsigned long long next = turn; next < block.depth / 8; next += split) {
             // Every load is under way before the first is needed.
             mslgen_bf16_run<8> runs[4];
             #pragma unroll
             for (unsigned n = 0; n < 4; n++)
-                mslgen_fetch(runs[n], far, first + n < corner.columns ? first + n : first, 0);
+                mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
             float a[8][8], b[8];
             #pragma unroll
             for (unsigned i = 0; i < 8; i++) {
                 mslgen_bf16_run<8> run;
-                mslgen_fetch(run, near, i < corner.rows ? i : 0, 0);
+                mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
                 mslgen_decode(a[i], run);
             }
             #pragma unroll
@@ -558,8 +569,8 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows(
                     sums[i][j] = fmaf(x, y, sum);
                 }
             }
-            mslgen_advance(near, split * 8);
-            mslgen_advance(far, split * 8);
+            mslgen_advance(next_left, split * 8);
+            mslgen_advance(next_right, split * 8);
         }
         k = block.depth / 8 * 8;
     }
@@ -746,21 +757,21 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_row_turned(
     unsigned long long k = 0;
     const bool inside = first + 8 <= corner.columns;
     if (inside && mslgen_has_runs<8>(left.walk, false) && mslgen_has_runs<8>(right.walk, true)) {
-        mslgen_bf16 near = left;
-        mslgen_bf16 far = right;
-        mslgen_advance(near, turn * 8);
-        mslgen_advance(far, turn * 8);
+        mslgen_bf16 next_left = left;
+        mslgen_bf16 next_right = right;
+        mslgen_advance(next_left, turn * 8);
+        mslgen_advance(next_right, turn * 8);
         for (unsigned long long next = turn; next < block.depth / 8; next += split) {
             // Every load is under way before the first is needed.
             mslgen_bf16_run<8> runs[8];
             #pragma unroll
             for (unsigned n = 0; n < 8; n++)
-                mslgen_fetch(runs[n], far, first, n);
+                mslgen_fetch(runs[n], next_right, first, n);
             float a[1][8], b[8];
             #pragma unroll
             for (unsigned i = 0; i < 1; i++) {
                 mslgen_bf16_run<8> run;
-                mslgen_fetch(run, near, i < corner.rows ? i : 0, 0);
+                mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
                 mslgen_decode(a[i], run);
             }
             #pragma unroll
@@ -773,8 +784,8 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_row_turned(
                     sums[i][j] = fmaf(x, y, sum);
                 }
             }
-            mslgen_advance(near, split * 8);
-            mslgen_advance(far, split * 8);
+            mslgen_advance(next_left, split * 8);
+            mslgen_advance(next_right, split * 8);
         }
         k = block.depth / 8 * 8;
     }
@@ -857,21 +868,21 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows_turned(
     unsigned long long k = 0;
     const bool inside = first + 8 <= corner.columns;
     if (inside && mslgen_has_runs<8>(left.walk, false) && mslgen_has_runs<8>(right.walk, true)) {
-        mslgen_bf16 near = left;
-        mslgen_bf16 far = right;
-        mslgen_advance(near, turn * 8);
-        mslgen_advance(far, turn * 8);
+        mslgen_bf16 next_left = left;
+        mslgen_bf16 next_right = right;
+        mslgen_advance(next_left, turn * 8);
+        mslgen_advance(next_right, turn * 8);
         for (unsigned long long next = turn; next < block.depth / 8; next += split) {
             // Every load is under way before the first is needed.
             mslgen_bf16_run<8> runs[8];
             #pragma unroll
             for (unsigned n = 0; n < 8; n++)
-                mslgen_fetch(runs[n], far, first, n);
+                mslgen_fetch(runs[n], next_right, first, n);
             float a[8][8], b[8];
             #pragma unroll
             for (unsigned i = 0; i < 8; i++) {
                 mslgen_bf16_run<8> run;
-                mslgen_fetch(run, near, i < corner.rows ? i : 0, 0);
+                mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
                 mslgen_decode(a[i], run);
             }
             #pragma unroll
@@ -884,8 +895,8 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows_turned(
                     sums[i][j] = fmaf(x, y, sum);
                 }
             }
-            mslgen_advance(near, split * 8);
-            mslgen_advance(far, split * 8);
+            mslgen_advance(next_left, split * 8);
+            mslgen_advance(next_right, split * 8);
         }
         k = block.depth / 8 * 8;
     }

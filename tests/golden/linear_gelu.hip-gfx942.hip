@@ -210,7 +210,7 @@ struct mslgen_bf16 {
     mslgen_walk walk;
 };
 
-// Neighbours in memory that have been loaded but not decoded.
+// Neighbours in memory that have been loaded but not decoded, and share any scale.
 template <int N>
 struct mslgen_bf16_run {
     mslgen_pack<unsigned short, N> codes;
@@ -433,21 +433,21 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_row(
     unsigned long long k = 0;
     const bool inside = first < corner.columns;
     if (inside && mslgen_has_runs<8>(left.walk, false) && mslgen_has_runs<8>(right.walk, false)) {
-        mslgen_bf16 near = left;
-        mslgen_bf16 far = right;
-        mslgen_advance(near, turn * 8);
-        mslgen_advance(far, turn * 8);
+        mslgen_bf16 next_left = left;
+        mslgen_bf16 next_right = right;
+        mslgen_advance(next_left, turn * 8);
+        mslgen_advance(next_right, turn * 8);
         for (unsigned long long next = turn; next < block.depth / 8; next += split) {
             // Every load is under way before the first is needed.
             mslgen_bf16_run<8> runs[4];
             #pragma unroll
             for (unsigned n = 0; n < 4; n++)
-                mslgen_fetch(runs[n], far, first + n < corner.columns ? first + n : first, 0);
+                mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
             float a[1][8], b[8];
             #pragma unroll
             for (unsigned i = 0; i < 1; i++) {
                 mslgen_bf16_run<8> run;
-                mslgen_fetch(run, near, i < corner.rows ? i : 0, 0);
+                mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
                 mslgen_decode(a[i], run);
             }
             #pragma unroll
@@ -460,8 +460,8 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_row(
                     sums[i][j] = fmaf(x, y, sum);
                 }
             }
-            mslgen_advance(near, split * 8);
-            mslgen_advance(far, split * 8);
+            mslgen_advance(next_left, split * 8);
+            mslgen_advance(next_right, split * 8);
         }
         k = block.depth / 8 * 8;
     }
@@ -544,21 +544,21 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows(
     unsigned long long k = 0;
     const bool inside = first < corner.columns;
     if (inside && mslgen_has_runs<8>(left.walk, false) && mslgen_has_runs<8>(right.walk, false)) {
-        mslgen_bf16 near = left;
-        mslgen_bf16 far = right;
-        mslgen_advance(near, turn * 8);
-        mslgen_advance(far, turn * 8);
+        mslgen_bf16 next_left = left;
+        mslgen_bf16 next_right = right;
+        mslgen_advance(next_left, turn * 8);
+        mslgen_advance(next_right, turn * 8);
         for (unsigned long long next = turn; next < block.depth / 8; next += split) {
             // Every load is under way before the first is needed.
             mslgen_bf16_run<8> runs[4];
             #pragma unroll
             for (unsigned n = 0; n < 4; n++)
-                mslgen_fetch(runs[n], far, first + n < corner.columns ? first + n : first, 0);
+                mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
             float a[8][8], b[8];
             #pragma unroll
             for (unsigned i = 0; i < 8; i++) {
                 mslgen_bf16_run<8> run;
-                mslgen_fetch(run, near, i < corner.rows ? i : 0, 0);
+                mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
                 mslgen_decode(a[i], run);
             }
             #pragma unroll
@@ -571,8 +571,8 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows(
                     sums[i][j] = fmaf(x, y, sum);
                 }
             }
-            mslgen_advance(near, split * 8);
-            mslgen_advance(far, split * 8);
+            mslgen_advance(next_left, split * 8);
+            mslgen_advance(next_right, split * 8);
         }
         k = block.depth / 8 * 8;
     }
@@ -745,21 +745,21 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_row_turned(
     unsigned long long k = 0;
     const bool inside = first + 8 <= corner.columns;
     if (inside && mslgen_has_runs<8>(left.walk, false) && mslgen_has_runs<8>(right.walk, true)) {
-        mslgen_bf16 near = left;
-        mslgen_bf16 far = right;
-        mslgen_advance(near, turn * 8);
-        mslgen_advance(far, turn * 8);
+        mslgen_bf16 next_left = left;
+        mslgen_bf16 next_right = right;
+        mslgen_advance(next_left, turn * 8);
+        mslgen_advance(next_right, turn * 8);
         for (unsigned long long next = turn; next < block.depth / 8; next += split) {
             // Every load is under way before the first is needed.
             mslgen_bf16_run<8> runs[8];
             #pragma unroll
             for (unsigned n = 0; n < 8; n++)
-                mslgen_fetch(runs[n], far, first, n);
+                mslgen_fetch(runs[n], next_right, first, n);
             float a[1][8], b[8];
             #pragma unroll
             for (unsigned i = 0; i < 1; i++) {
                 mslgen_bf16_run<8> run;
-                mslgen_fetch(run, near, i < corner.rows ? i : 0, 0);
+                mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
                 mslgen_decode(a[i], run);
             }
             #pragma unroll
@@ -772,8 +772,8 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_row_turned(
                     sums[i][j] = fmaf(x, y, sum);
                 }
             }
-            mslgen_advance(near, split * 8);
-            mslgen_advance(far, split * 8);
+            mslgen_advance(next_left, split * 8);
+            mslgen_advance(next_right, split * 8);
         }
         k = block.depth / 8 * 8;
     }
@@ -856,21 +856,21 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows_turned(
     unsigned long long k = 0;
     const bool inside = first + 8 <= corner.columns;
     if (inside && mslgen_has_runs<8>(left.walk, false) && mslgen_has_runs<8>(right.walk, true)) {
-        mslgen_bf16 near = left;
-        mslgen_bf16 far = right;
-        mslgen_advance(near, turn * 8);
-        mslgen_advance(far, turn * 8);
+        mslgen_bf16 next_left = left;
+        mslgen_bf16 next_right = right;
+        mslgen_advance(next_left, turn * 8);
+        mslgen_advance(next_right, turn * 8);
         for (unsigned long long next = turn; next < block.depth / 8; next += split) {
             // Every load is under way before the first is needed.
             mslgen_bf16_run<8> runs[8];
             #pragma unroll
             for (unsigned n = 0; n < 8; n++)
-                mslgen_fetch(runs[n], far, first, n);
+                mslgen_fetch(runs[n], next_right, first, n);
             float a[8][8], b[8];
             #pragma unroll
             for (unsigned i = 0; i < 8; i++) {
                 mslgen_bf16_run<8> run;
-                mslgen_fetch(run, near, i < corner.rows ? i : 0, 0);
+                mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
                 mslgen_decode(a[i], run);
             }
             #pragma unroll
@@ -883,8 +883,8 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows_turned(
                     sums[i][j] = fmaf(x, y, sum);
                 }
             }
-            mslgen_advance(near, split * 8);
-            mslgen_advance(far, split * 8);
+            mslgen_advance(next_left, split * 8);
+            mslgen_advance(next_right, split * 8);
         }
         k = block.depth / 8 * 8;
     }

@@ -180,7 +180,7 @@ struct mslgen_bf16 {
     mslgen_walk walk;
 };
 
-// Neighbours in memory that have been loaded but not decoded.
+// Neighbours in memory that have been loaded but not decoded, and share any scale.
 template <int N>
 struct mslgen_bf16_run {
     mslgen_pack<bfloat, N> codes;
@@ -408,21 +408,21 @@ kernel void linear_gelu_row(
     ulong k = 0;
     const bool inside = first < corner.columns;
     if (inside && mslgen_has_runs<8>(left.walk, false) && mslgen_has_runs<8>(right.walk, false)) {
-        mslgen_bf16 near = left;
-        mslgen_bf16 far = right;
-        mslgen_advance(near, turn * 8);
-        mslgen_advance(far, turn * 8);
+        mslgen_bf16 next_left = left;
+        mslgen_bf16 next_right = right;
+        mslgen_advance(next_left, turn * 8);
+        mslgen_advance(next_right, turn * 8);
         for (ulong next = turn; next < block.depth / 8; next += split) {
             // Every load is under way before the first is needed.
             mslgen_bf16_run<8> runs[4];
             #pragma clang loop unroll(full)
             for (uint n = 0; n < 4; n++)
-                mslgen_fetch(runs[n], far, first + n < corner.columns ? first + n : first, 0);
+                mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
             float a[1][8], b[8];
             #pragma clang loop unroll(full)
             for (uint i = 0; i < 1; i++) {
                 mslgen_bf16_run<8> run;
-                mslgen_fetch(run, near, i < corner.rows ? i : 0, 0);
+                mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
                 mslgen_decode(a[i], run);
             }
             #pragma clang loop unroll(full)
@@ -435,8 +435,8 @@ kernel void linear_gelu_row(
                     sums[i][j] = fma(x, y, sum);
                 }
             }
-            mslgen_advance(near, split * 8);
-            mslgen_advance(far, split * 8);
+            mslgen_advance(next_left, split * 8);
+            mslgen_advance(next_right, split * 8);
         }
         k = block.depth / 8 * 8;
     }
@@ -524,21 +524,21 @@ kernel void linear_gelu_rows(
     ulong k = 0;
     const bool inside = first < corner.columns;
     if (inside && mslgen_has_runs<8>(left.walk, false) && mslgen_has_runs<8>(right.walk, false)) {
-        mslgen_bf16 near = left;
-        mslgen_bf16 far = right;
-        mslgen_advance(near, turn * 8);
-        mslgen_advance(far, turn * 8);
+        mslgen_bf16 next_left = left;
+        mslgen_bf16 next_right = right;
+        mslgen_advance(next_left, turn * 8);
+        mslgen_advance(next_right, turn * 8);
         for (ulong next = turn; next < block.depth / 8; next += split) {
             // Every load is under way before the first is needed.
             mslgen_bf16_run<8> runs[4];
             #pragma clang loop unroll(full)
             for (uint n = 0; n < 4; n++)
-                mslgen_fetch(runs[n], far, first + n < corner.columns ? first + n : first, 0);
+                mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
             float a[8][8], b[8];
             #pragma clang loop unroll(full)
             for (uint i = 0; i < 8; i++) {
                 mslgen_bf16_run<8> run;
-                mslgen_fetch(run, near, i < corner.rows ? i : 0, 0);
+                mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
                 mslgen_decode(a[i], run);
             }
             #pragma clang loop unroll(full)
@@ -551,8 +551,8 @@ kernel void linear_gelu_rows(
                     sums[i][j] = fma(x, y, sum);
                 }
             }
-            mslgen_advance(near, split * 8);
-            mslgen_advance(far, split * 8);
+            mslgen_advance(next_left, split * 8);
+            mslgen_advance(next_right, split * 8);
         }
         k = block.depth / 8 * 8;
     }
@@ -735,21 +735,21 @@ kernel void linear_gelu_row_turned(
     ulong k = 0;
     const bool inside = first + 8 <= corner.columns;
     if (inside && mslgen_has_runs<8>(left.walk, false) && mslgen_has_runs<8>(right.walk, true)) {
-        mslgen_bf16 near = left;
-        mslgen_bf16 far = right;
-        mslgen_advance(near, turn * 8);
-        mslgen_advance(far, turn * 8);
+        mslgen_bf16 next_left = left;
+        mslgen_bf16 next_right = right;
+        mslgen_advance(next_left, turn * 8);
+        mslgen_advance(next_right, turn * 8);
         for (ulong next = turn; next < block.depth / 8; next += split) {
             // Every load is under way before the first is needed.
             mslgen_bf16_run<8> runs[8];
             #pragma clang loop unroll(full)
             for (uint n = 0; n < 8; n++)
-                mslgen_fetch(runs[n], far, first, n);
+                mslgen_fetch(runs[n], next_right, first, n);
             float a[1][8], b[8];
             #pragma clang loop unroll(full)
             for (uint i = 0; i < 1; i++) {
                 mslgen_bf16_run<8> run;
-                mslgen_fetch(run, near, i < corner.rows ? i : 0, 0);
+                mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
                 mslgen_decode(a[i], run);
             }
             #pragma clang loop unroll(full)
@@ -762,8 +762,8 @@ kernel void linear_gelu_row_turned(
                     sums[i][j] = fma(x, y, sum);
                 }
             }
-            mslgen_advance(near, split * 8);
-            mslgen_advance(far, split * 8);
+            mslgen_advance(next_left, split * 8);
+            mslgen_advance(next_right, split * 8);
         }
         k = block.depth / 8 * 8;
     }
@@ -851,21 +851,21 @@ kernel void linear_gelu_rows_turned(
     ulong k = 0;
     const bool inside = first + 8 <= corner.columns;
     if (inside && mslgen_has_runs<8>(left.walk, false) && mslgen_has_runs<8>(right.walk, true)) {
-        mslgen_bf16 near = left;
-        mslgen_bf16 far = right;
-        mslgen_advance(near, turn * 8);
-        mslgen_advance(far, turn * 8);
+        mslgen_bf16 next_left = left;
+        mslgen_bf16 next_right = right;
+        mslgen_advance(next_left, turn * 8);
+        mslgen_advance(next_right, turn * 8);
         for (ulong next = turn; next < block.depth / 8; next += split) {
             // Every load is under way before the first is needed.
             mslgen_bf16_run<8> runs[8];
             #pragma clang loop unroll(full)
             for (uint n = 0; n < 8; n++)
-                mslgen_fetch(runs[n], far, first, n);
+                mslgen_fetch(runs[n], next_right, first, n);
             float a[8][8], b[8];
             #pragma clang loop unroll(full)
             for (uint i = 0; i < 8; i++) {
                 mslgen_bf16_run<8> run;
-                mslgen_fetch(run, near, i < corner.rows ? i : 0, 0);
+                mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
                 mslgen_decode(a[i], run);
             }
             #pragma clang loop unroll(full)
@@ -878,8 +878,8 @@ kernel void linear_gelu_rows_turned(
                     sums[i][j] = fma(x, y, sum);
                 }
             }
-            mslgen_advance(near, split * 8);
-            mslgen_advance(far, split * 8);
+            mslgen_advance(next_left, split * 8);
+            mslgen_advance(next_right, split * 8);
         }
         k = block.depth / 8 * 8;
     }

@@ -217,7 +217,7 @@ struct mslgen_bf16 {
     mslgen_walk walk;
 };
 
-// Neighbours in memory that have been loaded but not decoded.
+// Neighbours in memory that have been loaded but not decoded, and share any scale.
 template <int N>
 struct mslgen_bf16_run {
     mslgen_pack<unsigned short, N> codes;
@@ -340,12 +340,24 @@ static __device__ __forceinline__ float mslgen_decode_f8e8m0(unsigned char x) {
     return __uint_as_float(t0 | t4);
 }
 
-// The two f16s of a word, times 2^14.
-static __device__ __forceinline__ void mslgen_enlarge(float &low, float &high, unsigned pair) {
-    unsigned short bits = (unsigned short)pair;
-    low = __half2float(__ushort_as_half((unsigned short)(bits))) * 16384.0f;
-    bits = (unsigned short)(pair >> 16);
-    high = __half2float(__ushort_as_half((unsigned short)(bits))) * 16384.0f;
+// Widens four bytes that are each the top of an f16, to every other value; if asked, times 2^14.
+static __device__ __forceinline__ void mslgen_widen_bytes(float *values, unsigned bytes, bool enlarged) {
+    #pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const unsigned short bits = (unsigned short)(bytes >> 8 * i << 8);
+        values[2 * i] = enlarged ? __half2float(__ushort_as_half((unsigned short)(bits))) * 16384.0f : __half2float(__ushort_as_half((unsigned short)(bits)));
+    }
+}
+
+// An f4e2m1's sign and size, put at the top of an f16, make one that is 2^14 times too small.
+template <int N>
+static __device__ __forceinline__ void mslgen_spread(float *values, mslgen_pack<unsigned, N> words, bool enlarged) {
+    #pragma unroll
+    for (int i = 0; i < 2 * N; i++) {
+        const unsigned nibbles = words.lane[i / 2] << (i % 2 ? 0 : 4);
+        const unsigned bytes = (nibbles & 0x80808080u) | (nibbles >> 3 & 0x0e0e0e0eu);
+        mslgen_widen_bytes(values + i / 2 * 8 + i % 2, bytes, enlarged);
+    }
 }
 
 struct mslgen_f4e2m1_f8e8m0 {
@@ -356,11 +368,11 @@ struct mslgen_f4e2m1_f8e8m0 {
     unsigned long long passed; // terms that `walk` has moved on by
 };
 
-// Neighbours in memory that have been loaded but not decoded.
+// Neighbours in memory that have been loaded but not decoded, and share any scale.
 template <int N>
 struct mslgen_f4e2m1_f8e8m0_run {
     mslgen_pack<unsigned, N / 8> words;
-    unsigned char scale;
+    float factor;
 };
 
 static __device__ __forceinline__ void mslgen_advance(mslgen_f4e2m1_f8e8m0 &matrix, unsigned long long terms) {
@@ -368,38 +380,30 @@ static __device__ __forceinline__ void mslgen_advance(mslgen_f4e2m1_f8e8m0 &matr
     matrix.passed += terms;
 }
 
-static __device__ __forceinline__ unsigned char mslgen_scale(mslgen_f4e2m1_f8e8m0 matrix, unsigned line, unsigned long long k) {
+static __device__ __forceinline__ float mslgen_factor(mslgen_f4e2m1_f8e8m0 matrix, unsigned line, unsigned long long k) {
     const unsigned long long block = (matrix.passed + k) / 32;
-    return matrix.scales[matrix.scale.at + line * matrix.scale.across + block * matrix.scale.along];
+    const unsigned char scale = matrix.scales[matrix.scale.at + line * matrix.scale.across + block * matrix.scale.along];
+    return mslgen_decode_f8e8m0(scale);
 }
 
 static __device__ __forceinline__ float mslgen_element(mslgen_f4e2m1_f8e8m0 matrix, unsigned line, unsigned long long k) {
     const unsigned char code = mslgen_load(matrix.data, matrix.walk.at + line * matrix.walk.across + k * matrix.walk.along);
-    const unsigned char scale = mslgen_scale(matrix, line, k);
-    return mslgen_decode_f4e2m1(code) * mslgen_decode_f8e8m0(scale);
+    return mslgen_decode_f4e2m1(code) * mslgen_factor(matrix, line, k);
 }
 
 template <int N>
 static __device__ __forceinline__ void mslgen_fetch(mslgen_f4e2m1_f8e8m0_run<N> &run, mslgen_f4e2m1_f8e8m0 matrix, unsigned line, unsigned k) {
     const unsigned long long at = matrix.walk.at + line * matrix.walk.across + k * matrix.walk.along;
     mslgen_load_pack(run.words, (const unsigned *)matrix.data, at / 8);
-    run.scale = mslgen_scale(matrix, line, k);
+    run.factor = mslgen_factor(matrix, line, k);
 }
 
 template <int N>
 static __device__ __forceinline__ void mslgen_decode(float *values, mslgen_f4e2m1_f8e8m0_run<N> run) {
-    const unsigned char scale = run.scale;
-    const float factor = mslgen_decode_f8e8m0(scale);
-    // A nibble's sign and size, put at the top of an f16, make one that is 2^14 times too small.
+    mslgen_spread(values, run.words, true);
     #pragma unroll
-    for (int i = 0; i < N / 2; i++) {
-        const unsigned nibbles = run.words.lane[i / 4] << (i % 2 ? 0 : 4);
-        const unsigned bytes = (nibbles & 0x80808080u) | (nibbles >> 3 & 0x0e0e0e0eu);
-        const int lane = i / 4 * 8 + i % 4;
-        mslgen_enlarge(values[lane], values[lane + 4], (i % 4 / 2 ? bytes : bytes << 8) & 0xff00ff00u);
-        values[lane] *= factor;
-        values[lane + 4] *= factor;
-    }
+    for (int lane = 0; lane < N; lane++)
+        values[lane] *= run.factor;
 }
 
 // Brings the run of 8 elements at a row and column of a tile into it.
@@ -595,35 +599,61 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_row(
     unsigned long long k = 0;
     const bool inside = first < corner.columns;
     if (inside && mslgen_has_runs<32>(left.walk, false) && mslgen_has_runs<32>(right.walk, false)) {
-        mslgen_bf16 near = left;
-        mslgen_f4e2m1_f8e8m0 far = right;
-        mslgen_advance(near, turn * 32);
-        mslgen_advance(far, turn * 32);
+        mslgen_bf16 next_left = left;
+        mslgen_f4e2m1_f8e8m0 next_right = right;
+        mslgen_advance(next_left, turn * 32);
+        mslgen_advance(next_right, turn * 32);
         for (unsigned long long next = turn; next < block.depth / 32; next += split) {
             // Every load is under way before the first is needed.
             mslgen_f4e2m1_f8e8m0_run<32> runs[4];
             #pragma unroll
             for (unsigned n = 0; n < 4; n++)
-                mslgen_fetch(runs[n], far, first + n < corner.columns ? first + n : first, 0);
+                mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
             float a[1][32], b[32];
             #pragma unroll
             for (unsigned i = 0; i < 1; i++) {
                 mslgen_bf16_run<32> run;
-                mslgen_fetch(run, near, i < corner.rows ? i : 0, 0);
+                mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
                 mslgen_decode(a[i], run);
             }
+            // A run's sum is scaled once, unless a scale is so large that a scaled element might overflow.
+            bool is_tame = true;
             #pragma unroll
-            for (int n = 0; n < 4; n++) {
-                mslgen_decode(b, runs[n]);
+            for (int n = 0; n < 4; n++)
+                is_tame = is_tame && runs[n].factor < 1e30f;
+            #pragma unroll
+            for (int j = 0; j < 4; j++) {
+                mslgen_spread(b, runs[j].words, false);
                 #pragma unroll
-                for (int m = 0; m < 1 * 32; m++) {
-                    const int i = m / 32, j = n, term = m % 32;
-                    const float x = a[i][term], y = b[m % 32], sum = sums[i][j];
-                    sums[i][j] = fmaf(x, y, sum);
+                for (int i = 0; i < 1; i++) {
+                    float total = 0;
+                    #pragma unroll
+                    for (int term = 0; term < 32; term++) {
+                        const float x = a[i][term], y = b[term], sum = total;
+                        total = fmaf(x, y, sum);
+                    }
+                    const float x = total, y = runs[j].factor * 16384.0f, sum = sums[i][j];
+                    sums[i][j] = is_tame ? fmaf(x, y, sum) : sum;
                 }
             }
-            mslgen_advance(near, split * 32);
-            mslgen_advance(far, split * 32);
+            #pragma unroll 1
+            for (k = next * 32; !is_tame && k < (next + 1) * 32; k++) {
+                float b[4];
+                #pragma unroll
+                for (unsigned j = 0; j < 4; j++)
+                    b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+                #pragma unroll
+                for (unsigned i = 0; i < 1; i++) {
+                    const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+                    #pragma unroll
+                    for (int j = 0; j < 4; j++) {
+                        const float y = b[j], sum = sums[i][j];
+                        sums[i][j] = fmaf(x, y, sum);
+                    }
+                }
+            }
+            mslgen_advance(next_left, split * 32);
+            mslgen_advance(next_right, split * 32);
         }
         k = block.depth / 32 * 32;
     }
@@ -707,35 +737,61 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_rows(
     unsigned long long k = 0;
     const bool inside = first < corner.columns;
     if (inside && mslgen_has_runs<8>(left.walk, false) && mslgen_has_runs<8>(right.walk, false)) {
-        mslgen_bf16 near = left;
-        mslgen_f4e2m1_f8e8m0 far = right;
-        mslgen_advance(near, turn * 8);
-        mslgen_advance(far, turn * 8);
+        mslgen_bf16 next_left = left;
+        mslgen_f4e2m1_f8e8m0 next_right = right;
+        mslgen_advance(next_left, turn * 8);
+        mslgen_advance(next_right, turn * 8);
         for (unsigned long long next = turn; next < block.depth / 8; next += split) {
             // Every load is under way before the first is needed.
             mslgen_f4e2m1_f8e8m0_run<8> runs[4];
             #pragma unroll
             for (unsigned n = 0; n < 4; n++)
-                mslgen_fetch(runs[n], far, first + n < corner.columns ? first + n : first, 0);
+                mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
             float a[8][8], b[8];
             #pragma unroll
             for (unsigned i = 0; i < 8; i++) {
                 mslgen_bf16_run<8> run;
-                mslgen_fetch(run, near, i < corner.rows ? i : 0, 0);
+                mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
                 mslgen_decode(a[i], run);
             }
+            // A run's sum is scaled once, unless a scale is so large that a scaled element might overflow.
+            bool is_tame = true;
             #pragma unroll
-            for (int n = 0; n < 4; n++) {
-                mslgen_decode(b, runs[n]);
+            for (int n = 0; n < 4; n++)
+                is_tame = is_tame && runs[n].factor < 1e30f;
+            #pragma unroll
+            for (int j = 0; j < 4; j++) {
+                mslgen_spread(b, runs[j].words, false);
                 #pragma unroll
-                for (int m = 0; m < 8 * 8; m++) {
-                    const int i = m / 8, j = n, term = m % 8;
-                    const float x = a[i][term], y = b[m % 8], sum = sums[i][j];
-                    sums[i][j] = fmaf(x, y, sum);
+                for (int i = 0; i < 8; i++) {
+                    float total = 0;
+                    #pragma unroll
+                    for (int term = 0; term < 8; term++) {
+                        const float x = a[i][term], y = b[term], sum = total;
+                        total = fmaf(x, y, sum);
+                    }
+                    const float x = total, y = runs[j].factor * 16384.0f, sum = sums[i][j];
+                    sums[i][j] = is_tame ? fmaf(x, y, sum) : sum;
                 }
             }
-            mslgen_advance(near, split * 8);
-            mslgen_advance(far, split * 8);
+            #pragma unroll 1
+            for (k = next * 8; !is_tame && k < (next + 1) * 8; k++) {
+                float b[4];
+                #pragma unroll
+                for (unsigned j = 0; j < 4; j++)
+                    b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+                #pragma unroll
+                for (unsigned i = 0; i < 8; i++) {
+                    const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+                    #pragma unroll
+                    for (int j = 0; j < 4; j++) {
+                        const float y = b[j], sum = sums[i][j];
+                        sums[i][j] = fmaf(x, y, sum);
+                    }
+                }
+            }
+            mslgen_advance(next_left, split * 8);
+            mslgen_advance(next_right, split * 8);
         }
         k = block.depth / 8 * 8;
     }

@@ -218,7 +218,7 @@ struct mslgen_bf16 {
     mslgen_walk walk;
 };
 
-// Neighbours in memory that have been loaded but not decoded.
+// Neighbours in memory that have been loaded but not decoded, and share any scale.
 template <int N>
 struct mslgen_bf16_run {
     mslgen_pack<ushort, N> codes;
@@ -341,12 +341,24 @@ static inline float mslgen_decode_f8e8m0(uchar x) {
     return as_type<float>(t0 | t4);
 }
 
-// The two f16s of a word, times 2^14.
-static inline void mslgen_enlarge(thread float &low, thread float &high, uint pair) {
-    ushort bits = (ushort)pair;
-    low = float(as_type<half>(bits)) * 16384.0f;
-    bits = (ushort)(pair >> 16);
-    high = float(as_type<half>(bits)) * 16384.0f;
+// Widens four bytes that are each the top of an f16, to every other value; if asked, times 2^14.
+static inline void mslgen_widen_bytes(thread float *values, uint bytes, bool enlarged) {
+    #pragma clang loop unroll(full)
+    for (int i = 0; i < 4; i++) {
+        const ushort bits = (ushort)(bytes >> 8 * i << 8);
+        values[2 * i] = enlarged ? float(as_type<half>(bits)) * 16384.0f : float(as_type<half>(bits));
+    }
+}
+
+// An f4e2m1's sign and size, put at the top of an f16, make one that is 2^14 times too small.
+template <int N>
+static inline void mslgen_spread(thread float *values, mslgen_pack<uint, N> words, bool enlarged) {
+    #pragma clang loop unroll(full)
+    for (int i = 0; i < 2 * N; i++) {
+        const uint nibbles = words.lane[i / 2] << (i % 2 ? 0 : 4);
+        const uint bytes = (nibbles & 0x80808080u) | (nibbles >> 3 & 0x0e0e0e0eu);
+        mslgen_widen_bytes(values + i / 2 * 8 + i % 2, bytes, enlarged);
+    }
 }
 
 struct mslgen_f4e2m1_f8e8m0 {
@@ -357,11 +369,11 @@ struct mslgen_f4e2m1_f8e8m0 {
     ulong passed; // terms that `walk` has moved on by
 };
 
-// Neighbours in memory that have been loaded but not decoded.
+// Neighbours in memory that have been loaded but not decoded, and share any scale.
 template <int N>
 struct mslgen_f4e2m1_f8e8m0_run {
     mslgen_pack<uint, N / 8> words;
-    uchar scale;
+    float factor;
 };
 
 static inline void mslgen_advance(thread mslgen_f4e2m1_f8e8m0 &matrix, ulong terms) {
@@ -369,38 +381,30 @@ static inline void mslgen_advance(thread mslgen_f4e2m1_f8e8m0 &matrix, ulong ter
     matrix.passed += terms;
 }
 
-static inline uchar mslgen_scale(mslgen_f4e2m1_f8e8m0 matrix, uint line, ulong k) {
+static inline float mslgen_factor(mslgen_f4e2m1_f8e8m0 matrix, uint line, ulong k) {
     const ulong block = (matrix.passed + k) / 32;
-    return matrix.scales[matrix.scale.at + line * matrix.scale.across + block * matrix.scale.along];
+    const uchar scale = matrix.scales[matrix.scale.at + line * matrix.scale.across + block * matrix.scale.along];
+    return mslgen_decode_f8e8m0(scale);
 }
 
 static inline float mslgen_element(mslgen_f4e2m1_f8e8m0 matrix, uint line, ulong k) {
     const uchar code = mslgen_load(matrix.data, matrix.walk.at + line * matrix.walk.across + k * matrix.walk.along);
-    const uchar scale = mslgen_scale(matrix, line, k);
-    return mslgen_decode_f4e2m1(code) * mslgen_decode_f8e8m0(scale);
+    return mslgen_decode_f4e2m1(code) * mslgen_factor(matrix, line, k);
 }
 
 template <int N>
 static inline void mslgen_fetch(thread mslgen_f4e2m1_f8e8m0_run<N> &run, mslgen_f4e2m1_f8e8m0 matrix, uint line, uint k) {
     const ulong at = matrix.walk.at + line * matrix.walk.across + k * matrix.walk.along;
     mslgen_load_pack(run.words, (device const uint *)matrix.data, at / 8);
-    run.scale = mslgen_scale(matrix, line, k);
+    run.factor = mslgen_factor(matrix, line, k);
 }
 
 template <int N>
 static inline void mslgen_decode(thread float *values, mslgen_f4e2m1_f8e8m0_run<N> run) {
-    const uchar scale = run.scale;
-    const float factor = mslgen_decode_f8e8m0(scale);
-    // A nibble's sign and size, put at the top of an f16, make one that is 2^14 times too small.
+    mslgen_spread(values, run.words, true);
     #pragma clang loop unroll(full)
-    for (int i = 0; i < N / 2; i++) {
-        const uint nibbles = run.words.lane[i / 4] << (i % 2 ? 0 : 4);
-        const uint bytes = (nibbles & 0x80808080u) | (nibbles >> 3 & 0x0e0e0e0eu);
-        const int lane = i / 4 * 8 + i % 4;
-        mslgen_enlarge(values[lane], values[lane + 4], (i % 4 / 2 ? bytes : bytes << 8) & 0xff00ff00u);
-        values[lane] *= factor;
-        values[lane + 4] *= factor;
-    }
+    for (int lane = 0; lane < N; lane++)
+        values[lane] *= run.factor;
 }
 
 // Brings the run of 8 elements at a row and column of a tile into it.
@@ -601,21 +605,21 @@ kernel void linear_mxfp4_row(
     ulong k = 0;
     const bool inside = first < corner.columns;
     if (inside && mslgen_has_runs<32>(left.walk, false) && mslgen_has_runs<32>(right.walk, false)) {
-        mslgen_bf16 near = left;
-        mslgen_f4e2m1_f8e8m0 far = right;
-        mslgen_advance(near, turn * 32);
-        mslgen_advance(far, turn * 32);
+        mslgen_bf16 next_left = left;
+        mslgen_f4e2m1_f8e8m0 next_right = right;
+        mslgen_advance(next_left, turn * 32);
+        mslgen_advance(next_right, turn * 32);
         for (ulong next = turn; next < block.depth / 32; next += split) {
             // Every load is under way before the first is needed.
             mslgen_f4e2m1_f8e8m0_run<32> runs[4];
             #pragma clang loop unroll(full)
             for (uint n = 0; n < 4; n++)
-                mslgen_fetch(runs[n], far, first + n < corner.columns ? first + n : first, 0);
+                mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
             float a[1][32], b[32];
             #pragma clang loop unroll(full)
             for (uint i = 0; i < 1; i++) {
                 mslgen_bf16_run<32> run;
-                mslgen_fetch(run, near, i < corner.rows ? i : 0, 0);
+                mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
                 mslgen_decode(a[i], run);
             }
             #pragma clang loop unroll(full)
@@ -628,8 +632,8 @@ kernel void linear_mxfp4_row(
                     sums[i][j] = fma(x, y, sum);
                 }
             }
-            mslgen_advance(near, split * 32);
-            mslgen_advance(far, split * 32);
+            mslgen_advance(next_left, split * 32);
+            mslgen_advance(next_right, split * 32);
         }
         k = block.depth / 32 * 32;
     }
@@ -718,21 +722,21 @@ kernel void linear_mxfp4_rows(
     ulong k = 0;
     const bool inside = first < corner.columns;
     if (inside && mslgen_has_runs<8>(left.walk, false) && mslgen_has_runs<8>(right.walk, false)) {
-        mslgen_bf16 near = left;
-        mslgen_f4e2m1_f8e8m0 far = right;
-        mslgen_advance(near, turn * 8);
-        mslgen_advance(far, turn * 8);
+        mslgen_bf16 next_left = left;
+        mslgen_f4e2m1_f8e8m0 next_right = right;
+        mslgen_advance(next_left, turn * 8);
+        mslgen_advance(next_right, turn * 8);
         for (ulong next = turn; next < block.depth / 8; next += split) {
             // Every load is under way before the first is needed.
             mslgen_f4e2m1_f8e8m0_run<8> runs[4];
             #pragma clang loop unroll(full)
             for (uint n = 0; n < 4; n++)
-                mslgen_fetch(runs[n], far, first + n < corner.columns ? first + n : first, 0);
+                mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
             float a[8][8], b[8];
             #pragma clang loop unroll(full)
             for (uint i = 0; i < 8; i++) {
                 mslgen_bf16_run<8> run;
-                mslgen_fetch(run, near, i < corner.rows ? i : 0, 0);
+                mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
                 mslgen_decode(a[i], run);
             }
             #pragma clang loop unroll(full)
@@ -745,8 +749,8 @@ kernel void linear_mxfp4_rows(
                     sums[i][j] = fma(x, y, sum);
                 }
             }
-            mslgen_advance(near, split * 8);
-            mslgen_advance(far, split * 8);
+            mslgen_advance(next_left, split * 8);
+            mslgen_advance(next_right, split * 8);
         }
         k = block.depth / 8 * 8;
     }

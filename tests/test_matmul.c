@@ -1,0 +1,651 @@
+// Matrix products and block scaling, on cpu and the simulators. The oracle here is three loops
+// over plain numbers, and decodes minifloats from their fields.
+#include "tests/support/command.h"
+#include "tests/support/vendor.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+enum { MOST_ARGS = 8, RANK = MSLGEN_MAX_RANK };
+
+static const char *const simulators[] = {"sim:metal:apple7", "sim:metal:mac2", "sim:hip:gfx942"};
+static mslgen_error *error;
+
+// ---- Tensors ------------------------------------------------------------------------------------
+
+typedef enum Layout {
+    DENSE,
+    PADDED, // each row starts at a multiple of 32
+    TURNED, // likewise, with the last two axes changing places in memory
+    ODD,    // every other element from an odd one, the last axis backwards
+} Layout;
+
+// Sizes, strides and places count their axes from the last.
+typedef struct Tensor {
+    mslgen_type type;
+    int rank;
+    int64_t sizes[RANK], strides[RANK], offset;
+    unsigned char *data;
+    size_t bytes;
+} Tensor;
+
+static uint64_t random_bits(void) {
+    static uint64_t state = 1;
+    state = state * 6364136223846793005u + 1442695040888963407u;
+    return state ^ state >> 29 ^ state >> 47;
+}
+
+static const mslgen_type_info *info_of(mslgen_type type) { return mslgen_describe_type(type); }
+static bool is_float(mslgen_type type) { return info_of(type)->kind == MSLGEN_FLOATING; }
+
+static long double value_of(mslgen_type type, uint64_t bits) {
+    const mslgen_type_info *info = info_of(type);
+    if (type == MSLGEN_F8E8M0)
+        return bits == 255 ? NAN : ldexpl(1, (int)bits - 127);
+    uint64_t sign = 1ull << (info->bits - 1), size = bits & (sign - 1);
+    uint64_t one = 1ull << info->mantissa_bits;
+    int field = (int)(size / one), bias = (1 << (info->exponent_bits - 1)) - 1;
+    long double value = ldexpl((long double)(size % one + (field ? one : 0)),
+                               (field ? field : 1) - bias - info->mantissa_bits);
+    if (size > info->largest)
+        value = info->has_infinity && size == info->largest + 1 ? INFINITY : NAN;
+    return bits & sign ? -value : value;
+}
+
+static uint64_t bits_of(mslgen_type type, double value) {
+    return mslgen_cast(type, MSLGEN_F64, (mslgen_value){.f64 = value}).bits;
+}
+
+static uint64_t random_element(mslgen_type type) {
+    uint64_t bits = random_bits() >> (64 - info_of(type)->bits);
+    if (type == MSLGEN_F8E8M0)
+        return 124 + bits % 6;
+    if (is_float(type) && info_of(type)->bits > 8)
+        return bits_of(type, ldexp((double)(random_bits() >> 11), -51) - 2);
+    return is_float(type) && !isfinite(value_of(type, bits)) ? 0 : bits;
+}
+
+static size_t index_of(const Tensor *tensor, const int64_t *place) {
+    int64_t index = tensor->offset;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        index += tensor->sizes[axis] > 1 ? place[axis] * tensor->strides[axis] : 0;
+    return (size_t)index;
+}
+
+static uint64_t get(const Tensor *tensor, const int64_t *place) {
+    return mslgen_get_element(tensor->type, tensor->data, index_of(tensor, place)).bits;
+}
+
+static int64_t count_of(const Tensor *tensor) {
+    int64_t count = 1;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        count *= tensor->sizes[axis];
+    return count;
+}
+
+static void place_of(const Tensor *tensor, int64_t number, int64_t *place) {
+    memset(place, 0, RANK * sizeof *place);
+    for (int axis = 0; axis < tensor->rank; number /= tensor->sizes[axis++])
+        place[axis] = number % tensor->sizes[axis];
+}
+
+// Gives a tensor whose type and sizes are set random elements. Its gaps have every bit set.
+static void make_tensor(Tensor *tensor, Layout layout) {
+    int64_t stride = layout == ODD ? 2 : 1, place[RANK];
+    for (int i = 0; i < tensor->rank; i++) {
+        int axis = layout == TURNED && i < 2 && tensor->rank > 1 ? 1 - i : i;
+        tensor->strides[axis] = stride;
+        stride *= tensor->sizes[axis];
+        if (i == 0 && (layout == PADDED || layout == TURNED))
+            stride = (stride + 31) / 32 * 32;
+    }
+    if (layout == ODD) {
+        tensor->strides[0] = -2;
+        tensor->offset = 2 * tensor->sizes[0] - 1;
+    }
+    tensor->bytes = ((size_t)stride * (size_t)info_of(tensor->type)->bits + 7) / 8;
+    tensor->data = memset(malloc(tensor->bytes + 1), 0xff, tensor->bytes);
+    for (int64_t i = 0; i < count_of(tensor); i++) {
+        place_of(tensor, i, place);
+        mslgen_set_element(tensor->type, tensor->data, index_of(tensor, place),
+                           (mslgen_value){random_element(tensor->type)});
+    }
+}
+
+static Tensor make_scales(const Tensor *values, mslgen_type type, Layout layout) {
+    Tensor scales = {type, values->rank};
+    memcpy(scales.sizes, values->sizes, sizeof scales.sizes);
+    scales.sizes[0] /= type == MSLGEN_F8E8M0 ? 32 : 16;
+    make_tensor(&scales, layout);
+    return scales;
+}
+
+static long double scaled_value(const Tensor *values, const Tensor *scales, const int64_t *place) {
+    long double value = value_of(values->type, get(values, place));
+    if (!scales->type)
+        return value;
+    int64_t block[RANK];
+    memcpy(block, place, sizeof block);
+    block[0] /= scales->type == MSLGEN_F8E8M0 ? 32 : 16;
+    return (float)(value * value_of(scales->type, get(scales, block)));
+}
+
+// ---- Running ------------------------------------------------------------------------------------
+
+typedef struct Kernel {
+    mslgen_device *device;
+    mslgen_program *program;
+} Kernel;
+
+static Kernel compile(const char *device, const char *text) {
+    Kernel kernel = {open_or_skip(device)};
+    mslgen_module *module = mslgen_parse(text, NULL, &error);
+    kernel.program = mslgen_compile(kernel.device, module, NULL, &error);
+    assert_ok(error);
+    mslgen_module_free(module);
+    return kernel;
+}
+
+static void release(Kernel kernel) {
+    mslgen_program_free(kernel.program);
+    mslgen_device_close(kernel.device);
+}
+
+// Tensors with no type are left out. The last is the output, which comes back as *result.
+static void launch(Kernel kernel, const Tensor *tensors, size_t count, Tensor *result) {
+    mslgen_arg args[MOST_ARGS], *arg = args;
+    int64_t shapes[MOST_ARGS][RANK], strides[MOST_ARGS][RANK];
+    for (size_t i = 0; i < count; i++) {
+        const Tensor *t = &tensors[i];
+        for (int axis = 0; axis < t->rank; axis++) {
+            shapes[i][axis] = t->sizes[t->rank - 1 - axis];
+            strides[i][axis] = t->strides[t->rank - 1 - axis];
+        }
+        if (t->type)
+            *arg++ = (mslgen_arg){
+                t->type,    mslgen_buffer_new(kernel.device, t->bytes, t->data, &error),
+                t->rank,    shapes[i],
+                strides[i], t->offset};
+    }
+    *result = tensors[count - 1];
+    result->data = malloc(result->bytes + 1);
+    mslgen_launch(kernel.program, args, (size_t)(arg - args), NULL, &error);
+    mslgen_buffer_read(arg[-1].buffer, 0, result->data, result->bytes, &error);
+    assert_ok(error);
+    while (arg > args)
+        mslgen_buffer_free((--arg)->buffer);
+}
+
+// ---- Products -----------------------------------------------------------------------------------
+
+typedef struct Types {
+    mslgen_type a, b, a_scales, b_scales;
+    bool transposed; // matmul_t
+} Types;
+
+typedef struct Case {
+    int64_t m, n, k;
+    Layout a, b, y;
+    int64_t a_batch[6], b_batch[6]; // from the last axis, until a zero
+} Case;
+
+enum { A, A_SCALES, B, B_SCALES, BIAS, Y, TENSORS };
+
+// f16 and bf16 are left unrounded, so that the sum itself is judged.
+static mslgen_type result_of(Types types) {
+    if (is_float(types.a))
+        return types.a == MSLGEN_F64 ? types.a : MSLGEN_F32;
+    if (info_of(types.a)->bits >= 32)
+        return types.a;
+    return info_of(types.a)->kind == MSLGEN_SIGNED ? MSLGEN_I32 : MSLGEN_U32;
+}
+
+static const char *product_text(Types types) {
+    static char text[400];
+    char scales[2][32] = {"", ""};
+    const char *result = info_of(result_of(types))->name;
+    if (types.a_scales)
+        snprintf(scales[0], sizeof scales[0], "sa: %s, ", info_of(types.a_scales)->name);
+    if (types.b_scales)
+        snprintf(scales[1], sizeof scales[1], "sb: %s, ", info_of(types.b_scales)->name);
+    snprintf(
+        text, sizeof text,
+        "kernel test(a: %s, %sb: %s, %sbias: %s, inout y: %s) { y = %s(%s(%s, %s)) + bias - y }",
+        info_of(types.a)->name, scales[0], info_of(types.b)->name, scales[1], result, result,
+        result, types.transposed ? "matmul_t" : "matmul", types.a_scales ? "scaled(a, sa)" : "a",
+        types.b_scales ? "scaled(b, sb)" : "b");
+    return text;
+}
+
+static Tensor matrices(mslgen_type type, int64_t rows, int64_t columns, const int64_t *batch,
+                       Layout layout) {
+    Tensor tensor = {type, 2, {columns, rows}};
+    for (; tensor.rank < RANK && batch[tensor.rank - 2]; tensor.rank++)
+        tensor.sizes[tensor.rank] = batch[tensor.rank - 2];
+    make_tensor(&tensor, layout);
+    return tensor;
+}
+
+static uint64_t extended(const Tensor *tensor, const int64_t *place) {
+    int spare = 64 - info_of(tensor->type)->bits;
+    uint64_t bits = get(tensor, place);
+    bool negative = info_of(tensor->type)->kind == MSLGEN_SIGNED && (bits << spare) >> 63;
+    return negative ? bits | ~(UINT64_MAX >> spare) : bits;
+}
+
+static bool is_right(const Tensor *t, const Tensor *result, const int64_t *place, Types types) {
+    int64_t left[RANK], right[RANK], depth = t[A].sizes[0];
+    memcpy(left, place, sizeof left);
+    memcpy(right, place, sizeof right);
+    right[types.transposed] = place[0];
+    mslgen_type type = result->type;
+    uint64_t whole = get(&t[BIAS], place) - get(&t[Y], place);
+    long double real = 0, size = 4;
+    for (int64_t k = 0; k < depth; k++) {
+        left[0] = right[!types.transposed] = k;
+        if (!is_float(type)) {
+            whole += extended(&t[A], left) * extended(&t[B], right);
+            continue;
+        }
+        long double term =
+            scaled_value(&t[A], &t[A_SCALES], left) * scaled_value(&t[B], &t[B_SCALES], right);
+        real += term;
+        size += fabsl(term);
+    }
+    if (!is_float(type))
+        return (get(result, place) - whole) << (64 - info_of(type)->bits) == 0;
+    real += value_of(type, get(&t[BIAS], place)) - value_of(type, get(&t[Y], place));
+    return fabsl(value_of(type, get(result, place)) - real) <=
+           ldexpl((long double)(depth + 2) * size, -1 - info_of(type)->mantissa_bits);
+}
+
+static void check_product(Kernel kernel, Types types, Case c) {
+    Tensor t[TENSORS] = {0}, result;
+    int64_t batch[6], place[RANK];
+    for (int i = 0; i < 6; i++)
+        batch[i] = c.a_batch[i] > c.b_batch[i] ? c.a_batch[i] : c.b_batch[i];
+    t[A] = matrices(types.a, c.m, c.k, c.a_batch, c.a);
+    t[B] = types.transposed ? matrices(types.b, c.n, c.k, c.b_batch, c.b)
+                            : matrices(types.b, c.k, c.n, c.b_batch, c.b);
+    if (types.a_scales)
+        t[A_SCALES] = make_scales(&t[A], types.a_scales, c.y);
+    if (types.b_scales)
+        t[B_SCALES] = make_scales(&t[B], types.b_scales, c.y);
+    t[BIAS] = (Tensor){result_of(types), 1, {c.n}};
+    make_tensor(&t[BIAS], c.b);
+    t[Y] = matrices(result_of(types), c.m, c.n, batch, c.y);
+    launch(kernel, t, TENSORS, &result);
+    for (int64_t i = 0; i < count_of(&result); i++) {
+        place_of(&result, i, place);
+        if (!is_right(t, &result, place, types))
+            fail_msg("%s on %s, M N K = %d %d %d, layouts %d %d %d: element %d is wrong",
+                     product_text(types), mslgen_describe_device(kernel.device)->name, (int)c.m,
+                     (int)c.n, (int)c.k, c.a, c.b, c.y, (int)i);
+        mslgen_set_element(result.type, result.data, index_of(&result, place),
+                           (mslgen_value){get(&t[Y], place)});
+    }
+    assert_int_equal(memcmp(result.data, t[Y].data, result.bytes), 0); // the gaps are untouched
+    free(result.data);
+    for (int i = 0; i < TENSORS; i++)
+        free(t[i].data);
+}
+
+#define check_products(device, types, cases) check_cases(device, types, cases, COUNT(cases))
+
+static void check_cases(const char *device, Types types, const Case *cases, size_t count) {
+    Kernel kernel = compile(device, product_text(types));
+    for (size_t i = 0; i < count; i++)
+        check_product(kernel, types, cases[i]);
+    release(kernel);
+}
+
+static const Case layouts[] = {
+    {1, 9, 70, PADDED, PADDED},
+    {1, 70, 19, PADDED, TURNED},
+    {1, 3, 2100, PADDED, PADDED},
+    {1, 2100, 3, PADDED, TURNED},
+    {7, 35, 41, PADDED, PADDED, ODD},
+    {8, 35, 41, PADDED, TURNED, TURNED},
+    {2, 5, 33, ODD, ODD},
+    {9, 10, 35, ODD, ODD, ODD},
+    {20, 11, 17, TURNED, PADDED},
+    {20, 11, 17, TURNED, TURNED, TURNED},
+    {40, 1, 24, DENSE, DENSE},
+    {40, 8, 24, TURNED, DENSE, ODD},
+    {0, 3, 4},
+    {3, 0, 4},
+    {3, 4, 0},
+    {9, 9, 0},
+    {1, 1, 1},
+    {1, 5, 8, .a_batch = {3}},
+    {1, 9, 8, .a_batch = {3, 4}, .y = ODD},
+    {3, 5, 8, .a_batch = {1, 2}, .b_batch = {3}},
+    {1, 5, 8, .a_batch = {2, 1}, .b_batch = {1, 3}},
+    {9, 2, 3, PADDED, ODD, .a_batch = {2}, .b_batch = {2}},
+    {2, 2, 2, .a_batch = {2, 1, 2, 1, 2, 1}, .b_batch = {1, 2, 1, 2, 1, 2}},
+};
+
+static void cpu_is_right_for_every_type_and_layout(void **state) {
+    (void)state;
+    for (mslgen_type type = MSLGEN_I8; info_of(type); type++)
+        for (int transposed = 0; transposed < 2 && type != MSLGEN_F8E8M0; transposed++)
+            check_products("cpu", ((Types){type, type, .transposed = transposed}), layouts);
+}
+
+static void any_strides_and_batches_are_right(void **state) {
+    (void)state;
+    check_products(simulators[0], ((Types){MSLGEN_BF16, MSLGEN_BF16, .transposed = true}), layouts);
+    check_products(simulators[2], ((Types){MSLGEN_F32, MSLGEN_F32}), layouts);
+}
+
+// Tiles are 64 or 128 on a side and 8 or 16 deep, and the epilogue takes 32 rows at a time.
+static void sizes_around_the_tiles_edges_are_right(void **state) {
+    (void)state;
+    static const Case cases[] = {
+        {63, 65, 15, PADDED, PADDED},   {65, 63, 17, PADDED, TURNED},
+        {64, 64, 16, TURNED, TURNED},   {127, 129, 7, TURNED, TURNED},
+        {129, 127, 9, PADDED, PADDED},  {128, 128, 17, PADDED, TURNED},
+        {128, 128, 16, TURNED, TURNED}, {128, 128, 32, DENSE, DENSE},
+        {31, 260, 8, PADDED, PADDED},   {260, 33, 1, PADDED, PADDED},
+    };
+    check_products(simulators[0], ((Types){MSLGEN_BF16, MSLGEN_BF16, .transposed = true}), cases);
+    check_products(simulators[2], ((Types){MSLGEN_F32, MSLGEN_F32}), cases);
+    check_cases(simulators[1], (Types){MSLGEN_I64, MSLGEN_I64, .transposed = true}, cases, 3);
+}
+
+// Each type gets a tiled entry on one simulator and a skinny one on another.
+static void every_type_is_right_on_the_simulators(void **state) {
+    (void)state;
+    static const Case tiled = {10, 12, 40, PADDED, PADDED};
+    static const Case skinny[] = {{1, 20, 70, PADDED, PADDED}, {1, 20, 70, PADDED, TURNED}};
+    for (mslgen_type type = MSLGEN_I8; info_of(type); type++) {
+        Types types = {type, type, .transposed = true};
+        if (type == MSLGEN_F8E8M0)
+            continue;
+        check_cases(simulators[type == MSLGEN_F64 ? 2 : type % 3], types, &tiled, 1);
+        check_cases(simulators[type == MSLGEN_F64 ? 2 : (type + 1) % 3], types, &skinny[type % 2],
+                    1);
+    }
+}
+
+static void scaled_operands_are_right(void **state) {
+    (void)state;
+    static const Types pairs[] = {
+        {MSLGEN_BF16, MSLGEN_F4E2M1, 0, MSLGEN_F8E8M0, true},
+        {MSLGEN_F4E2M1, MSLGEN_F32, MSLGEN_F8E4M3, 0, true},
+        {MSLGEN_F16, MSLGEN_F4E2M1, 0, MSLGEN_F8E4M3, true},
+        {MSLGEN_F6E3M2, MSLGEN_F8E4M3, MSLGEN_F8E8M0, MSLGEN_F8E4M3, true},
+    };
+    static const Case cases[] = {
+        {1, 13, 1088},
+        {1, 5, 64, ODD, ODD, ODD},
+        {3, 6, 96, .y = TURNED, .a_batch = {2}, .b_batch = {2}},
+        {12, 9, 96, .a_batch = {2}},
+        {12, 9, 64, TURNED, ODD, ODD},
+        {9, 9, 0},
+    };
+    for (size_t i = 0; i < COUNT(pairs); i++) {
+        check_products("cpu", pairs[i], cases);
+        check_products(simulators[i % 3], pairs[i], cases);
+    }
+}
+
+// ---- scaled, element by element -----------------------------------------------------------------
+
+static void check_dequantised(Kernel kernel, Tensor shape, Layout layout) {
+    Tensor t[5] = {shape, {0}, shape, {0}, shape}, result;
+    t[0].type = MSLGEN_F4E2M1;
+    t[2].type = MSLGEN_F6E2M3;
+    t[2].rank = 1;
+    t[4].type = MSLGEN_F32;
+    for (int i = 0; i < 5; i += 2)
+        make_tensor(&t[i], i == 4 ? DENSE : layout);
+    t[1] = make_scales(&t[0], MSLGEN_F8E8M0, layout);
+    t[3] = make_scales(&t[2], MSLGEN_F8E4M3, layout);
+    launch(kernel, t, 5, &result);
+    for (int64_t i = 0, place[RANK]; i < count_of(&result); i++) {
+        place_of(&result, i, place);
+        float want = (float)(scaled_value(&t[0], &t[1], place) - scaled_value(&t[2], &t[3], place));
+        assert_true(value_of(MSLGEN_F32, get(&result, place)) == want);
+    }
+    free(result.data);
+    for (int i = 0; i < 5; i++)
+        free(t[i].data);
+}
+
+static void scaled_dequantises_in_any_layout(void **state) {
+    (void)state;
+    for (int i = 0; i < 2; i++) {
+        Kernel kernel = compile(i ? simulators[1] : "cpu",
+                                "kernel test(a: f4e2m1, sa: f8e8m0, b: f6e2m3, sb: f8e4m3) -> "
+                                "(y: f32) { y = scaled(a, sa) - scaled(b, sb) }");
+        for (Layout layout = DENSE; layout <= ODD; layout++) {
+            check_dequantised(kernel, (Tensor){0, 1, {32}}, layout);
+            check_dequantised(kernel, (Tensor){0, 3, {96, 5, 2}}, layout);
+            check_dequantised(kernel, (Tensor){0, 2, {64, 0}}, layout);
+        }
+        check_dequantised(kernel, (Tensor){0, 8, {64, 2, 2, 2, 2, 2, 3, 2}}, ODD);
+        release(kernel);
+    }
+}
+
+// ---- The command --------------------------------------------------------------------------------
+
+// In `arguments`, $(rep N X) is N values X. What is printed counts as one line.
+static void expect_run(const char *simulator, const char *arguments, const char *printed) {
+    for (int i = 0; i < 2; i++) {
+        char script[600];
+        snprintf(script, sizeof script,
+                 "set -f; rep() { seq $1 | sed \"s/.*/$2/\" | paste -sd, -; }\n"
+                 "echo $(mslgen run --device %s %s)",
+                 i ? simulator : "cpu", arguments);
+        expect_script(0, printed, script);
+    }
+}
+
+// The largest scale overflows in 6 * s, as `scaled` says, and not on the way to 0.5 * s.
+static void extreme_scales_give_what_scaled_does(void **state) {
+    (void)state;
+    expect_run("sim:hip",
+               "-e 'y = matmul_t(x, scaled(w, s))' x=bf16[1,32]:$(rep 32 0x1p-129) "
+               "w=f4e2m1[3,32]:$(rep 32 0.5),$(rep 32 6),$(rep 32 0) "
+               "s=f8e8m0[3,1]:0x1p127,0x1p127,nan",
+               "=y = f32[1,3]: 4, inf, nan\n");
+    expect_run("sim:hip",
+               "-e 'y = matmul_t(x, scaled(w, s))' x=bf16[1,32]:$(rep 32 0x1p127) "
+               "w=f4e2m1[1,32]:$(rep 32 6) s=f8e8m0[1,1]:0x1p-127",
+               "=y = f32[1,1]: 192\n");
+    expect_run("sim:hip",
+               "-e 'y = matmul_t(x, scaled(w, s)) * 0x1p40' x=bf16[1,32]:$(rep 32 0x1p-133) "
+               "w=f4e2m1[1,32]:$(rep 32 0.5) s=f8e8m0[1,1]:0x1p93",
+               "=y = f32[1,1]: 16\n");
+}
+
+// The names are some that the entries use too.
+static void operands_may_be_one_tensor_and_join_the_epilogue(void **state) {
+    (void)state;
+    expect_run("sim:metal",
+               "-e 'let p = matmul_t(product, product); left = p + depth * product; sums = p > 5' "
+               "product=i32[2,2]:1,2,3,4 depth=3",
+               "=left = i32[2,2]: 8, 17, 20, 37 sums = bool[2,2]: false, true, true, true\n");
+}
+
+static void packed_outputs_need_rows_of_whole_bytes(void **state) {
+    (void)state;
+    expect_run("sim:hip", "-e 'y = f4e2m1(matmul(a, b))' a=f32[3,1]:1,2,6 b=f32[1,2]:1,-0.5",
+               "=y = f4e2m1[3,2]: 1, -0.5, 2, -1, 6, -3\n");
+    expect_script(
+        1, "fill whole bytes; pad N",
+        "mslgen run --device cpu -e 'y = f4e2m1(matmul(a, b))' a=f32[2,1]:1,2 b=f32[1,1]:1");
+}
+
+static void what_makes_no_sense_is_refused(void **state) {
+    (void)state;
+    static const char *const rows[][2] = {
+        {"'y = matmul(a, b)' a=f32:1,2 b=f32[2,1]", "(f32[2]): a matrix needs rank 2"},
+        {"'y = matmul(a, b)' a=f32[2,3] b=f32[4,3]", "(f32[4, 3]): the inner sizes differ"},
+        {"'y = matmul_t(a, b)' a=f32[2,3] b=f32[3,4]", "for [.., K, N] use matmul"},
+        {"'y = matmul(a, b)' a=f32[2,1,1] b=f32[3,1,1]", "the batch axes"},
+        {"'y = matmul(a, b) + c' a=f32[2,1] b=f32[1,3] c=f32[2]", "must broadcast to its shape"},
+        {"'y = matmul(a, b) + c' a=f32[2,1] b=f32[1,3] c=f32[2,2,3]", "must broadcast"},
+        {"'c = matmul(a, b) + c' a=f32[2,1] b=f32[1,3] c=f32[3]", "the product's shape"},
+        {"'a = matmul(a, b)' a=f32[1,1] b=f32[1,1]", "must be input tensors"},
+        {"'y = matmul(a, b)' a=bool[1,1] b=bool[1,1]", "bool"},
+        {"'y = scaled(x, s)' x=f4e2m1[2,64] s=f8e8m0[2,4]", "scales of [.., K / 32]"},
+        {"'y = scaled(x, s)' x=f4e2m1[2,40] s=f8e4m3[2,2]", "a multiple of 16"},
+        {"'y = scaled(x, s)' x=f4e2m1[32] s=f32[1]", "not f32"},
+        {"'y = matmul_t(a, scaled(x, s))' a=f32[1,32] x=f4e2m1[2,32] s=f8e8m0[1,1]", "K / 32"},
+        {"'y = scaled(x, s) + f32(s)' x=f4e2m1[32] s=f8e8m0[1]", "'s' holds block scales"},
+        {"'y = sum(scaled(x, s))' x=f4e2m1[32] s=f8e8m0[1]", "split the kernel"},
+        {"'y = sort(a) + scaled(x, s)' a=f32[32] x=f4e2m1[32] s=f8e8m0[1]", "split the kernel"},
+        {"'y = matmul(a, a) + scaled(x, s)' a=f32[32,32] x=f4e2m1[32] s=f8e8m0[1]", "split the"},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        char script[200];
+        snprintf(script, sizeof script, "set -f; mslgen bench --device cpu -e %s", rows[i][0]);
+        expect_script(1, rows[i][1], script);
+    }
+}
+
+// 0x32 holds 1 and then 1.5, and a scale of 128 is 2.
+static void the_mxfp4_example_reads_a_checkpoint(void **state) {
+    (void)state;
+    expect_success("mslgen run --device cpu -e 'blocks = a + u8(0x32)' --out weights "
+                   "'a=u8[1,1,16]:0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0'\n"
+                   "mslgen run --device cpu -e 'scales = a' --out scales 'a=u8[1,1]:128'");
+    expect_run("sim:metal",
+               "\"$ROOT/examples/linear_mxfp4.kern\" --in weights --in scales "
+               "--bind w=blocks:f4e2m1:1x32 --bind s=scales:f8e8m0:1x1 "
+               "x=bf16[1,32]:$(rep 32 1) bias=bf16:0.5",
+               "=y = bf16[1,1]: 80.5\n");
+}
+
+static void the_header_plans_as_c_and_cpp(void **state) {
+    (void)state;
+    write_string("k.kern", "kernel product(a: f16, b: f16) -> (y: f16) { y = matmul(a, b) }\n"
+                           "kernel widen(x: f4e2m1, s: f8e8m0) -> (y: f32) { y = scaled(x, s) }\n"
+                           "kernel copy(x: f32) -> (y: f32) { y = x }\n");
+    write_string(
+        "plan.c",
+        "#include \"k.h\"\n#include <stdio.h>\n"
+        "static void plan(int64_t batch, int64_t m, int64_t n) {\n"
+        "    static mslgen_dispatch dispatch;\n"
+        "    const int64_t left[] = {batch, m, 64}, right[] = {64, n}, out[] = {batch, m, n};\n"
+        "    mslgen_view a = {(void *)16, 3, left, NULL, 0, 0};\n"
+        "    mslgen_view b = {(void *)16, 2, right, NULL, 0, 0};\n"
+        "    mslgen_view y = {(void *)((uintptr_t)1 << 44), 3, out, NULL, 0, 0};\n"
+        "    memset(&dispatch, 0, sizeof dispatch);\n"
+        "    while (product_plan(&dispatch, a, b, y))\n"
+        "        printf(\"%s %ux%u\\n\", dispatch.entry_name, dispatch.groups[0], "
+        "dispatch.groups[1]);\n"
+        "}\n"
+        "int main(void) {\n"
+        "    plan(1, 1, 256);\n"
+        "    plan(129, 1, 256);\n"
+        "    plan(1, 32, 1);\n"
+        "    plan(1, (int64_t)1 << 33, 9);\n"
+        "    return !k_source[0];\n"
+        "}\n");
+    expect_script(0,
+                  "=product_row_turned 1x1\nproduct_tiled_turned 4x1\nproduct_row 1x1\n"
+                  "product_tiled_turned 2097152x32\n",
+                  "set -e\n"
+                  "mslgen emit k.kern --target cuda -o k.cu --header k.h --manifest k.json\n"
+                  "cc -std=c99 -Wall -Wextra -pedantic -Werror plan.c -o plan\n"
+                  "c++ -x c++ -std=c++11 -Wall -Wextra -pedantic -Werror -fsyntax-only plan.c\n"
+                  "./plan\n");
+}
+
+// ---- Emitted source -----------------------------------------------------------------------------
+
+static mslgen_source *emit(const char *target, const char *text) {
+    mslgen_module *module = mslgen_parse(text, NULL, &error);
+    mslgen_source *source = mslgen_emit(module, &(mslgen_emit_options){target}, &error);
+    assert_ok(error);
+    mslgen_module_free(module);
+    return source;
+}
+
+static void each_target_uses_the_unit_that_it_has(void **state) {
+    (void)state;
+    static const struct {
+        const char *target, *present, *absent;
+        Types types;
+    } rows[] = {
+        {"cuda:sm_80", "f32.bf16.bf16.f32", "tf32", {MSLGEN_BF16, MSLGEN_BF16}},
+        {"cuda:sm_80", "cp.async", "mma.sync", {MSLGEN_F32, MSLGEN_F32}},
+        {"cuda:sm_80", "s32.u8.u8.s32", "tf32", {MSLGEN_U8, MSLGEN_U8}},
+        {"cuda:sm_80", "f16.f16", "bf16.bf16", {MSLGEN_F16, MSLGEN_F4E2M1, 0, MSLGEN_F8E4M3, true}},
+        {"cuda:sm_80", "fmaf", "mma.sync", {MSLGEN_F16, MSLGEN_F4E2M1, 0, MSLGEN_F8E8M0, true}},
+        {"cuda:sm_75", "m16n8k8", "cp.async", {MSLGEN_F16, MSLGEN_F16}},
+        {"cuda:sm_75", "fmaf", "mma.sync", {MSLGEN_BF16, MSLGEN_BF16}},
+        {"metal:apple7", "simdgroup_load", "thread_elements", {MSLGEN_F16, MSLGEN_F16}},
+        {"metal:apple7", "x * y + sum", "simdgroup", {MSLGEN_I32, MSLGEN_I32}},
+        {"metal:mac2", "fma(", "simd", {MSLGEN_F16, MSLGEN_F16}},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        mslgen_source *source = emit(rows[i].target, product_text(rows[i].types));
+        assert_contains(mslgen_describe_source(source)->text, rows[i].present);
+        assert_lacks(mslgen_describe_source(source)->text, rows[i].absent);
+        mslgen_source_free(source);
+    }
+}
+
+// The helpers of all types and units meet in one file.
+static void every_type_passes_the_check_in_one_source(void **state) {
+    (void)state;
+    write_string(
+        "all.kern",
+        "kernel plain<T: f32 | f16 | bf16 | int | f8e5m2 | f6e2m3 | f4e2m1>(a: T, b: T) -> "
+        "(y: f32) { y = f32(matmul(a, b)) }\n"
+        "kernel blocks<T: f32 | f16 | bf16, S: f8e8m0 | f8e4m3>(a: T, b: f4e2m1, s: S) -> "
+        "(y: f32) { y = matmul_t(a, scaled(b, s)) }\n");
+    expect_script(0, "=",
+                  "set -e; for target in metal cuda; do\n"
+                  "mslgen emit all.kern --target $target --check -o all.txt; done");
+}
+
+// The examples, in bf16 and MXFP4, go through these compilers in test_toolchains.c.
+static void the_vendors_compile_the_other_units(void **state) {
+    (void)state;
+    static const struct {
+        const char *target;
+        mslgen_type type;
+    } rows[] = {
+        {"cuda:sm_75", MSLGEN_F16},
+        {"cuda:sm_120", MSLGEN_I8},
+        {"hip:gfx942", MSLGEN_F64},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        require_compiler(rows[i].target);
+        mslgen_source *source =
+            emit(rows[i].target, product_text((Types){rows[i].type, rows[i].type}));
+        assert_compiles(rows[i].target, mslgen_describe_source(source)->text);
+        mslgen_source_free(source);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(cpu_is_right_for_every_type_and_layout),
+        cmocka_unit_test(any_strides_and_batches_are_right),
+        cmocka_unit_test(sizes_around_the_tiles_edges_are_right),
+        cmocka_unit_test(every_type_is_right_on_the_simulators),
+        cmocka_unit_test(scaled_operands_are_right),
+        command_test(extreme_scales_give_what_scaled_does),
+        cmocka_unit_test(scaled_dequantises_in_any_layout),
+        command_test(operands_may_be_one_tensor_and_join_the_epilogue),
+        command_test(packed_outputs_need_rows_of_whole_bytes),
+        command_test(what_makes_no_sense_is_refused),
+        command_test(the_mxfp4_example_reads_a_checkpoint),
+        command_test(the_header_plans_as_c_and_cpp),
+        cmocka_unit_test(each_target_uses_the_unit_that_it_has),
+        command_test(every_type_passes_the_check_in_one_source),
+        cmocka_unit_test(the_vendors_compile_the_other_units),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
