@@ -111,6 +111,34 @@ static void every_layout_runs(void **state) {
     mslgen_device_close(device);
 }
 
+// The layouts above have an inout last, which never has one value for a row.
+static void a_value_for_each_row_is_applied(void **state) {
+    enum { ROWS = 48, COLUMNS = 19 };
+    uint16_t x[ROWS][COLUMNS], s[ROWS], y[ROWS][COLUMNS];
+    uint64_t seed = 4;
+    for (int i = 0; i < ROWS * COLUMNS; i++)
+        x[i / COLUMNS][i % COLUMNS] = s[i % ROWS] = (uint16_t)next_random(&seed);
+    mslgen_device *device = open_or_skip(*state);
+    mslgen_error *error = NULL;
+    const int64_t shape[] = {ROWS, COLUMNS}, tall[] = {ROWS, 1};
+    mslgen_arg args[] = {
+        {MSLGEN_U16, mslgen_buffer_new(device, sizeof x, x, &error), 2, shape},
+        {MSLGEN_U16, mslgen_buffer_new(device, sizeof s, s, &error), 2, tall},
+        {MSLGEN_U16, mslgen_buffer_new(device, sizeof y, NULL, &error), 2, shape},
+    };
+    mslgen_program *program = compile(device, "y = x - s", MSLGEN_U16, &error);
+    mslgen_launch(program, args, 3, NULL, &error);
+    mslgen_buffer_read(args[2].buffer, 0, y, sizeof y, &error);
+    assert_ok(error);
+    for (int row = 0; row < ROWS; row++)
+        for (int column = 0; column < COLUMNS; column++)
+            assert_int_equal(y[row][column], (uint16_t)(x[row][column] - s[row]));
+    for (int i = 0; i < 3; i++)
+        mslgen_buffer_free(args[i].buffer);
+    mslgen_program_free(program);
+    mslgen_device_close(device);
+}
+
 static const plan_tensor three_shorts[] = {{16, 1, 0}, {16, 1, 0}, {16, 1, 1}};
 static const plan_kernel metal_like = {3, three_shorts, false, 0, {8, 256, 8}};
 
@@ -248,6 +276,8 @@ int main(void) {
         test_with(every_layout_runs, "sim:metal:mac2"),
         test_with(every_layout_runs, "sim:hip:gfx942"),
         test_with(every_layout_runs, "cuda"),
+        test_with(a_value_for_each_row_is_applied, "sim:metal:apple7"),
+        test_with(a_value_for_each_row_is_applied, "cuda"),
         test_with(the_wide_entry_runs, "sim:metal:apple7"),
         test_with(the_wide_entry_runs, "sim:hip:gfx942"),
         test_with(a_tensor_may_pass_32_bits, "cuda"),

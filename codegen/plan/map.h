@@ -10,10 +10,11 @@ enum {
     plan_map_wide,
     plan_map_aligned,
     plan_map_broadcast,
-    plan_map_tiled
+    plan_map_tiled,
+    plan_map_per_row
 };
 
-// Places in plan_kernel.tuning. With no tiled entry, its lanes are 0.
+// Places in plan_kernel.tuning. With no tile lanes, the entries end before the tiled one.
 enum { plan_map_lanes, plan_map_threads, plan_map_tile_lanes };
 
 // Returns whether every index fits 32 bits.
@@ -101,16 +102,18 @@ static inline bool plan_map_broadcasts(const plan_kernel *kernel, const plan_lay
 
 static inline int plan_map_entry(const plan_kernel *kernel, const plan_layout *layout) {
     bool flat = layout->rank == 1, repeats = false;
+    bool per_row = kernel->tuning[plan_map_tile_lanes] > 0;
     for (int t = 0; t < kernel->tensor_count; t++) {
         flat &= layout->strides[0][t] == 1 && layout->offsets[t] == 0;
         repeats |= layout->strides[0][t] == 0;
+        per_row &= (layout->strides[0][t] == 0) == (t > 0 && kernel->tensors[t].reads);
     }
     if (flat)
         return layout->count & (kernel->tuning[plan_map_lanes] - 1) ? plan_map_flat
                                                                     : plan_map_packs;
     if (!plan_map_broadcasts(kernel, layout))
         return plan_map_strided;
-    return repeats ? plan_map_broadcast : plan_map_aligned;
+    return !repeats ? plan_map_aligned : per_row ? plan_map_per_row : plan_map_broadcast;
 }
 
 static inline bool plan_map_check(const plan_kernel *kernel, const mslgen_view *views,

@@ -56,6 +56,9 @@ static const EntrySpec entries[] = {
      "As strided, and faster where an input has stride 1 along the second axis. Groups: one for "
      "each square, 8 * lanes on a side, of the first two axes, whose magics and shifts are for "
      "their counts of squares."},
+    {"per_row", "broadcast",
+     "As broadcast, and faster, where every input but the first has stride 0 along the first "
+     "axis."},
 };
 
 static void emit(const Scope *outer, Emitted *emitted) {
@@ -73,7 +76,10 @@ static void emit(const Scope *outer, Emitted *emitted) {
                            arena_format(arena, "%s_element", emitted->info.name));
     emitted->common = common.data;
 
-    for (int i = 0; i < plan_map_tiled + (tile_lanes > 0); i++) {
+    int last = !tile_lanes                      ? plan_map_broadcast
+               : emitted->plan.tensors[1].reads ? plan_map_per_row
+                                                : plan_map_tiled;
+    for (int i = 0; i <= last; i++) {
         EntrySpec spec = entries[i];
         spec.threads = i == plan_map_tiled ? 32 * tile_lanes : tuning[plan_map_threads];
         spec.lanes = i == plan_map_tiled ? tile_lanes : tuning[plan_map_lanes];
@@ -83,6 +89,7 @@ static void emit(const Scope *outer, Emitted *emitted) {
                           : layout_fields(arena, spec.index, (size_t)emitted->plan.tensor_count);
         const Word words[] = {
             {"group", i == plan_map_wide ? "(($u64)$groupy * $groupsx + $groupx)" : "$groupx"},
+            {"repeats", i == plan_map_per_row ? "$n != 0" : "block.strides[$n] == 0"},
             {"side", number_text(arena, 8 * tile_lanes)},
             {"widest", type_text(unit, widest)},
             {0},

@@ -662,3 +662,71 @@ extern "C" __global__ void __launch_bounds__(128) adamw_tiled(
         mslgen_store_run(v, at[2] + column * across[2] + row * down[2], across[2], count, v_runs[run]);
     }
 }
+
+struct adamw_per_row_block {
+    float lr;
+    float decay;
+    float bias1;
+    float bias2;
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[4];
+    unsigned strides[32];
+};
+
+extern "C" __global__ void __launch_bounds__(256) adamw_per_row(
+    float *__restrict__ p,
+    float *__restrict__ m,
+    float *__restrict__ v,
+    const float *__restrict__ g,
+    const adamw_per_row_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 4;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<float, 4> p_pack;
+    mslgen_pack<float, 4> m_pack;
+    mslgen_pack<float, 4> v_pack;
+    mslgen_pack<float, 4> g_pack;
+    const unsigned left = block.sizes[0] - column;
+    const bool p_repeats = 0 != 0;
+    const bool m_repeats = 1 != 0;
+    const bool v_repeats = 2 != 0;
+    const bool g_repeats = 3 != 0;
+    const unsigned p_at = mslgen_place<4>(0, block, column, line);
+    const unsigned m_at = mslgen_place<4>(1, block, column, line);
+    const unsigned v_at = mslgen_place<4>(2, block, column, line);
+    const unsigned g_at = mslgen_place<4>(3, block, column, line);
+    if (!p_repeats) mslgen_load_pack(p_pack, p, p_at);
+    if (!m_repeats) mslgen_load_pack(m_pack, m, m_at);
+    if (!v_repeats) mslgen_load_pack(v_pack, v, v_at);
+    if (!g_repeats) mslgen_load_pack(g_pack, g, g_at);
+    float p_value = {};
+    float m_value = {};
+    float v_value = {};
+    float g_value = {};
+    if (p_repeats) p_value = mslgen_load(p, p_at);
+    if (m_repeats) m_value = mslgen_load(m, m_at);
+    if (v_repeats) v_value = mslgen_load(v, v_at);
+    if (g_repeats) g_value = mslgen_load(g, g_at);
+    if (p_repeats) mslgen_fill(p_pack, p_value, 0);
+    if (m_repeats) mslgen_fill(m_pack, m_value, 0);
+    if (v_repeats) mslgen_fill(v_pack, v_value, 0);
+    if (g_repeats) mslgen_fill(g_pack, g_value, 0);
+    if (left < 4) {
+        if (p_repeats) mslgen_fill(p_pack, mslgen_load(p, mslgen_place<4>(0, block, 0, line + 1)), left);
+        if (m_repeats) mslgen_fill(m_pack, mslgen_load(m, mslgen_place<4>(1, block, 0, line + 1)), left);
+        if (v_repeats) mslgen_fill(v_pack, mslgen_load(v, mslgen_place<4>(2, block, 0, line + 1)), left);
+        if (g_repeats) mslgen_fill(g_pack, mslgen_load(g, mslgen_place<4>(3, block, 0, line + 1)), left);
+    }
+    #pragma unroll
+    for (int lane = 0; lane < 4; lane++)
+        adamw_element(p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane], g_pack.lane[lane], block.lr, block.decay, block.bias1, block.bias2, p_pack.lane[lane], m_pack.lane[lane], v_pack.lane[lane]);
+    mslgen_store_pack(p, first, p_pack);
+    mslgen_store_pack(m, first, m_pack);
+    mslgen_store_pack(v, first, v_pack);
+}

@@ -560,6 +560,52 @@ extern "C" __global__ void __launch_bounds__(128) edge_f32_tiled(
     }
 }
 
+struct edge_f32_per_row_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(256) edge_f32_per_row(
+    const float *__restrict__ gx,
+    const float *__restrict__ gy,
+    float *__restrict__ strength,
+    const edge_f32_per_row_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 4;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<float, 4> gx_pack;
+    mslgen_pack<float, 4> gy_pack;
+    mslgen_pack<float, 4> strength_pack;
+    const unsigned left = block.sizes[0] - column;
+    const bool gx_repeats = 0 != 0;
+    const bool gy_repeats = 1 != 0;
+    const unsigned gx_at = mslgen_place<3>(0, block, column, line);
+    const unsigned gy_at = mslgen_place<3>(1, block, column, line);
+    if (!gx_repeats) mslgen_load_pack(gx_pack, gx, gx_at);
+    if (!gy_repeats) mslgen_load_pack(gy_pack, gy, gy_at);
+    float gx_value = {};
+    float gy_value = {};
+    if (gx_repeats) gx_value = mslgen_load(gx, gx_at);
+    if (gy_repeats) gy_value = mslgen_load(gy, gy_at);
+    if (gx_repeats) mslgen_fill(gx_pack, gx_value, 0);
+    if (gy_repeats) mslgen_fill(gy_pack, gy_value, 0);
+    if (left < 4) {
+        if (gx_repeats) mslgen_fill(gx_pack, mslgen_load(gx, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (gy_repeats) mslgen_fill(gy_pack, mslgen_load(gy, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma unroll
+    for (int lane = 0; lane < 4; lane++)
+        edge_f32_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+    mslgen_store_pack(strength, first, strength_pack);
+}
+
 static __device__ __forceinline__ void edge_bf16_element(unsigned short gx, unsigned short gy, unsigned short &strength) {
     strength = mslgen_encode_bf16(hypotf(mslgen_decode_bf16(gx), mslgen_decode_bf16(gy)));
 }
@@ -846,4 +892,50 @@ extern "C" __global__ void __launch_bounds__(256) edge_bf16_tiled(
             edge_bf16_element(gx_runs[run].lane[lane], gy_runs[run].lane[lane], strength_runs[run].lane[lane]);
         mslgen_store_run(strength, at[2] + column * across[2] + row * down[2], across[2], count, strength_runs[run]);
     }
+}
+
+struct edge_bf16_per_row_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(256) edge_bf16_per_row(
+    const unsigned short *__restrict__ gx,
+    const unsigned short *__restrict__ gy,
+    unsigned short *__restrict__ strength,
+    const edge_bf16_per_row_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<unsigned short, 8> gx_pack;
+    mslgen_pack<unsigned short, 8> gy_pack;
+    mslgen_pack<unsigned short, 8> strength_pack;
+    const unsigned left = block.sizes[0] - column;
+    const bool gx_repeats = 0 != 0;
+    const bool gy_repeats = 1 != 0;
+    const unsigned gx_at = mslgen_place<3>(0, block, column, line);
+    const unsigned gy_at = mslgen_place<3>(1, block, column, line);
+    if (!gx_repeats) mslgen_load_pack(gx_pack, gx, gx_at);
+    if (!gy_repeats) mslgen_load_pack(gy_pack, gy, gy_at);
+    unsigned short gx_value = {};
+    unsigned short gy_value = {};
+    if (gx_repeats) gx_value = mslgen_load(gx, gx_at);
+    if (gy_repeats) gy_value = mslgen_load(gy, gy_at);
+    if (gx_repeats) mslgen_fill(gx_pack, gx_value, 0);
+    if (gy_repeats) mslgen_fill(gy_pack, gy_value, 0);
+    if (left < 8) {
+        if (gx_repeats) mslgen_fill(gx_pack, mslgen_load(gx, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (gy_repeats) mslgen_fill(gy_pack, mslgen_load(gy, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma unroll
+    for (int lane = 0; lane < 8; lane++)
+        edge_bf16_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+    mslgen_store_pack(strength, first, strength_pack);
 }

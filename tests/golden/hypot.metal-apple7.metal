@@ -602,6 +602,57 @@ kernel void edge_f32_tiled(
     }
 }
 
+struct edge_f32_per_row_block {
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void edge_f32_per_row(
+    device const float *gx [[buffer(0)]],
+    device const float *gy [[buffer(1)]],
+    device float *strength [[buffer(2)]],
+    constant edge_f32_per_row_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 4;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0];
+    mslgen_pack<float, 4> gx_pack;
+    mslgen_pack<float, 4> gy_pack;
+    mslgen_pack<float, 4> strength_pack;
+    const uint left = block.sizes[0] - column;
+    const bool gx_repeats = 0 != 0;
+    const bool gy_repeats = 1 != 0;
+    const uint gx_at = mslgen_place<3>(0, block, column, line);
+    const uint gy_at = mslgen_place<3>(1, block, column, line);
+    if (!gx_repeats) mslgen_load_pack(gx_pack, gx, gx_at);
+    if (!gy_repeats) mslgen_load_pack(gy_pack, gy, gy_at);
+    float gx_value = {};
+    float gy_value = {};
+    if (gx_repeats) gx_value = mslgen_load(gx, gx_at);
+    if (gy_repeats) gy_value = mslgen_load(gy, gy_at);
+    if (gx_repeats) mslgen_fill(gx_pack, gx_value, 0);
+    if (gy_repeats) mslgen_fill(gy_pack, gy_value, 0);
+    if (left < 4) {
+        if (gx_repeats) mslgen_fill(gx_pack, mslgen_load(gx, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (gy_repeats) mslgen_fill(gy_pack, mslgen_load(gy, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 4; lane++)
+        edge_f32_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+    mslgen_store_pack(strength, first, strength_pack);
+}
+
 static inline void edge_bf16_element(bfloat gx, bfloat gy, thread bfloat &strength) {
     strength = bfloat(mslgen_hypot_f32(float(gx), float(gy)));
 }
@@ -923,4 +974,55 @@ kernel void edge_bf16_tiled(
             edge_bf16_element(gx_runs[run].lane[lane], gy_runs[run].lane[lane], strength_runs[run].lane[lane]);
         mslgen_store_run(strength, at[2] + column * across[2] + row * down[2], across[2], count, strength_runs[run]);
     }
+}
+
+struct edge_bf16_per_row_block {
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void edge_bf16_per_row(
+    device const bfloat *gx [[buffer(0)]],
+    device const bfloat *gy [[buffer(1)]],
+    device bfloat *strength [[buffer(2)]],
+    constant edge_bf16_per_row_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 8;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0];
+    mslgen_pack<bfloat, 8> gx_pack;
+    mslgen_pack<bfloat, 8> gy_pack;
+    mslgen_pack<bfloat, 8> strength_pack;
+    const uint left = block.sizes[0] - column;
+    const bool gx_repeats = 0 != 0;
+    const bool gy_repeats = 1 != 0;
+    const uint gx_at = mslgen_place<3>(0, block, column, line);
+    const uint gy_at = mslgen_place<3>(1, block, column, line);
+    if (!gx_repeats) mslgen_load_pack(gx_pack, gx, gx_at);
+    if (!gy_repeats) mslgen_load_pack(gy_pack, gy, gy_at);
+    bfloat gx_value = {};
+    bfloat gy_value = {};
+    if (gx_repeats) gx_value = mslgen_load(gx, gx_at);
+    if (gy_repeats) gy_value = mslgen_load(gy, gy_at);
+    if (gx_repeats) mslgen_fill(gx_pack, gx_value, 0);
+    if (gy_repeats) mslgen_fill(gy_pack, gy_value, 0);
+    if (left < 8) {
+        if (gx_repeats) mslgen_fill(gx_pack, mslgen_load(gx, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (gy_repeats) mslgen_fill(gy_pack, mslgen_load(gy, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 8; lane++)
+        edge_bf16_element(gx_pack.lane[lane], gy_pack.lane[lane], strength_pack.lane[lane]);
+    mslgen_store_pack(strength, first, strength_pack);
 }

@@ -577,6 +577,52 @@ extern "C" __global__ void __launch_bounds__(128) swiglu_f32_tiled(
     }
 }
 
+struct swiglu_f32_per_row_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(256) swiglu_f32_per_row(
+    const float *__restrict__ x,
+    const float *__restrict__ up,
+    float *__restrict__ y,
+    const swiglu_f32_per_row_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 4;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<float, 4> x_pack;
+    mslgen_pack<float, 4> up_pack;
+    mslgen_pack<float, 4> y_pack;
+    const unsigned left = block.sizes[0] - column;
+    const bool x_repeats = 0 != 0;
+    const bool up_repeats = 1 != 0;
+    const unsigned x_at = mslgen_place<3>(0, block, column, line);
+    const unsigned up_at = mslgen_place<3>(1, block, column, line);
+    if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
+    if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
+    float x_value = {};
+    float up_value = {};
+    if (x_repeats) x_value = mslgen_load(x, x_at);
+    if (up_repeats) up_value = mslgen_load(up, up_at);
+    if (x_repeats) mslgen_fill(x_pack, x_value, 0);
+    if (up_repeats) mslgen_fill(up_pack, up_value, 0);
+    if (left < 4) {
+        if (x_repeats) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (up_repeats) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma unroll
+    for (int lane = 0; lane < 4; lane++)
+        swiglu_f32_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 static __device__ __forceinline__ void swiglu_f16_element(__half x, __half up, __half &y) {
     const float t0 = __half2float(x);
     const float t1 = mslgen_sigmoid_f32(t0);
@@ -868,6 +914,52 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_f16_tiled(
     }
 }
 
+struct swiglu_f16_per_row_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(256) swiglu_f16_per_row(
+    const __half *__restrict__ x,
+    const __half *__restrict__ up,
+    __half *__restrict__ y,
+    const swiglu_f16_per_row_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<__half, 8> x_pack;
+    mslgen_pack<__half, 8> up_pack;
+    mslgen_pack<__half, 8> y_pack;
+    const unsigned left = block.sizes[0] - column;
+    const bool x_repeats = 0 != 0;
+    const bool up_repeats = 1 != 0;
+    const unsigned x_at = mslgen_place<3>(0, block, column, line);
+    const unsigned up_at = mslgen_place<3>(1, block, column, line);
+    if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
+    if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
+    __half x_value = {};
+    __half up_value = {};
+    if (x_repeats) x_value = mslgen_load(x, x_at);
+    if (up_repeats) up_value = mslgen_load(up, up_at);
+    if (x_repeats) mslgen_fill(x_pack, x_value, 0);
+    if (up_repeats) mslgen_fill(up_pack, up_value, 0);
+    if (left < 8) {
+        if (x_repeats) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (up_repeats) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma unroll
+    for (int lane = 0; lane < 8; lane++)
+        swiglu_f16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 static __device__ __forceinline__ void swiglu_bf16_element(unsigned short x, unsigned short up, unsigned short &y) {
     const float t0 = mslgen_decode_bf16(x);
     const float t1 = mslgen_sigmoid_f32(t0);
@@ -1157,4 +1249,50 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_tiled(
             swiglu_bf16_element(x_runs[run].lane[lane], up_runs[run].lane[lane], y_runs[run].lane[lane]);
         mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_runs[run]);
     }
+}
+
+struct swiglu_bf16_per_row_block {
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_per_row(
+    const unsigned short *__restrict__ x,
+    const unsigned short *__restrict__ up,
+    unsigned short *__restrict__ y,
+    const swiglu_bf16_per_row_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<unsigned short, 8> x_pack;
+    mslgen_pack<unsigned short, 8> up_pack;
+    mslgen_pack<unsigned short, 8> y_pack;
+    const unsigned left = block.sizes[0] - column;
+    const bool x_repeats = 0 != 0;
+    const bool up_repeats = 1 != 0;
+    const unsigned x_at = mslgen_place<3>(0, block, column, line);
+    const unsigned up_at = mslgen_place<3>(1, block, column, line);
+    if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
+    if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
+    unsigned short x_value = {};
+    unsigned short up_value = {};
+    if (x_repeats) x_value = mslgen_load(x, x_at);
+    if (up_repeats) up_value = mslgen_load(up, up_at);
+    if (x_repeats) mslgen_fill(x_pack, x_value, 0);
+    if (up_repeats) mslgen_fill(up_pack, up_value, 0);
+    if (left < 8) {
+        if (x_repeats) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (up_repeats) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma unroll
+    for (int lane = 0; lane < 8; lane++)
+        swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
 }

@@ -608,6 +608,57 @@ kernel void swiglu_f32_tiled(
     }
 }
 
+struct swiglu_f32_per_row_block {
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void swiglu_f32_per_row(
+    device const float *x [[buffer(0)]],
+    device const float *up [[buffer(1)]],
+    device float *y [[buffer(2)]],
+    constant swiglu_f32_per_row_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 4;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0];
+    mslgen_pack<float, 4> x_pack;
+    mslgen_pack<float, 4> up_pack;
+    mslgen_pack<float, 4> y_pack;
+    const uint left = block.sizes[0] - column;
+    const bool x_repeats = 0 != 0;
+    const bool up_repeats = 1 != 0;
+    const uint x_at = mslgen_place<3>(0, block, column, line);
+    const uint up_at = mslgen_place<3>(1, block, column, line);
+    if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
+    if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
+    float x_value = {};
+    float up_value = {};
+    if (x_repeats) x_value = mslgen_load(x, x_at);
+    if (up_repeats) up_value = mslgen_load(up, up_at);
+    if (x_repeats) mslgen_fill(x_pack, x_value, 0);
+    if (up_repeats) mslgen_fill(up_pack, up_value, 0);
+    if (left < 4) {
+        if (x_repeats) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (up_repeats) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 4; lane++)
+        swiglu_f32_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 static inline void swiglu_f16_element(half x, half up, thread half &y) {
     const float t0 = float(x);
     const float t1 = mslgen_sigmoid_f32(t0);
@@ -934,6 +985,57 @@ kernel void swiglu_f16_tiled(
     }
 }
 
+struct swiglu_f16_per_row_block {
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void swiglu_f16_per_row(
+    device const half *x [[buffer(0)]],
+    device const half *up [[buffer(1)]],
+    device half *y [[buffer(2)]],
+    constant swiglu_f16_per_row_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 8;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0];
+    mslgen_pack<half, 8> x_pack;
+    mslgen_pack<half, 8> up_pack;
+    mslgen_pack<half, 8> y_pack;
+    const uint left = block.sizes[0] - column;
+    const bool x_repeats = 0 != 0;
+    const bool up_repeats = 1 != 0;
+    const uint x_at = mslgen_place<3>(0, block, column, line);
+    const uint up_at = mslgen_place<3>(1, block, column, line);
+    if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
+    if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
+    half x_value = {};
+    half up_value = {};
+    if (x_repeats) x_value = mslgen_load(x, x_at);
+    if (up_repeats) up_value = mslgen_load(up, up_at);
+    if (x_repeats) mslgen_fill(x_pack, x_value, 0);
+    if (up_repeats) mslgen_fill(up_pack, up_value, 0);
+    if (left < 8) {
+        if (x_repeats) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (up_repeats) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 8; lane++)
+        swiglu_f16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
+
 static inline void swiglu_bf16_element(ushort x, ushort up, thread ushort &y) {
     const float t0 = mslgen_decode_bf16(x);
     const float t1 = mslgen_sigmoid_f32(t0);
@@ -1258,4 +1360,55 @@ kernel void swiglu_bf16_tiled(
             swiglu_bf16_element(x_runs[run].lane[lane], up_runs[run].lane[lane], y_runs[run].lane[lane]);
         mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_runs[run]);
     }
+}
+
+struct swiglu_bf16_per_row_block {
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void swiglu_bf16_per_row(
+    device const ushort *x [[buffer(0)]],
+    device const ushort *up [[buffer(1)]],
+    device ushort *y [[buffer(2)]],
+    constant swiglu_bf16_per_row_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 8;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0];
+    mslgen_pack<ushort, 8> x_pack;
+    mslgen_pack<ushort, 8> up_pack;
+    mslgen_pack<ushort, 8> y_pack;
+    const uint left = block.sizes[0] - column;
+    const bool x_repeats = 0 != 0;
+    const bool up_repeats = 1 != 0;
+    const uint x_at = mslgen_place<3>(0, block, column, line);
+    const uint up_at = mslgen_place<3>(1, block, column, line);
+    if (!x_repeats) mslgen_load_pack(x_pack, x, x_at);
+    if (!up_repeats) mslgen_load_pack(up_pack, up, up_at);
+    ushort x_value = {};
+    ushort up_value = {};
+    if (x_repeats) x_value = mslgen_load(x, x_at);
+    if (up_repeats) up_value = mslgen_load(up, up_at);
+    if (x_repeats) mslgen_fill(x_pack, x_value, 0);
+    if (up_repeats) mslgen_fill(up_pack, up_value, 0);
+    if (left < 8) {
+        if (x_repeats) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (up_repeats) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 8; lane++)
+        swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
 }

@@ -559,3 +559,50 @@ extern "C" __global__ void __launch_bounds__(256) blend_tiled(
         mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_runs[run]);
     }
 }
+
+struct blend_per_row_block {
+    float weight;
+    unsigned count;
+    unsigned rank;
+    unsigned sizes[8];
+    unsigned magics[8];
+    unsigned shifts[8];
+    unsigned offsets[3];
+    unsigned strides[24];
+};
+
+extern "C" __global__ void __launch_bounds__(128) blend_per_row(
+    const unsigned short *__restrict__ a,
+    const unsigned short *__restrict__ b,
+    unsigned short *__restrict__ y,
+    const __grid_constant__ blend_per_row_block block) {
+    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
+    if (first >= block.count)
+        return;
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const unsigned column = first - line * block.sizes[0];
+    mslgen_pack<unsigned short, 8> a_pack;
+    mslgen_pack<unsigned short, 8> b_pack;
+    mslgen_pack<unsigned short, 8> y_pack;
+    const unsigned left = block.sizes[0] - column;
+    const bool a_repeats = 0 != 0;
+    const bool b_repeats = 1 != 0;
+    const unsigned a_at = mslgen_place<3>(0, block, column, line);
+    const unsigned b_at = mslgen_place<3>(1, block, column, line);
+    if (!a_repeats) mslgen_load_pack(a_pack, a, a_at);
+    if (!b_repeats) mslgen_load_pack(b_pack, b, b_at);
+    unsigned short a_value = {};
+    unsigned short b_value = {};
+    if (a_repeats) a_value = mslgen_load(a, a_at);
+    if (b_repeats) b_value = mslgen_load(b, b_at);
+    if (a_repeats) mslgen_fill(a_pack, a_value, 0);
+    if (b_repeats) mslgen_fill(b_pack, b_value, 0);
+    if (left < 8) {
+        if (a_repeats) mslgen_fill(a_pack, mslgen_load(a, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (b_repeats) mslgen_fill(b_pack, mslgen_load(b, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma unroll
+    for (int lane = 0; lane < 8; lane++)
+        blend_element(a_pack.lane[lane], b_pack.lane[lane], block.weight, y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}

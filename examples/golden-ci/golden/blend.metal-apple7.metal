@@ -589,3 +589,55 @@ kernel void blend_tiled(
         mslgen_store_run(y, at[2] + column * across[2] + row * down[2], across[2], count, y_runs[run]);
     }
 }
+
+struct blend_per_row_block {
+    float weight;
+    uint count;
+    uint rank;
+    uint sizes[8];
+    uint magics[8];
+    uint shifts[8];
+    uint offsets[3];
+    uint strides[24];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void blend_per_row(
+    device const bfloat *a [[buffer(0)]],
+    device const bfloat *b [[buffer(1)]],
+    device bfloat *y [[buffer(2)]],
+    constant blend_per_row_block &block [[buffer(3)]],
+    uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]],
+    uint3 members [[threads_per_threadgroup]]) {
+    const uint first = (group.x * members.x + member.x) * 8;
+    if (first >= block.count)
+        return;
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
+    const uint column = first - line * block.sizes[0];
+    mslgen_pack<bfloat, 8> a_pack;
+    mslgen_pack<bfloat, 8> b_pack;
+    mslgen_pack<bfloat, 8> y_pack;
+    const uint left = block.sizes[0] - column;
+    const bool a_repeats = 0 != 0;
+    const bool b_repeats = 1 != 0;
+    const uint a_at = mslgen_place<3>(0, block, column, line);
+    const uint b_at = mslgen_place<3>(1, block, column, line);
+    if (!a_repeats) mslgen_load_pack(a_pack, a, a_at);
+    if (!b_repeats) mslgen_load_pack(b_pack, b, b_at);
+    bfloat a_value = {};
+    bfloat b_value = {};
+    if (a_repeats) a_value = mslgen_load(a, a_at);
+    if (b_repeats) b_value = mslgen_load(b, b_at);
+    if (a_repeats) mslgen_fill(a_pack, a_value, 0);
+    if (b_repeats) mslgen_fill(b_pack, b_value, 0);
+    if (left < 8) {
+        if (a_repeats) mslgen_fill(a_pack, mslgen_load(a, mslgen_place<3>(0, block, 0, line + 1)), left);
+        if (b_repeats) mslgen_fill(b_pack, mslgen_load(b, mslgen_place<3>(1, block, 0, line + 1)), left);
+    }
+    #pragma clang loop unroll(full)
+    for (int lane = 0; lane < 8; lane++)
+        blend_element(a_pack.lane[lane], b_pack.lane[lane], block.weight, y_pack.lane[lane]);
+    mslgen_store_pack(y, first, y_pack);
+}
