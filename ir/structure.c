@@ -74,10 +74,15 @@ static Node make_row_node(Typer *typer, Op op, const Value *args, Span spelling)
     for (int i = 0; i < op_arity(op); i++)
         if (args[i].node)
             type = shared_type(typer, type, node_type(typer->graph, args[i].node), spelling);
-    if (!type)
+    // A choice between literals, as in where(x > 0, 1, 0), has a length though it has no type yet.
+    bool varies = type;
+    type = type ? type : unmet_type(typer, op, args);
+    require_type(typer, op, type, spelling);
+    for (int i = 0; i < op_arity(op); i++)
+        varies |= node_at(typer->graph, settle(typer, args[i], type)).op != OP_CONST;
+    if (!varies)
         refuse(typer, "'%.*s' runs along a tensor, and a literal has no type or length",
                SHOW(spelling));
-    require_type(typer, op, type, spelling);
     Type taken = rule == RULE_TEST ? MSLGEN_BOOL : rule == RULE_TOTAL ? total_type(type) : type;
     Node node = {op, rule == RULE_INDEX ? MSLGEN_U32 : taken};
     for (int i = 0; i < op_arity(op); i++) {

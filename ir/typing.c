@@ -177,11 +177,23 @@ static Leaning op_leaning(Op op) {
     return taken & FLOATS ? LEANS_NOWHERE : LEANS_INTEGER;
 }
 
+static Leaning joint_leaning(const Typer *typer, Op op, const Value *args) {
+    Leaning leaning = op_leaning(op);
+    for (int i = op_table[op].rule == RULE_SELECT; i < op_arity(op); i++)
+        if (args[i].loose && loose_of(typer, args[i])->leaning > leaning)
+            leaning = loose_of(typer, args[i])->leaning;
+    return leaning;
+}
+
+Type unmet_type(const Typer *typer, Op op, const Value *args) {
+    return default_type(joint_leaning(typer, op, args));
+}
+
 Value make_op(Typer *typer, Op op, const Value *args, Span spelling) {
     if (op_has(op, NOT_ELEMENTWISE))
         return make_structured_op(typer, op, args, spelling);
     TypeRule rule = op_table[op].rule;
-    Loose loose = {.op = op, .text = spelling, .leaning = op_leaning(op)};
+    Loose loose = {.op = op, .text = spelling, .leaning = joint_leaning(typer, op, args)};
     Type type = MSLGEN_NO_TYPE;
     for (int i = 0; i < op_arity(op); i++) {
         loose.args[i] = args[i];
@@ -189,8 +201,6 @@ Value make_op(Typer *typer, Op op, const Value *args, Span spelling) {
             loose.args[i] = (Value){make_condition(typer, args[i])};
         else if (!args[i].loose)
             type = shared_type(typer, type, node_type(typer->graph, args[i].node), spelling);
-        else if (loose_of(typer, args[i])->leaning > loose.leaning)
-            loose.leaning = loose_of(typer, args[i])->leaning;
     }
     if (!type && rule != RULE_TEST)
         return add_loose(typer, loose);

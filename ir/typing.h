@@ -45,6 +45,8 @@ Value make_conversion(Typer *typer, Op op, Type type, Value operand);
 void require_type(Typer *typer, Op op, Type type, Span spelling);
 // The type of an op's operands so far, `a` or none, given one more of type `b`.
 Type shared_type(Typer *typer, Type a, Type b, Span spelling);
+// The type that an op's operands take when all of them are loose and meet nothing.
+Type unmet_type(const Typer *typer, Op op, const Value *args);
 // In structure.c: make_op for an op that is not elementwise.
 Value make_structured_op(Typer *typer, Op op, const Value *args, Span spelling);
 
