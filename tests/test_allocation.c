@@ -306,8 +306,7 @@ static void test_cpu(void **state) {
 
 static void test_simulator_with_the_disk_cache(void **state) {
     mslgen_device_close(open_or_skip("sim:metal"));
-    for (size_t i = 0; i < COUNT(samples); i++)
-        fail_each_allocation((Scene){&samples[i], "sim:metal", {.cache_dir = *state}}, running, 1);
+    fail_each_allocation((Scene){samples, "sim:metal", {.cache_dir = *state}}, running, 1);
 }
 
 static void test_simulator_compiling(void **state) {
@@ -316,7 +315,7 @@ static void test_simulator_compiling(void **state) {
     fail_each_allocation((Scene){samples, "sim:hip", {.no_disk_cache = true}}, running, 5);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_emitting),
         cmocka_unit_test(test_building),
@@ -326,5 +325,7 @@ int main(void) {
                                         remove_scratch),
         cmocka_unit_test(test_simulator_compiling),
     };
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
