@@ -34,9 +34,14 @@ place() {
 
 # The first sed escapes the prefix for pkg-config, and the second for sed itself.
 pc_prefix=$(printf '%s\n' "$prefix" | sed "s/[\\\\ \"'#]/\\\\&/g" | sed 's/[\\&|]/\\&/g')
+# Programs find the library with no help from the loader's settings. -Wl cannot carry a comma.
+case $prefix in
+    /usr | *,*) rpath= ;;
+    *) rpath=" -Wl,-rpath,\${libdir}" ;;
+esac
 way_up=$(printf '%s\n' "$lib/cmake/mslgen" | sed 's|[^/][^/]*|..|g')
 fill() {
-    sed -e "s|@VERSION@|$version|g; s|@SHARED@|$shared|g; s|@SONAME@|$soname|g" \
+    sed -e "s|@VERSION@|$version|g; s|@SHARED@|$shared|g; s|@SONAME@|$soname|g; s|@RPATH@|$rpath|g" \
         -e "s|@LIB@|$lib|g; s|@WAY_UP@|$way_up|g; s|@PREFIX@|$pc_prefix|g" "packaging/$1" > "$2"
 }
 
