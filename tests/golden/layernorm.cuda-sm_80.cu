@@ -403,8 +403,6 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
     float row_rstd;
     layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
-    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
-    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 4, end);
     #pragma unroll 1
     for (unsigned edge = part; edge < edges; edge += team) {
         const unsigned column = edge < head ? edge : body + edge;
@@ -418,6 +416,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f32_held(
         layernorm_f32_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
         mslgen_store(y, at[3] + column * block.strides[3], y_data);
     }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
+    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 4, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -1166,8 +1166,6 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
     float row_rstd;
     layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
-    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
-    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
     #pragma unroll 1
     for (unsigned edge = part; edge < edges; edge += team) {
         const unsigned column = edge < head ? edge : body + edge;
@@ -1181,6 +1179,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_f16_held(
         layernorm_f16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
         mslgen_store(y, at[3] + column * block.strides[3], y_data);
     }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1929,8 +1929,6 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
     float row_rstd;
     layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
-    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
-    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
     #pragma unroll 1
     for (unsigned edge = part; edge < edges; edge += team) {
         const unsigned column = edge < head ? edge : body + edge;
@@ -1944,6 +1942,8 @@ extern "C" __global__ void __launch_bounds__(512) layernorm_bf16_held(
         layernorm_bf16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
         mslgen_store(y, at[3] + column * block.strides[3], y_data);
     }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;

@@ -391,8 +391,6 @@ kernel void layernorm_f32_held(
     float row_rstd;
     layernorm_f32_finish2(block.length, block.eps, sum2, row_rstd);
 
-    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
-    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 4, end);
     #pragma clang loop unroll(disable)
     for (uint edge = part; edge < edges; edge += team) {
         const uint column = edge < head ? edge : body + edge;
@@ -406,6 +404,8 @@ kernel void layernorm_f32_held(
         layernorm_f32_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
         mslgen_store(y, at[3] + column * block.strides[3], y_data);
     }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
+    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 4, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
@@ -1182,8 +1182,6 @@ kernel void layernorm_f16_held(
     float row_rstd;
     layernorm_f16_finish2(block.length, block.eps, sum2, row_rstd);
 
-    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
-    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
     #pragma clang loop unroll(disable)
     for (uint edge = part; edge < edges; edge += team) {
         const uint column = edge < head ? edge : body + edge;
@@ -1197,6 +1195,8 @@ kernel void layernorm_f16_held(
         layernorm_f16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
         mslgen_store(y, at[3] + column * block.strides[3], y_data);
     }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -1973,8 +1973,6 @@ kernel void layernorm_bf16_held(
     float row_rstd;
     layernorm_bf16_finish2(block.length, block.eps, sum2, row_rstd);
 
-    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
-    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
     #pragma clang loop unroll(disable)
     for (uint edge = part; edge < edges; edge += team) {
         const uint column = edge < head ? edge : body + edge;
@@ -1988,6 +1986,8 @@ kernel void layernorm_bf16_held(
         layernorm_bf16_element(x_data, w_data, b_data, row_mu, row_rstd, y_data);
         mslgen_store(y, at[3] + column * block.strides[3], y_data);
     }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
+    mslgen_fetch_runs<4>(b_data, b, at[2], block.strides[2], first, team * 8, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;

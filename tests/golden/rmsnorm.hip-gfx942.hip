@@ -356,7 +356,6 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_held(
     float row_rsqrt;
     rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
-    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
     #pragma unroll 1
     for (unsigned edge = part; edge < edges; edge += team) {
         const unsigned column = edge < head ? edge : body + edge;
@@ -368,6 +367,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f32_held(
         rmsnorm_f32_element(x_data, w_data, row_rsqrt, y_data);
         mslgen_store(y, at[2] + column * block.strides[2], y_data);
     }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 4;
@@ -870,7 +870,6 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_held(
     float row_rsqrt;
     rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
-    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma unroll 1
     for (unsigned edge = part; edge < edges; edge += team) {
         const unsigned column = edge < head ? edge : body + edge;
@@ -882,6 +881,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_f16_held(
         rmsnorm_f16_element(x_data, w_data, row_rsqrt, y_data);
         mslgen_store(y, at[2] + column * block.strides[2], y_data);
     }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;
@@ -1384,7 +1384,6 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_held(
     float row_rsqrt;
     rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
-    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma unroll 1
     for (unsigned edge = part; edge < edges; edge += team) {
         const unsigned column = edge < head ? edge : body + edge;
@@ -1396,6 +1395,7 @@ extern "C" __global__ void __launch_bounds__(512) rmsnorm_bf16_held(
         rmsnorm_bf16_element(x_data, w_data, row_rsqrt, y_data);
         mslgen_store(y, at[2] + column * block.strides[2], y_data);
     }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma unroll
     for (unsigned run = 0; run < 4; run++) {
         const unsigned column = first + run * team * 8;

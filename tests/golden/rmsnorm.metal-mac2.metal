@@ -338,7 +338,6 @@ kernel void rmsnorm_f32_held(
     float row_rsqrt;
     rmsnorm_f32_finish1(block.length, sum, row_rsqrt);
 
-    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
     #pragma clang loop unroll(disable)
     for (uint edge = part; edge < edges; edge += team) {
         const uint column = edge < head ? edge : body + edge;
@@ -350,6 +349,7 @@ kernel void rmsnorm_f32_held(
         rmsnorm_f32_element(x_data, w_data, row_rsqrt, y_data);
         mslgen_store(y, at[2] + column * block.strides[2], y_data);
     }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 4, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 4;
@@ -880,7 +880,6 @@ kernel void rmsnorm_f16_held(
     float row_rsqrt;
     rmsnorm_f16_finish1(block.length, sum, row_rsqrt);
 
-    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma clang loop unroll(disable)
     for (uint edge = part; edge < edges; edge += team) {
         const uint column = edge < head ? edge : body + edge;
@@ -892,6 +891,7 @@ kernel void rmsnorm_f16_held(
         rmsnorm_f16_element(x_data, w_data, row_rsqrt, y_data);
         mslgen_store(y, at[2] + column * block.strides[2], y_data);
     }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
@@ -1422,7 +1422,6 @@ kernel void rmsnorm_bf16_held(
     float row_rsqrt;
     rmsnorm_bf16_finish1(block.length, sum, row_rsqrt);
 
-    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma clang loop unroll(disable)
     for (uint edge = part; edge < edges; edge += team) {
         const uint column = edge < head ? edge : body + edge;
@@ -1434,6 +1433,7 @@ kernel void rmsnorm_bf16_held(
         rmsnorm_bf16_element(x_data, w_data, row_rsqrt, y_data);
         mslgen_store(y, at[2] + column * block.strides[2], y_data);
     }
+    mslgen_fetch_runs<4>(w_data, w, at[1], block.strides[1], first, team * 8, end);
     #pragma clang loop unroll(full)
     for (uint run = 0; run < 4; run++) {
         const uint column = first + run * team * 8;
