@@ -1,4 +1,4 @@
-# Each sanitizer has a build folder of its own.
+# Each sanitizer has a build folder of its own. Simulated kernels are the same in all.
 
 SANITIZE = -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitize=
 # What to run: `make asan ASAN_TESTS=test-cache` runs one program.
@@ -9,7 +9,7 @@ TSAN_TESTS ?= test-threads
 
 asan: ## run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/asan CFLAGS="$(SANITIZE)address,undefined" \
-	    $(ASAN_TESTS)
+	    TEST_CACHE="$(TEST_CACHE)" $(ASAN_TESTS)
 
 tsan: ## run the tests of threads under ThreadSanitizer
 	@$(MAKE) --no-print-directory -j$(TEST_JOBS) BUILD=$(BUILD)/tsan CFLAGS="$(SANITIZE)thread" \

@@ -4,7 +4,11 @@ TEST_NAMES := $(patsubst tests/test_%.c,%,$(sort $(wildcard tests/test_*.c)))
 TEST_SUPPORT := $(call objects,tests/support/*.c)
 TEST_JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: test
+TEST_CACHE ?= $(abspath $(BUILD))/cache
+# These spend minutes in other people's compilers. The longest come first, to share the cores well.
+SLOW_TESTS := selftest toolchains coverage property
+
+.PHONY: test test-slow
 
 $(BUILD)/tests/%.o: PROJECT_CFLAGS += -DBUILD_DIR='"$(BUILD)"'
 
@@ -20,8 +24,13 @@ $(BUILD)/tests/test_%: $(BUILD)/tests/test_%.o $(TEST_SUPPORT) $(LIB_OBJECTS)
 
 # Output is held back, so that programs that run side by side do not mix theirs.
 test-%: $(BUILD)/tests/test_% all
-	@MSLGEN_CACHE_DIR="$(abspath $(BUILD))/cache" $< > $<.log 2>&1; \
+	@MSLGEN_CACHE_DIR="$(TEST_CACHE)" $< > $<.log 2>&1; \
 	    status=$$?; cat $<.log; exit $$status
 
-test: ## build and run the tests
-	@$(MAKE) --no-print-directory -k -j$(TEST_JOBS) $(addprefix test-,$(TEST_NAMES))
+run_tests = $(MAKE) --no-print-directory -k -j$(TEST_JOBS) $(addprefix test-,$(1))
+
+test: ## build and run the tests, but for the slow ones
+	@+$(call run_tests,$(filter-out $(SLOW_TESTS),$(TEST_NAMES)))
+
+test-slow: ## every op on every type: simulated, and under the vendors' compilers
+	@+$(call run_tests,$(SLOW_TESTS))

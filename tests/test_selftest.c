@@ -13,16 +13,18 @@ static void test_apple7(void **state) {
     expect_script(0, "PASSED", "mslgen selftest --device sim:metal:apple7");
 }
 
+// The types whose text differs most from apple7's. test_coverage compiles the others.
 static void test_mac2(void **state) {
     (void)state;
     require_simulator();
-    expect_script(0, "PASSED", "mslgen selftest --device sim:metal:mac2");
+    expect_script(0, "PASSED", "mslgen selftest --device sim:metal:mac2 --type bf16,i64");
 }
 
 static void test_hip(void **state) {
     (void)state;
     require_simulator();
-    expect_script(0, "PASSED", "mslgen selftest --device sim:hip:gfx942");
+    expect_script(0, "PASSED",
+                  "mslgen selftest --device sim:hip:gfx942 --type f64,f16,bf16,i8,u64");
 }
 
 static void test_modes(void **state) {

@@ -21,7 +21,10 @@ static void compile_example(const char *path, const char *target) {
     mslgen_error *error = NULL;
     char *text = read_whole(path, NULL), *binary;
     mslgen_module *module = mslgen_parse(text, &(mslgen_parse_options){.path = path}, &error);
-    mslgen_source *source = mslgen_emit(module, &(mslgen_emit_options){.target = target}, &error);
+    // One instance of each kernel: bf16 is the type whose text differs most between architectures.
+    mslgen_kernel_options kernel = {NULL, &(mslgen_binding){.type = MSLGEN_BF16}, 1};
+    mslgen_source *source =
+        mslgen_emit(module, &(mslgen_emit_options){target, .kernel = kernel}, &error);
     assert_ok(error);
     const mslgen_source_info *info = mslgen_describe_source(source);
     size_t size;

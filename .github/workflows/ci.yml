@@ -41,4 +41,4 @@ jobs:
       - name: Every op and type on the GPU
         run: build/mslgen devices && build/mslgen selftest --device metal
       - name: The tests, where NVRTC and hiprtc are skips
-        run: env -u CI make test
+        run: env -u CI make test test-slow
