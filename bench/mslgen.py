@@ -74,6 +74,8 @@ class Library:
 
 
 class Device:
+    handle = None
+
     def __init__(self, library: Library, name: str, default_stream: bool = False) -> None:
         self.library = library
         options = DeviceOptions(default_stream=default_stream)
@@ -82,6 +84,9 @@ class Device:
         self.name: str = info.name.decode()
         self.description: str = info.description.decode()
         self.is_gpu = self.name != "cpu" and not self.name.startswith("sim:")
+
+    def __del__(self) -> None:
+        self.library.c.mslgen_device_close(self.handle)
 
     def wait(self) -> None:
         self.library.call("device_wait", self.handle)
