@@ -34,6 +34,7 @@ typedef struct Job {
     Choice choice;
     bool may_skip;
     Kernel checked;
+    Emitted *emitted;
 } Job;
 
 static Stage find_stage(Arena *arena, const char *name) {
@@ -82,12 +83,13 @@ static void apply_schedule(Unit *unit, const Kernel *kernel, Emitted *emitted) {
 }
 
 // The pipeline, after the check.
-static Emitted *emit_instance(Job *job) {
+static void emit_instance(Arena *arena, void *data) {
+    Job *job = data;
     Unit *unit = &job->unit;
     const mslgen_emit_options *options = job->options;
-    Kernel widened = widen(unit->arena, &job->checked, options->kernel.stepwise);
+    Kernel widened = widen(arena, &job->checked, options->kernel.stepwise);
     Kernel lowered = lower(unit, &widened, unit->math);
-    Emitted *emitted = describe_instance(unit->arena, &widened, job->choice.kernel->name,
+    Emitted *emitted = describe_instance(arena, &widened, job->choice.kernel->name,
                                          options->prefix ? options->prefix : "");
     apply_schedule(unit, &lowered, emitted);
 
@@ -96,7 +98,7 @@ static Emitted *emit_instance(Job *job) {
         dump_kernel(&job->dump, after[job->last_stage]);
     else if (job->last_stage == STAGE_SCHEDULE)
         dump_entries(&job->dump, emitted);
-    return emitted;
+    job->emitted = emitted;
 }
 
 static void check_choice(Arena *arena, void *data) {
@@ -161,7 +163,8 @@ void emit_choices(Arena *arena, Emission *emission, const mslgen_module *module,
                         MOST_EMITTED_OPS);
         if (!supported)
             continue;
-        Emitted *emitted = emit_instance(&job);
+        source_blame(arena, kernel->source, kernel->at, emit_instance, &job);
+        Emitted *emitted = job.emitted;
         if ((*table_slot(arena, &names, span_of(emitted->info.name)))++)
             source_fail(arena, kernel->source, kernel->at, MSLGEN_INVALID_SOURCE,
                         "two instances would be named %s; rename one kernel", emitted->info.name);

@@ -1,5 +1,6 @@
 #include "ir/source.h"
 
+#include <stdio.h>
 #include <string.h>
 
 // Of a longer line, this much is shown on each side of the caret.
@@ -50,4 +51,18 @@ void source_fail(Arena *arena, const Source *source, size_t at, mslgen_status st
     va_end(args);
     show_line(&message, position.line_start, source->text + at);
     arena_fail(arena, status, "%s", message.data);
+}
+
+void source_blame(Arena *arena, const Source *source, size_t at, void (*work)(Arena *, void *),
+                  void *data) {
+    mslgen_error *error = NULL;
+    if (arena_try(arena, work, data, &error))
+        return;
+    mslgen_status status = mslgen_error_status(error);
+    if (status == MSLGEN_OUT_OF_MEMORY)
+        arena_throw(arena, error);
+    char text[4096]; // not in the arena, which might fail while the error is held
+    snprintf(text, sizeof text, "%s", mslgen_error_message(error));
+    mslgen_error_free(error);
+    source_fail(arena, source, at, status, "%s", text);
 }

@@ -20,3 +20,7 @@ Position source_position(const Source *source, size_t at);
 // Fails with `file:line:col: error: text`, the line, and a caret under byte `at`.
 _Noreturn void source_fail(Arena *arena, const Source *source, size_t at, mslgen_status status,
                            const char *format, ...) PRINTF_LIKE(5);
+
+// Runs `work`, which knows no text, and points at byte `at` if that refuses the kernel.
+void source_blame(Arena *arena, const Source *source, size_t at, void (*work)(Arena *, void *),
+                  void *data);

@@ -24,7 +24,15 @@ typedef struct CompileJob {
     mslgen_program *program;
     const mslgen_module *module;
     mslgen_kernel_options options;
+    const char *name;
 } CompileJob;
+
+static void describe_reference(Arena *arena, void *data) {
+    CompileJob *job = data;
+    Emitted *instance = describe_instance(arena, &job->program->reference, job->name, "");
+    instance->plan.addressed = true;
+    job->program->instance = instance;
+}
 
 static void prepare(Arena *arena, void *data) {
     CompileJob *job = data;
@@ -35,9 +43,8 @@ static void prepare(Arena *arena, void *data) {
         Kernel checked = specialise(arena, job->module, choice, (Restrictions){0}, &ops);
         program->reference = widen(arena, &checked, job->options.stepwise);
         program->family = kernel_family(arena, &program->reference);
-        Emitted *instance = describe_instance(arena, &program->reference, choice.kernel->name, "");
-        instance->plan.addressed = true;
-        program->instance = instance;
+        job->name = choice.kernel->name;
+        source_blame(arena, choice.kernel->source, choice.kernel->at, describe_reference, job);
         return;
     }
     program->emission.target = program->device->facts.target;

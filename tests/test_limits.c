@@ -73,6 +73,8 @@ typedef struct Case {
     {") -> (y: f64) { y = sum(f64(a0) * s0) }"}
 #define TYPE_PARAMS(n) {"kernel k<"}, {"T@: f32, ", n}, {">(x: T0) -> (y: T0) { y = x }"}
 #define STAGES(n) {KERNEL "let a = x\n"}, {"let a = x + sum(a)\n", n}, {"y = a }"}
+#define SCALED(n) {"kernel k(s: f8e8m0"}, {", w@: f4e2m1", n}, {") -> (y: f32) { y = 0"}, \
+    {" + scaled(w@, s)", n}, {"}"}
 #define KERNELS(n) {"kernel k@(inout x: u8) { x = x }\n", n}
 #define FILE_OPS(n) {"fn g0(a) = -a\n"}, {DOUBLING, 18}, \
     {"kernel k@(inout x: u8) { let a = g18(x); x = x }\n", n}
@@ -100,6 +102,7 @@ static const Case cases[] = {
     AT_LIMIT("scalars", "64 scalars", MOST_SCALARS, SCALARS, NULL),
     AT_LIMIT("type parameters", "limit of 40 type", MOST_TYPE_PARAMS, TYPE_PARAMS, NULL),
     AT_LIMIT("chained reductions", "limit of 256 reductions", MOST_STAGES, STAGES, NULL),
+    AT_LIMIT("scaled tensors", "limit of 8 scaled", 8, SCALED, NULL),
     AT_LIMIT("kernels", "limit of 4096 instances", MOST_INSTANCES, KERNELS, NULL),
     AT_LIMIT("ops in a file", "limit of 2097152 ops", MOST_EMITTED_OPS >> 18, FILE_OPS, NULL),
     {"types that multiply",
@@ -193,6 +196,8 @@ static void *try_case(void *data) {
     const char *message = mslgen_error_message(error);
     bool right =
         c->refusal ? strstr(message, c->refusal) && strlen(message) < 2000 : source != NULL;
+    right &= !error || mslgen_error_status(error) == MSLGEN_OUT_OF_MEMORY ||
+             strncmp(message, "<text>:", 7) == 0;
     if (!right)
         fprintf(stderr, "%.2000s\n", error ? message : "it was emitted");
     mslgen_error_free(error);
