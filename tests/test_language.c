@@ -81,6 +81,9 @@ static const Case rounding_cases[] = {
 
 // Each is a kind of fault that kernel generators are known for.
 static const Case trap_cases[] = {
+    {"h = (a + b) >> 1; s = add_sat(a, b); l = -c < 0; m = abs(c) < 0",
+     "a=i8:-128 b=i8:-4 c=i16:-32768",
+     "h = i8[1]: 62\ns = i8[1]: -128\nl = bool[1]: true\nm = bool[1]: true\n"},
     {"a = clamp(x - 1, 0, 1); b = where(x > 1, x, nan); c = where(x > 1, -inf, -0.0 * x)",
      "x=f16:0.5,1.5", "a = f16[2]: 0, 0.5\nb = f16[2]: nan, 1.5\nc = f16[2]: -0, -inf\n"},
     {"y = x + -9223372036854775808; z = min(n, -2147483648)", "x=i64:5 n=i32:0",
@@ -233,6 +236,7 @@ int main(void) {
         command_test(a_type_with_no_name_goes_where_it_is_allowed),
         command_test(fns_scalars_and_inouts_work_together),
         test_with(values_agree_on, "cpu"),
+        test_with(values_agree_on, "cuda"),
         test_with(values_agree_on, "sim:metal:apple7"),
         test_with(values_agree_on, "sim:hip:gfx942"),
     };

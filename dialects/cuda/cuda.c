@@ -9,6 +9,13 @@
     "$T result;\nasm(\"" instruction " %0, %1, %2;\" : \"=" kind "\"(result) : \"" kind            \
     "\"(a), \"" kind "\"(b));\nreturn result;"
 
+// CUDA 13.0 can lose the wrap of an 8- or 16-bit result that a shift or a comparison takes next,
+// as in -a < b for the lowest i16. So the arithmetic is done in 32 bits, out of its sight.
+#define WRAPPED(expression)                                                                        \
+    "unsigned wide = " expression ";\nasm(\"\" : \"+r\"(wide));\nreturn $T(wide);"
+
+enum { SMALL_INTS = I8 | I16 | U8 | U16 };
+
 static const TypeSpelling types[] = {CUDA_FAMILY_TYPES, {0}};
 
 static const Spelling ops[] = {
@@ -22,6 +29,12 @@ static const Spelling ops[] = {
     {OP_SQRT, F32, "__fsqrt_rn($0)"},
     {OP_MIN, F32, PTX2("min.NaN.f32", "f"), .level = 80},
     {OP_MAX, F32, PTX2("max.NaN.f32", "f"), .level = 80},
+
+    {OP_ADD, SMALL_INTS, WRAPPED("$U(a) + $U(b)")},
+    {OP_SUB, SMALL_INTS, WRAPPED("$U(a) - $U(b)")},
+    {OP_MUL, SMALL_INTS, WRAPPED("$U(a) * $U(b)")},
+    {OP_NEG, SMALL_INTS, WRAPPED("0 - $U(a)")},
+    {OP_C_SHL, SMALL_INTS, WRAPPED("$U(a) << b")},
 
     {OP_LGAMMA, F32, "lgammaf($0)", .ulp = 6},
     {OP_ERFC, F64, "erfc($0)", .ulp = 5},

@@ -21,6 +21,12 @@ static __device__ __forceinline__ unsigned char mslgen_encode_f8e8m0(float x) {
     return (unsigned char)(t4 ? 255u : nearest);
 }
 
+static __device__ __forceinline__ unsigned char mslgen_sub_u8(unsigned char a, unsigned char b) {
+    unsigned wide = unsigned(a) - unsigned(b);
+    asm("" : "+r"(wide));
+    return (unsigned char)(wide);
+}
+
 static __device__ __forceinline__ float mslgen_decode_f8e8m0(unsigned char x) {
     const unsigned code = unsigned(x);
     const unsigned t0 = code << 23u;
@@ -381,7 +387,7 @@ static __device__ __forceinline__ void mxfp4_quantise_f32_merge1(float largest, 
 static __device__ __forceinline__ void mxfp4_quantise_f32_finish1(float largest, float &row_cast) {
     const bool t0 = bool(isnan(largest));
     const float t1 = __fdiv_rn(__uint_as_float(__float_as_uint(largest) & 0x7f800000u), 4.0f);
-    const unsigned char t2 = (unsigned char)(unsigned((unsigned char)(254)) - unsigned(mslgen_encode_f8e8m0(t0 ? largest : t1)));
+    const unsigned char t2 = mslgen_sub_u8((unsigned char)(254), mslgen_encode_f8e8m0(t0 ? largest : t1));
     row_cast = mslgen_decode_f8e8m0(t2);
 }
 
@@ -929,7 +935,7 @@ static __device__ __forceinline__ void mxfp4_quantise_bf16_merge1(float largest,
 static __device__ __forceinline__ void mxfp4_quantise_bf16_finish1(float largest, float &row_cast) {
     const bool t0 = bool(isnan(largest));
     const float t1 = __fdiv_rn(__uint_as_float(__float_as_uint(largest) & 0x7f800000u), 4.0f);
-    const unsigned char t2 = (unsigned char)(unsigned((unsigned char)(254)) - unsigned(mslgen_encode_f8e8m0(t0 ? largest : t1)));
+    const unsigned char t2 = mslgen_sub_u8((unsigned char)(254), mslgen_encode_f8e8m0(t0 ? largest : t1));
     row_cast = mslgen_decode_f8e8m0(t2);
 }
 
@@ -1477,7 +1483,7 @@ static __device__ __forceinline__ void mxfp8_quantise_f32_merge1(float largest, 
 static __device__ __forceinline__ void mxfp8_quantise_f32_finish1(float largest, float &row_cast) {
     const bool t0 = bool(isnan(largest));
     const float t1 = __fdiv_rn(__uint_as_float(__float_as_uint(largest) & 0x7f800000u), 256.0f);
-    const unsigned char t2 = (unsigned char)(unsigned((unsigned char)(254)) - unsigned(mslgen_encode_f8e8m0(t0 ? largest : t1)));
+    const unsigned char t2 = mslgen_sub_u8((unsigned char)(254), mslgen_encode_f8e8m0(t0 ? largest : t1));
     row_cast = mslgen_decode_f8e8m0(t2);
 }
 
@@ -2004,7 +2010,7 @@ static __device__ __forceinline__ void mxfp8_quantise_bf16_merge1(float largest,
 static __device__ __forceinline__ void mxfp8_quantise_bf16_finish1(float largest, float &row_cast) {
     const bool t0 = bool(isnan(largest));
     const float t1 = __fdiv_rn(__uint_as_float(__float_as_uint(largest) & 0x7f800000u), 256.0f);
-    const unsigned char t2 = (unsigned char)(unsigned((unsigned char)(254)) - unsigned(mslgen_encode_f8e8m0(t0 ? largest : t1)));
+    const unsigned char t2 = mslgen_sub_u8((unsigned char)(254), mslgen_encode_f8e8m0(t0 ? largest : t1));
     row_cast = mslgen_decode_f8e8m0(t2);
 }
 
