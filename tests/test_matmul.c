@@ -351,6 +351,7 @@ static void sizes_around_the_tiles_edges_are_right(void **state) {
         {129, 127, 9, PADDED, PADDED},  {128, 128, 17, PADDED, TURNED},
         {128, 128, 16, TURNED, TURNED}, {128, 128, 32, DENSE, DENSE},
         {31, 260, 8, PADDED, PADDED},   {260, 33, 1, PADDED, PADDED},
+        {1100, 65, 1, PADDED, PADDED},
     };
     check_products(simulators[0], ((Types){MSLGEN_BF16, MSLGEN_BF16, .transposed = true}), cases);
     check_products(simulators[2], ((Types){MSLGEN_F32, MSLGEN_F32}), cases);
@@ -584,7 +585,7 @@ static void each_target_uses_the_unit_that_it_has(void **state) {
         {"cuda:sm_75", "m16n8k8", "cp.async", {MSLGEN_F16, MSLGEN_F16}},
         {"cuda:sm_75", "fmaf", "mma.sync", {MSLGEN_BF16, MSLGEN_BF16}},
         {"metal:apple7", "simdgroup_load", "thread_elements", {MSLGEN_F16, MSLGEN_F16}},
-        {"metal:apple7", "x * y + sum", "simdgroup", {MSLGEN_I32, MSLGEN_I32}},
+        {"metal:apple7", "lhs * rhs + sum", "simdgroup", {MSLGEN_I32, MSLGEN_I32}},
         {"metal:mac2", "fma(", "simd", {MSLGEN_F16, MSLGEN_F16}},
     };
     for (size_t i = 0; i < COUNT(rows); i++) {

@@ -38,6 +38,7 @@ static const Shape shapes[] = {
     {1, 257, 384, 33, TURNED, PADDED, .only_full = true},
     {1, 256, 256, 128, TURNED, TURNED, .only_full = true},
     {1, 127, 63, 255, DENSE, DENSE, .only_full = true},
+    {2, 2200, 130, 8, DENSE, DENSE, .only_full = true},
     {1, 700, 3, 256, DENSE, DENSE, .only_full = true},
     {1, 700, 1, 64, TURNED, DENSE, .only_full = true},
     {1, 7, 5000, 96, DENSE, DENSE, .only_full = true},

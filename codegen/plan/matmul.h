@@ -24,11 +24,17 @@ enum {
     plan_matmul_tall,
     plan_matmul_wide,
     plan_matmul_threads,
-    plan_matmul_terms,      // that a thread of the row entry takes at once
-    plan_matmul_turned_span // the columns of a thread in a skinny, turned entry
+    plan_matmul_terms,       // that a thread of the row entry takes at once
+    plan_matmul_turned_span, // the columns of a thread in a skinny, turned entry
+    plan_matmul_row_span     // and in the row entry
 };
 
-enum { plan_matmul_most_rows = 8, plan_matmul_span = 4, plan_matmul_skinny_threads = 256 };
+enum {
+    plan_matmul_most_rows = 8, // of a skinny entry
+    plan_matmul_span = 4,
+    plan_matmul_skinny_threads = 256,
+    plan_matmul_strip = 16 // rows of tiles that neighbouring groups work on
+};
 
 static inline bool plan_matmul_in_epilogue(const plan_kernel *kernel, int tensor) {
     return kernel->tuning[plan_matmul_epilogue + tensor / 32] >> tensor % 32 & 1;
@@ -226,14 +232,22 @@ static inline int plan_matmul_choose(const plan_kernel *kernel, plan_matmul_job 
                : entry;
 }
 
+// The columns of a thread in a skinny entry.
+static inline uint32_t plan_matmul_span_of(const plan_kernel *kernel, int entry) {
+    return entry == plan_matmul_rows
+               ? (uint32_t)plan_matmul_span
+               : kernel->tuning[entry == plan_matmul_row ? plan_matmul_row_span
+                                                         : plan_matmul_turned_span];
+}
+
 // The base 2 logarithm of how many threads of a skinny entry share a column's terms: enough to
 // fill a GPU, while each has terms to add and a group's loads cover whole cache lines.
 static inline uint32_t plan_matmul_split(const plan_kernel *kernel, const plan_matmul_job *job,
-                                         bool turned, uint64_t column_count) {
-    uint64_t terms = turned || job->layout.sizes[1] > 1 ? 8 : kernel->tuning[plan_matmul_terms];
-    uint64_t owners = plan_groups_of(column_count, turned ? kernel->tuning[plan_matmul_turned_span]
-                                                          : (uint32_t)plan_matmul_span);
-    uint64_t enough = turned || job->layout.sizes[1] > 1 ? 1 << 16 : 1 << 18; // threads
+                                         int entry, uint64_t column_count) {
+    bool turned = entry >= plan_matmul_row_turned;
+    uint64_t terms = entry != plan_matmul_row ? 8 : kernel->tuning[plan_matmul_terms];
+    uint64_t owners = plan_groups_of(column_count, plan_matmul_span_of(kernel, entry));
+    uint64_t enough = entry != plan_matmul_row ? 1 << 16 : 1 << 18; // threads
     uint32_t split = 0, least = turned ? 0 : 5, most = turned ? 6 : 8;
     while (split < most && terms << split < (uint64_t)job->depth &&
            (split < least || owners << split < enough))
@@ -262,18 +276,16 @@ static inline bool plan_matmul(const plan_kernel *kernel, const mslgen_view *vie
     uint32_t tall = kernel->tuning[plan_matmul_tall], wide = kernel->tuning[plan_matmul_wide];
     uint32_t threads = kernel->tuning[plan_matmul_threads], split = 0;
     if (entry != plan_matmul_tiled && entry < plan_matmul_tiled_turned) {
-        bool turned = entry >= plan_matmul_row_turned;
-        split = plan_matmul_split(kernel, &job, turned, planes * (uint64_t)layout->sizes[0]);
+        split = plan_matmul_split(kernel, &job, entry, planes * (uint64_t)layout->sizes[0]);
         threads = plan_matmul_skinny_threads;
-        wide = (threads >> split) *
-               (turned ? kernel->tuning[plan_matmul_turned_span] : (uint32_t)plan_matmul_span);
+        wide = (threads >> split) * plan_matmul_span_of(kernel, entry);
     }
     int64_t across = (int64_t)plan_groups_of((uint64_t)layout->sizes[0], wide);
     int64_t down = (int64_t)plan_groups_of((uint64_t)layout->sizes[1], tall);
     int64_t divisors[plan_most_rank];
     memcpy(divisors, layout->sizes, (size_t)layout->rank * sizeof *divisors);
-    divisors[0] = down < across ? down : across;
-    divisors[1] = down < across ? across : down;
+    divisors[0] = across * plan_matmul_strip;
+    divisors[1] = across * down;
     layout->count = planes * (uint64_t)(across * down);
     uint64_t grid_rows = plan_groups_of(layout->count, 1 << 21);
     if (grid_rows > 65535)

@@ -128,19 +128,28 @@ static MatrixUnit choose_unit(const Product *product) {
     return plain;
 }
 
+static const char *product_name(Arena *arena, const Kernel *kernel) {
+    const char *name = "product";
+    for (size_t i = 0, tries = 1; i < kernel->param_count;)
+        if (!strcmp(kernel->params[i++].info.name, name)) {
+            name = arena_format(arena, "product%zu", ++tries);
+            i = 0;
+        }
+    return name;
+}
+
 // The epilogue, as a kernel of the product and then of the parameters that it has.
 static Kernel cut_epilogue(const Product *product, const Kernel *kernel) {
     Arena *arena = product->unit->arena;
     Kernel result = {kernel->name, NEW(arena, Param, kernel->param_count + 1), 1, graph_new(arena)};
-    result.params[0].info = (mslgen_param){"product", MSLGEN_INPUT, product->type};
+    result.params[0].info =
+        (mslgen_param){product_name(arena, kernel), MSLGEN_INPUT, product->type};
     size_t *places = NEW(arena, size_t, kernel->param_count);
     int tensor = 0;
     for (size_t i = 0; i < kernel->param_count; i++) {
         const Param *param = &kernel->params[i];
         if (!is_tensor(param) || plan_matmul_in_epilogue(&product->emitted->plan, tensor++))
             result.params[places[i] = result.param_count++] = *param;
-        if (places[i] && !strcmp(param->info.name, result.params[0].info.name))
-            result.params[0].info.name = "product_of_the_matrices";
     }
     const bool *elementwise = find_elementwise(arena, kernel);
     NodeId *copies = NEW(arena, NodeId, kernel->graph.nodes.count);
@@ -182,8 +191,8 @@ static const char *half_text(Unit *unit) {
 }
 
 static const char *fma_text(Unit *unit, Type sum) {
-    return type_in(sum, INTS) ? "x * y + sum"
-                              : op_text(unit, OP_FMA, sum, (const char *[]){"x", "y", "sum"});
+    return type_in(sum, INTS) ? "lhs * rhs + sum"
+                              : op_text(unit, OP_FMA, sum, (const char *[]){"lhs", "rhs", "sum"});
 }
 
 static void define_operand(const Scope *outer, const Product *product, Operand operand) {
@@ -307,12 +316,13 @@ static bool is_blockwise(const Product *product) {
            type_in(product->operands[0].type, partners);
 }
 
-static void add_variant(const Scope *outer, const Product *product, Variant variant) {
+static void add_variant(const Scope *outer, const Product *product, int entry) {
+    Variant variant = variants[entry];
     Arena *arena = product->unit->arena;
     const MatrixUnit *matrix_unit = &product->matrix_unit;
     bool turned = variant.right_turned;
     uint32_t length = run_length(product, variant.rows == 1 && !turned ? 32 : DECODED_RUN);
-    uint32_t span = turned ? length : plan_matmul_span;
+    uint32_t span = plan_matmul_span_of(&product->emitted->plan, entry);
     uint32_t terms = turned && variant.rows == 1 ? DECODED_RUN : length;
     const Word words[] = {
         {"leftturned", variant.left_turned ? "true" : "false"},
@@ -360,6 +370,8 @@ static Product read_product(Unit *unit, const Kernel *kernel, Emitted *emitted) 
     tuning[plan_matmul_threads] = product.matrix_unit.threads;
     tuning[plan_matmul_terms] = run_length(&product, 32);
     tuning[plan_matmul_turned_span] = run_length(&product, DECODED_RUN);
+    // Long runs take many registers to decode.
+    tuning[plan_matmul_row_span] = tuning[plan_matmul_terms] > DECODED_RUN ? 2 : plan_matmul_span;
     return product;
 }
 
@@ -392,6 +404,7 @@ static void emit(const Scope *outer, Emitted *emitted) {
         {"threads", number_text(arena, matrix_unit->threads)},
         {"stages", number_text(arena, matrix_unit->stages)},
         {"async", yes_if(matrix_unit->stages > 1)},
+        {"strip", number_text(arena, plan_matmul_strip)},
         {"band", number_text(arena, BAND)},
         {"bandpitch", number_text(arena, matrix_unit->wide + 8)},
         {"columns", number_text(arena, product.columns)},
@@ -415,7 +428,7 @@ static void emit(const Scope *outer, Emitted *emitted) {
     words[0].text = epilogue_text(scope, epilogue, "finish one");
     words[1].text = epilogue_text(scope, epilogue, "finish run");
     for (size_t i = 0; i < emitted->plan.tuning[plan_matmul_entries]; i++)
-        add_variant(scope, &product, variants[i]);
+        add_variant(scope, &product, (int)i);
 }
 
 static bool check(const plan_kernel *kernel, const mslgen_view *views, mslgen_dispatch *dispatch) {

@@ -144,8 +144,8 @@ static __device__ __forceinline__ void mslgen_multiply(mslgen_sums_f32 &sums, co
             #pragma unroll
             for (int n = 0; n < side * side * mslgen_sums_f32::wide; n++) {
                 const int j = n % mslgen_sums_f32::wide, i = n / mslgen_sums_f32::wide % side, term = n / mslgen_sums_f32::wide / side;
-                const float x = a[i].lane[term], y = b[j].lane[term], sum = sums.parts[top + i][j];
-                sums.parts[top + i][j] = fmaf(x, y, sum);
+                const float lhs = a[i].lane[term], rhs = b[j].lane[term], sum = sums.parts[top + i][j];
+                sums.parts[top + i][j] = fmaf(lhs, rhs, sum);
             }
         }
     }
@@ -269,10 +269,10 @@ static __device__ __forceinline__ bool mslgen_is_whole(const mslgen_sums_f32 &, 
 
 template <typename Tile>
 static __device__ __forceinline__ void mslgen_stage_whole(const mslgen_sums_f32 &sums, Tile &tile, mslgen_bf16 matrix, unsigned place) {
-    const unsigned per_row = Tile::columns / 8;
+    const unsigned per_row = Tile::columns / 8, top = place / per_row, column = place % per_row * 8;
     #pragma unroll
     for (unsigned row = 0; row < Tile::rows; row += 256 / per_row)
-        mslgen_stage_run(sums, tile, matrix, row + place / per_row, place % per_row * 8);
+        mslgen_stage_run(sums, tile, matrix, top + row, column);
 }
 
 // Fills a tile from the next `terms` terms of `lines` lines, with zeros past them.
@@ -356,15 +356,17 @@ static __device__ __forceinline__ unsigned mslgen_at_most(unsigned long long cou
     return count < limit ? (unsigned)count : limit;
 }
 
-// Groups run along the shorter side first, so that those that run together share both operands.
+// Groups go down a strip of 16 rows of tiles before they go across, so that those that run
+// together find each other's operands in the cache.
 template <typename Block>
 static __device__ __forceinline__ mslgen_corner mslgen_corner_of(const Block &block, unsigned long long number, unsigned tall, unsigned wide) {
-    const unsigned long long outer = mslgen_divide(number, block.magics[0], block.shifts[0]);
-    const unsigned long long plane = mslgen_divide(outer, block.magics[1], block.shifts[1]);
-    const bool downward = block.tiles[1] < block.tiles[0];
-    const unsigned long long first = number - outer * (downward ? block.tiles[1] : block.tiles[0]);
-    const unsigned long long second = outer - plane * (downward ? block.tiles[0] : block.tiles[1]);
-    const unsigned long long top = (downward ? first : second) * tall, side = (downward ? second : first) * wide;
+    const unsigned long long plane = mslgen_divide(number, block.magics[1], block.shifts[1]);
+    const unsigned long long tile = number - plane * block.tiles[0] * block.tiles[1];
+    const unsigned long long above = mslgen_divide(tile, block.magics[0], block.shifts[0]) * 16;
+    const unsigned long long rest = tile - above * block.tiles[0];
+    const unsigned height = mslgen_at_most(block.tiles[1] - above, 16);
+    const unsigned long long across = height == 1 ? rest : rest / height;
+    const unsigned long long top = (above + rest - across * height) * tall, side = across * wide;
     return {top, side, plane, mslgen_at_most(block.sizes[1] - top, tall),
             mslgen_at_most(block.sizes[0] - side, wide)};
 }
@@ -390,9 +392,9 @@ static __device__ __forceinline__ unsigned long long mslgen_locate(unsigned long
     return found;
 }
 
-static __device__ __forceinline__ void linear_gelu_element(float product, unsigned short bias, unsigned short &y_2) {
+static __device__ __forceinline__ void linear_gelu_element(float product, unsigned short bias, unsigned short &y) {
     const float t0 = product + mslgen_decode_bf16(bias);
-    y_2 = mslgen_encode_bf16(mslgen_gelu_f32(t0));
+    y = mslgen_encode_bf16(mslgen_gelu_f32(t0));
 }
 
 struct linear_gelu_row_block {
@@ -411,10 +413,10 @@ struct linear_gelu_row_block {
 };
 
 extern "C" __global__ void __launch_bounds__(256) linear_gelu_row(
-    const unsigned short *__restrict__ x_2,
+    const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ w,
     const unsigned short *__restrict__ bias,
-    unsigned short *__restrict__ y_2,
+    unsigned short *__restrict__ y,
     const linear_gelu_row_block block) {
     // A thread has 4 columns, and takes its turn at their terms with `split` - 1 others.
     __shared__ float partials[(4 + 1) * 256];
@@ -426,8 +428,8 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_row(
     const mslgen_corner corner = mslgen_corner_of(block, number, 1, slots * 4);
     unsigned long long at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {block.swapped ? w : x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
-    mslgen_bf16 right = {block.swapped ? x_2 : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
+    mslgen_bf16 left = {block.swapped ? w : x, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 right = {block.swapped ? x : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
 
     float sums[1][4] = {};
     unsigned long long k = 0;
@@ -443,21 +445,21 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_row(
             #pragma unroll
             for (unsigned n = 0; n < 4; n++)
                 mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
-            float a[1][8], b[8];
+            float lefts[1][8], rights[8];
             #pragma unroll
             for (unsigned i = 0; i < 1; i++) {
                 mslgen_bf16_run<8> run;
                 mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
-                mslgen_decode(a[i], run);
+                mslgen_decode(lefts[i], run);
             }
             #pragma unroll
             for (int n = 0; n < 4; n++) {
-                mslgen_decode(b, runs[n]);
+                mslgen_decode(rights, runs[n]);
                 #pragma unroll
                 for (int m = 0; m < 1 * 8; m++) {
                     const int i = m / 8, j = n, term = m % 8;
-                    const float x = a[i][term], y = b[m % 8], sum = sums[i][j];
-                    sums[i][j] = fmaf(x, y, sum);
+                    const float lhs = lefts[i][term], rhs = rights[m % 8], sum = sums[i][j];
+                    sums[i][j] = fmaf(lhs, rhs, sum);
                 }
             }
             mslgen_advance(next_left, split * 8);
@@ -466,17 +468,17 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_row(
         k = block.depth / 8 * 8;
     }
     for (k += turn; k < block.depth && first < corner.columns; k += split) {
-        float b[4];
+        float rights[4];
         #pragma unroll
         for (unsigned j = 0; j < 4; j++)
-            b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+            rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
         #pragma unroll
         for (unsigned i = 0; i < 1; i++) {
-            const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+            const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
             #pragma unroll
             for (int j = 0; j < 4; j++) {
-                const float y = b[j], sum = sums[i][j];
-                sums[i][j] = fmaf(x, y, sum);
+                const float rhs = rights[j], sum = sums[i][j];
+                sums[i][j] = fmaf(lhs, rhs, sum);
             }
         }
     }
@@ -501,7 +503,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_row(
             const unsigned long long y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             bias_value = mslgen_load(bias, bias_at);
             linear_gelu_element((float)total, bias_value, y_value);
-            mslgen_store(y_2, y_at, y_value);
+            mslgen_store(y, y_at, y_value);
         }
     }
 }
@@ -522,10 +524,10 @@ struct linear_gelu_rows_block {
 };
 
 extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows(
-    const unsigned short *__restrict__ x_2,
+    const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ w,
     const unsigned short *__restrict__ bias,
-    unsigned short *__restrict__ y_2,
+    unsigned short *__restrict__ y,
     const linear_gelu_rows_block block) {
     // A thread has 4 columns, and takes its turn at their terms with `split` - 1 others.
     __shared__ float partials[(4 + 1) * 256];
@@ -537,8 +539,8 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows(
     const mslgen_corner corner = mslgen_corner_of(block, number, 8, slots * 4);
     unsigned long long at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {block.swapped ? w : x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
-    mslgen_bf16 right = {block.swapped ? x_2 : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
+    mslgen_bf16 left = {block.swapped ? w : x, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 right = {block.swapped ? x : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
 
     float sums[8][4] = {};
     unsigned long long k = 0;
@@ -554,21 +556,21 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows(
             #pragma unroll
             for (unsigned n = 0; n < 4; n++)
                 mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
-            float a[8][8], b[8];
+            float lefts[8][8], rights[8];
             #pragma unroll
             for (unsigned i = 0; i < 8; i++) {
                 mslgen_bf16_run<8> run;
                 mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
-                mslgen_decode(a[i], run);
+                mslgen_decode(lefts[i], run);
             }
             #pragma unroll
             for (int n = 0; n < 4; n++) {
-                mslgen_decode(b, runs[n]);
+                mslgen_decode(rights, runs[n]);
                 #pragma unroll
                 for (int m = 0; m < 8 * 8; m++) {
                     const int i = m / 8, j = n, term = m % 8;
-                    const float x = a[i][term], y = b[m % 8], sum = sums[i][j];
-                    sums[i][j] = fmaf(x, y, sum);
+                    const float lhs = lefts[i][term], rhs = rights[m % 8], sum = sums[i][j];
+                    sums[i][j] = fmaf(lhs, rhs, sum);
                 }
             }
             mslgen_advance(next_left, split * 8);
@@ -577,17 +579,17 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows(
         k = block.depth / 8 * 8;
     }
     for (k += turn; k < block.depth && first < corner.columns; k += split) {
-        float b[4];
+        float rights[4];
         #pragma unroll
         for (unsigned j = 0; j < 4; j++)
-            b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+            rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
         #pragma unroll
         for (unsigned i = 0; i < 8; i++) {
-            const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+            const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
             #pragma unroll
             for (int j = 0; j < 4; j++) {
-                const float y = b[j], sum = sums[i][j];
-                sums[i][j] = fmaf(x, y, sum);
+                const float rhs = rights[j], sum = sums[i][j];
+                sums[i][j] = fmaf(lhs, rhs, sum);
             }
         }
     }
@@ -612,7 +614,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows(
             const unsigned long long y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             bias_value = mslgen_load(bias, bias_at);
             linear_gelu_element((float)total, bias_value, y_value);
-            mslgen_store(y_2, y_at, y_value);
+            mslgen_store(y, y_at, y_value);
         }
     }
 }
@@ -633,10 +635,10 @@ struct linear_gelu_tiled_block {
 };
 
 extern "C" __global__ void __launch_bounds__(256) linear_gelu_tiled(
-    const unsigned short *__restrict__ x_2,
+    const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ w,
     const unsigned short *__restrict__ bias,
-    unsigned short *__restrict__ y_2,
+    unsigned short *__restrict__ y,
     const linear_gelu_tiled_block block) {
     typedef mslgen_tile<float, 128, 16, false, mslgen_sums_f32> Left;
     typedef mslgen_tile<float, 128, 16, false, mslgen_sums_f32> Right;
@@ -650,8 +652,8 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_tiled(
     const mslgen_corner corner = mslgen_corner_of(block, number, 128, 128);
     unsigned long long at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {block.swapped ? w : x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
-    mslgen_bf16 right = {block.swapped ? x_2 : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
+    mslgen_bf16 left = {block.swapped ? w : x, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 right = {block.swapped ? x : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
 
     mslgen_sums_f32 sums;
     mslgen_clear(sums);
@@ -702,7 +704,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_tiled(
             #pragma unroll
             for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y_2, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
     }
 }
@@ -723,10 +725,10 @@ struct linear_gelu_row_turned_block {
 };
 
 extern "C" __global__ void __launch_bounds__(256) linear_gelu_row_turned(
-    const unsigned short *__restrict__ x_2,
+    const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ w,
     const unsigned short *__restrict__ bias,
-    unsigned short *__restrict__ y_2,
+    unsigned short *__restrict__ y,
     const linear_gelu_row_turned_block block) {
     // A thread has 8 columns, and takes its turn at their terms with `split` - 1 others.
     __shared__ float partials[(8 + 1) * 256];
@@ -738,8 +740,8 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_row_turned(
     const mslgen_corner corner = mslgen_corner_of(block, number, 1, slots * 8);
     unsigned long long at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {block.swapped ? w : x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
-    mslgen_bf16 right = {block.swapped ? x_2 : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
+    mslgen_bf16 left = {block.swapped ? w : x, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 right = {block.swapped ? x : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
 
     float sums[1][8] = {};
     unsigned long long k = 0;
@@ -755,21 +757,21 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_row_turned(
             #pragma unroll
             for (unsigned n = 0; n < 8; n++)
                 mslgen_fetch(runs[n], next_right, first, n);
-            float a[1][8], b[8];
+            float lefts[1][8], rights[8];
             #pragma unroll
             for (unsigned i = 0; i < 1; i++) {
                 mslgen_bf16_run<8> run;
                 mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
-                mslgen_decode(a[i], run);
+                mslgen_decode(lefts[i], run);
             }
             #pragma unroll
             for (int n = 0; n < 8; n++) {
-                mslgen_decode(b, runs[n]);
+                mslgen_decode(rights, runs[n]);
                 #pragma unroll
                 for (int m = 0; m < 1 * 8; m++) {
                     const int i = m / 8, j = m % 8, term = n;
-                    const float x = a[i][term], y = b[m % 8], sum = sums[i][j];
-                    sums[i][j] = fmaf(x, y, sum);
+                    const float lhs = lefts[i][term], rhs = rights[m % 8], sum = sums[i][j];
+                    sums[i][j] = fmaf(lhs, rhs, sum);
                 }
             }
             mslgen_advance(next_left, split * 8);
@@ -778,17 +780,17 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_row_turned(
         k = block.depth / 8 * 8;
     }
     for (k += turn; k < block.depth && first < corner.columns; k += split) {
-        float b[8];
+        float rights[8];
         #pragma unroll
         for (unsigned j = 0; j < 8; j++)
-            b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+            rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
         #pragma unroll
         for (unsigned i = 0; i < 1; i++) {
-            const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+            const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
             #pragma unroll
             for (int j = 0; j < 8; j++) {
-                const float y = b[j], sum = sums[i][j];
-                sums[i][j] = fmaf(x, y, sum);
+                const float rhs = rights[j], sum = sums[i][j];
+                sums[i][j] = fmaf(lhs, rhs, sum);
             }
         }
     }
@@ -813,7 +815,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_row_turned(
             const unsigned long long y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             bias_value = mslgen_load(bias, bias_at);
             linear_gelu_element((float)total, bias_value, y_value);
-            mslgen_store(y_2, y_at, y_value);
+            mslgen_store(y, y_at, y_value);
         }
     }
 }
@@ -834,10 +836,10 @@ struct linear_gelu_rows_turned_block {
 };
 
 extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows_turned(
-    const unsigned short *__restrict__ x_2,
+    const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ w,
     const unsigned short *__restrict__ bias,
-    unsigned short *__restrict__ y_2,
+    unsigned short *__restrict__ y,
     const linear_gelu_rows_turned_block block) {
     // A thread has 8 columns, and takes its turn at their terms with `split` - 1 others.
     __shared__ float partials[(8 + 1) * 256];
@@ -849,8 +851,8 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows_turned(
     const mslgen_corner corner = mslgen_corner_of(block, number, 8, slots * 8);
     unsigned long long at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {block.swapped ? w : x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
-    mslgen_bf16 right = {block.swapped ? x_2 : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
+    mslgen_bf16 left = {block.swapped ? w : x, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 right = {block.swapped ? x : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
 
     float sums[8][8] = {};
     unsigned long long k = 0;
@@ -866,21 +868,21 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows_turned(
             #pragma unroll
             for (unsigned n = 0; n < 8; n++)
                 mslgen_fetch(runs[n], next_right, first, n);
-            float a[8][8], b[8];
+            float lefts[8][8], rights[8];
             #pragma unroll
             for (unsigned i = 0; i < 8; i++) {
                 mslgen_bf16_run<8> run;
                 mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
-                mslgen_decode(a[i], run);
+                mslgen_decode(lefts[i], run);
             }
             #pragma unroll
             for (int n = 0; n < 8; n++) {
-                mslgen_decode(b, runs[n]);
+                mslgen_decode(rights, runs[n]);
                 #pragma unroll
                 for (int m = 0; m < 8 * 8; m++) {
                     const int i = m / 8, j = m % 8, term = n;
-                    const float x = a[i][term], y = b[m % 8], sum = sums[i][j];
-                    sums[i][j] = fmaf(x, y, sum);
+                    const float lhs = lefts[i][term], rhs = rights[m % 8], sum = sums[i][j];
+                    sums[i][j] = fmaf(lhs, rhs, sum);
                 }
             }
             mslgen_advance(next_left, split * 8);
@@ -889,17 +891,17 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows_turned(
         k = block.depth / 8 * 8;
     }
     for (k += turn; k < block.depth && first < corner.columns; k += split) {
-        float b[8];
+        float rights[8];
         #pragma unroll
         for (unsigned j = 0; j < 8; j++)
-            b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+            rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
         #pragma unroll
         for (unsigned i = 0; i < 8; i++) {
-            const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+            const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
             #pragma unroll
             for (int j = 0; j < 8; j++) {
-                const float y = b[j], sum = sums[i][j];
-                sums[i][j] = fmaf(x, y, sum);
+                const float rhs = rights[j], sum = sums[i][j];
+                sums[i][j] = fmaf(lhs, rhs, sum);
             }
         }
     }
@@ -924,7 +926,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_rows_turned(
             const unsigned long long y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             bias_value = mslgen_load(bias, bias_at);
             linear_gelu_element((float)total, bias_value, y_value);
-            mslgen_store(y_2, y_at, y_value);
+            mslgen_store(y, y_at, y_value);
         }
     }
 }
@@ -945,10 +947,10 @@ struct linear_gelu_tiled_turned_block {
 };
 
 extern "C" __global__ void __launch_bounds__(256) linear_gelu_tiled_turned(
-    const unsigned short *__restrict__ x_2,
+    const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ w,
     const unsigned short *__restrict__ bias,
-    unsigned short *__restrict__ y_2,
+    unsigned short *__restrict__ y,
     const linear_gelu_tiled_turned_block block) {
     typedef mslgen_tile<float, 128, 16, false, mslgen_sums_f32> Left;
     typedef mslgen_tile<float, 128, 16, true, mslgen_sums_f32> Right;
@@ -962,8 +964,8 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_tiled_turned(
     const mslgen_corner corner = mslgen_corner_of(block, number, 128, 128);
     unsigned long long at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {block.swapped ? w : x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
-    mslgen_bf16 right = {block.swapped ? x_2 : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
+    mslgen_bf16 left = {block.swapped ? w : x, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 right = {block.swapped ? x : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
 
     mslgen_sums_f32 sums;
     mslgen_clear(sums);
@@ -1014,7 +1016,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_tiled_turned(
             #pragma unroll
             for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y_2, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
     }
 }
@@ -1035,10 +1037,10 @@ struct linear_gelu_tiled_both_turned_block {
 };
 
 extern "C" __global__ void __launch_bounds__(256) linear_gelu_tiled_both_turned(
-    const unsigned short *__restrict__ x_2,
+    const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ w,
     const unsigned short *__restrict__ bias,
-    unsigned short *__restrict__ y_2,
+    unsigned short *__restrict__ y,
     const linear_gelu_tiled_both_turned_block block) {
     typedef mslgen_tile<float, 128, 16, true, mslgen_sums_f32> Left;
     typedef mslgen_tile<float, 128, 16, true, mslgen_sums_f32> Right;
@@ -1052,8 +1054,8 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_tiled_both_turned(
     const mslgen_corner corner = mslgen_corner_of(block, number, 128, 128);
     unsigned long long at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {block.swapped ? w : x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
-    mslgen_bf16 right = {block.swapped ? x_2 : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
+    mslgen_bf16 left = {block.swapped ? w : x, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 right = {block.swapped ? x : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
 
     mslgen_sums_f32 sums;
     mslgen_clear(sums);
@@ -1104,7 +1106,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_tiled_both_turned(
             #pragma unroll
             for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y_2, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
     }
 }

@@ -145,8 +145,8 @@ static inline void mslgen_multiply(thread mslgen_sums_f32 &sums, threadgroup con
             #pragma clang loop unroll(full)
             for (int n = 0; n < side * side * mslgen_sums_f32::wide; n++) {
                 const int j = n % mslgen_sums_f32::wide, i = n / mslgen_sums_f32::wide % side, term = n / mslgen_sums_f32::wide / side;
-                const float x = a[i].lane[term], y = b[j].lane[term], sum = sums.parts[top + i][j];
-                sums.parts[top + i][j] = fma(x, y, sum);
+                const float lhs = a[i].lane[term], rhs = b[j].lane[term], sum = sums.parts[top + i][j];
+                sums.parts[top + i][j] = fma(lhs, rhs, sum);
             }
         }
     }
@@ -270,10 +270,10 @@ static inline bool mslgen_is_whole(thread const mslgen_sums_f32 &, mslgen_bf16 m
 
 template <typename Tile>
 static inline void mslgen_stage_whole(thread const mslgen_sums_f32 &sums, threadgroup Tile &tile, mslgen_bf16 matrix, uint place) {
-    const uint per_row = Tile::columns / 8;
+    const uint per_row = Tile::columns / 8, top = place / per_row, column = place % per_row * 8;
     #pragma clang loop unroll(full)
     for (uint row = 0; row < Tile::rows; row += 256 / per_row)
-        mslgen_stage_run(sums, tile, matrix, row + place / per_row, place % per_row * 8);
+        mslgen_stage_run(sums, tile, matrix, top + row, column);
 }
 
 // Fills a tile from the next `terms` terms of `lines` lines, with zeros past them.
@@ -357,15 +357,17 @@ static inline uint mslgen_at_most(ulong count, uint limit) {
     return count < limit ? (uint)count : limit;
 }
 
-// Groups run along the shorter side first, so that those that run together share both operands.
+// Groups go down a strip of 16 rows of tiles before they go across, so that those that run
+// together find each other's operands in the cache.
 template <typename Block>
 static inline mslgen_corner mslgen_corner_of(constant Block &block, ulong number, uint tall, uint wide) {
-    const ulong outer = mslgen_divide(number, block.magics[0], block.shifts[0]);
-    const ulong plane = mslgen_divide(outer, block.magics[1], block.shifts[1]);
-    const bool downward = block.tiles[1] < block.tiles[0];
-    const ulong first = number - outer * (downward ? block.tiles[1] : block.tiles[0]);
-    const ulong second = outer - plane * (downward ? block.tiles[0] : block.tiles[1]);
-    const ulong top = (downward ? first : second) * tall, side = (downward ? second : first) * wide;
+    const ulong plane = mslgen_divide(number, block.magics[1], block.shifts[1]);
+    const ulong tile = number - plane * block.tiles[0] * block.tiles[1];
+    const ulong above = mslgen_divide(tile, block.magics[0], block.shifts[0]) * 16;
+    const ulong rest = tile - above * block.tiles[0];
+    const uint height = mslgen_at_most(block.tiles[1] - above, 16);
+    const ulong across = height == 1 ? rest : rest / height;
+    const ulong top = (above + rest - across * height) * tall, side = across * wide;
     return {top, side, plane, mslgen_at_most(block.sizes[1] - top, tall),
             mslgen_at_most(block.sizes[0] - side, wide)};
 }
@@ -391,9 +393,9 @@ static inline ulong mslgen_locate(thread ulong *at, constant Block &block, ulong
     return found;
 }
 
-static inline void linear_gelu_element(float product, ushort bias, thread ushort &y_2) {
+static inline void linear_gelu_element(float product, ushort bias, thread ushort &y) {
     const float t0 = product + mslgen_decode_bf16(bias);
-    y_2 = mslgen_encode_bf16(mslgen_gelu_f32(t0));
+    y = mslgen_encode_bf16(mslgen_gelu_f32(t0));
 }
 
 struct linear_gelu_row_block {
@@ -413,10 +415,10 @@ struct linear_gelu_row_block {
 
 [[max_total_threads_per_threadgroup(256)]]
 kernel void linear_gelu_row(
-    device const ushort *x_2 [[buffer(0)]],
+    device const ushort *x [[buffer(0)]],
     device const ushort *w [[buffer(1)]],
     device const ushort *bias [[buffer(2)]],
-    device ushort *y_2 [[buffer(3)]],
+    device ushort *y [[buffer(3)]],
     constant linear_gelu_row_block &block [[buffer(4)]],
     uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
@@ -432,8 +434,8 @@ kernel void linear_gelu_row(
     const mslgen_corner corner = mslgen_corner_of(block, number, 1, slots * 4);
     ulong at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {block.swapped ? w : x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
-    mslgen_bf16 right = {block.swapped ? x_2 : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
+    mslgen_bf16 left = {block.swapped ? w : x, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 right = {block.swapped ? x : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
 
     float sums[1][4] = {};
     ulong k = 0;
@@ -449,21 +451,21 @@ kernel void linear_gelu_row(
             #pragma clang loop unroll(full)
             for (uint n = 0; n < 4; n++)
                 mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
-            float a[1][8], b[8];
+            float lefts[1][8], rights[8];
             #pragma clang loop unroll(full)
             for (uint i = 0; i < 1; i++) {
                 mslgen_bf16_run<8> run;
                 mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
-                mslgen_decode(a[i], run);
+                mslgen_decode(lefts[i], run);
             }
             #pragma clang loop unroll(full)
             for (int n = 0; n < 4; n++) {
-                mslgen_decode(b, runs[n]);
+                mslgen_decode(rights, runs[n]);
                 #pragma clang loop unroll(full)
                 for (int m = 0; m < 1 * 8; m++) {
                     const int i = m / 8, j = n, term = m % 8;
-                    const float x = a[i][term], y = b[m % 8], sum = sums[i][j];
-                    sums[i][j] = fma(x, y, sum);
+                    const float lhs = lefts[i][term], rhs = rights[m % 8], sum = sums[i][j];
+                    sums[i][j] = fma(lhs, rhs, sum);
                 }
             }
             mslgen_advance(next_left, split * 8);
@@ -472,17 +474,17 @@ kernel void linear_gelu_row(
         k = block.depth / 8 * 8;
     }
     for (k += turn; k < block.depth && first < corner.columns; k += split) {
-        float b[4];
+        float rights[4];
         #pragma clang loop unroll(full)
         for (uint j = 0; j < 4; j++)
-            b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+            rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
         #pragma clang loop unroll(full)
         for (uint i = 0; i < 1; i++) {
-            const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+            const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
             #pragma clang loop unroll(full)
             for (int j = 0; j < 4; j++) {
-                const float y = b[j], sum = sums[i][j];
-                sums[i][j] = fma(x, y, sum);
+                const float rhs = rights[j], sum = sums[i][j];
+                sums[i][j] = fma(lhs, rhs, sum);
             }
         }
     }
@@ -507,7 +509,7 @@ kernel void linear_gelu_row(
             const ulong y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             bias_value = mslgen_load(bias, bias_at);
             linear_gelu_element((float)total, bias_value, y_value);
-            mslgen_store(y_2, y_at, y_value);
+            mslgen_store(y, y_at, y_value);
         }
     }
 }
@@ -529,10 +531,10 @@ struct linear_gelu_rows_block {
 
 [[max_total_threads_per_threadgroup(256)]]
 kernel void linear_gelu_rows(
-    device const ushort *x_2 [[buffer(0)]],
+    device const ushort *x [[buffer(0)]],
     device const ushort *w [[buffer(1)]],
     device const ushort *bias [[buffer(2)]],
-    device ushort *y_2 [[buffer(3)]],
+    device ushort *y [[buffer(3)]],
     constant linear_gelu_rows_block &block [[buffer(4)]],
     uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
@@ -548,8 +550,8 @@ kernel void linear_gelu_rows(
     const mslgen_corner corner = mslgen_corner_of(block, number, 8, slots * 4);
     ulong at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {block.swapped ? w : x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
-    mslgen_bf16 right = {block.swapped ? x_2 : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
+    mslgen_bf16 left = {block.swapped ? w : x, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 right = {block.swapped ? x : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
 
     float sums[8][4] = {};
     ulong k = 0;
@@ -565,21 +567,21 @@ kernel void linear_gelu_rows(
             #pragma clang loop unroll(full)
             for (uint n = 0; n < 4; n++)
                 mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
-            float a[8][8], b[8];
+            float lefts[8][8], rights[8];
             #pragma clang loop unroll(full)
             for (uint i = 0; i < 8; i++) {
                 mslgen_bf16_run<8> run;
                 mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
-                mslgen_decode(a[i], run);
+                mslgen_decode(lefts[i], run);
             }
             #pragma clang loop unroll(full)
             for (int n = 0; n < 4; n++) {
-                mslgen_decode(b, runs[n]);
+                mslgen_decode(rights, runs[n]);
                 #pragma clang loop unroll(full)
                 for (int m = 0; m < 8 * 8; m++) {
                     const int i = m / 8, j = n, term = m % 8;
-                    const float x = a[i][term], y = b[m % 8], sum = sums[i][j];
-                    sums[i][j] = fma(x, y, sum);
+                    const float lhs = lefts[i][term], rhs = rights[m % 8], sum = sums[i][j];
+                    sums[i][j] = fma(lhs, rhs, sum);
                 }
             }
             mslgen_advance(next_left, split * 8);
@@ -588,17 +590,17 @@ kernel void linear_gelu_rows(
         k = block.depth / 8 * 8;
     }
     for (k += turn; k < block.depth && first < corner.columns; k += split) {
-        float b[4];
+        float rights[4];
         #pragma clang loop unroll(full)
         for (uint j = 0; j < 4; j++)
-            b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+            rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
         #pragma clang loop unroll(full)
         for (uint i = 0; i < 8; i++) {
-            const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+            const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
             #pragma clang loop unroll(full)
             for (int j = 0; j < 4; j++) {
-                const float y = b[j], sum = sums[i][j];
-                sums[i][j] = fma(x, y, sum);
+                const float rhs = rights[j], sum = sums[i][j];
+                sums[i][j] = fma(lhs, rhs, sum);
             }
         }
     }
@@ -623,7 +625,7 @@ kernel void linear_gelu_rows(
             const ulong y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             bias_value = mslgen_load(bias, bias_at);
             linear_gelu_element((float)total, bias_value, y_value);
-            mslgen_store(y_2, y_at, y_value);
+            mslgen_store(y, y_at, y_value);
         }
     }
 }
@@ -645,10 +647,10 @@ struct linear_gelu_tiled_block {
 
 [[max_total_threads_per_threadgroup(256)]]
 kernel void linear_gelu_tiled(
-    device const ushort *x_2 [[buffer(0)]],
+    device const ushort *x [[buffer(0)]],
     device const ushort *w [[buffer(1)]],
     device const ushort *bias [[buffer(2)]],
-    device ushort *y_2 [[buffer(3)]],
+    device ushort *y [[buffer(3)]],
     constant linear_gelu_tiled_block &block [[buffer(4)]],
     uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
@@ -666,8 +668,8 @@ kernel void linear_gelu_tiled(
     const mslgen_corner corner = mslgen_corner_of(block, number, 128, 128);
     ulong at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {block.swapped ? w : x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
-    mslgen_bf16 right = {block.swapped ? x_2 : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
+    mslgen_bf16 left = {block.swapped ? w : x, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 right = {block.swapped ? x : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
 
     mslgen_sums_f32 sums;
     mslgen_clear(sums);
@@ -718,7 +720,7 @@ kernel void linear_gelu_tiled(
             #pragma clang loop unroll(full)
             for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y_2, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
     }
 }
@@ -740,10 +742,10 @@ struct linear_gelu_row_turned_block {
 
 [[max_total_threads_per_threadgroup(256)]]
 kernel void linear_gelu_row_turned(
-    device const ushort *x_2 [[buffer(0)]],
+    device const ushort *x [[buffer(0)]],
     device const ushort *w [[buffer(1)]],
     device const ushort *bias [[buffer(2)]],
-    device ushort *y_2 [[buffer(3)]],
+    device ushort *y [[buffer(3)]],
     constant linear_gelu_row_turned_block &block [[buffer(4)]],
     uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
@@ -759,8 +761,8 @@ kernel void linear_gelu_row_turned(
     const mslgen_corner corner = mslgen_corner_of(block, number, 1, slots * 8);
     ulong at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {block.swapped ? w : x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
-    mslgen_bf16 right = {block.swapped ? x_2 : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
+    mslgen_bf16 left = {block.swapped ? w : x, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 right = {block.swapped ? x : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
 
     float sums[1][8] = {};
     ulong k = 0;
@@ -776,21 +778,21 @@ kernel void linear_gelu_row_turned(
             #pragma clang loop unroll(full)
             for (uint n = 0; n < 8; n++)
                 mslgen_fetch(runs[n], next_right, first, n);
-            float a[1][8], b[8];
+            float lefts[1][8], rights[8];
             #pragma clang loop unroll(full)
             for (uint i = 0; i < 1; i++) {
                 mslgen_bf16_run<8> run;
                 mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
-                mslgen_decode(a[i], run);
+                mslgen_decode(lefts[i], run);
             }
             #pragma clang loop unroll(full)
             for (int n = 0; n < 8; n++) {
-                mslgen_decode(b, runs[n]);
+                mslgen_decode(rights, runs[n]);
                 #pragma clang loop unroll(full)
                 for (int m = 0; m < 1 * 8; m++) {
                     const int i = m / 8, j = m % 8, term = n;
-                    const float x = a[i][term], y = b[m % 8], sum = sums[i][j];
-                    sums[i][j] = fma(x, y, sum);
+                    const float lhs = lefts[i][term], rhs = rights[m % 8], sum = sums[i][j];
+                    sums[i][j] = fma(lhs, rhs, sum);
                 }
             }
             mslgen_advance(next_left, split * 8);
@@ -799,17 +801,17 @@ kernel void linear_gelu_row_turned(
         k = block.depth / 8 * 8;
     }
     for (k += turn; k < block.depth && first < corner.columns; k += split) {
-        float b[8];
+        float rights[8];
         #pragma clang loop unroll(full)
         for (uint j = 0; j < 8; j++)
-            b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+            rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
         #pragma clang loop unroll(full)
         for (uint i = 0; i < 1; i++) {
-            const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+            const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
             #pragma clang loop unroll(full)
             for (int j = 0; j < 8; j++) {
-                const float y = b[j], sum = sums[i][j];
-                sums[i][j] = fma(x, y, sum);
+                const float rhs = rights[j], sum = sums[i][j];
+                sums[i][j] = fma(lhs, rhs, sum);
             }
         }
     }
@@ -834,7 +836,7 @@ kernel void linear_gelu_row_turned(
             const ulong y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             bias_value = mslgen_load(bias, bias_at);
             linear_gelu_element((float)total, bias_value, y_value);
-            mslgen_store(y_2, y_at, y_value);
+            mslgen_store(y, y_at, y_value);
         }
     }
 }
@@ -856,10 +858,10 @@ struct linear_gelu_rows_turned_block {
 
 [[max_total_threads_per_threadgroup(256)]]
 kernel void linear_gelu_rows_turned(
-    device const ushort *x_2 [[buffer(0)]],
+    device const ushort *x [[buffer(0)]],
     device const ushort *w [[buffer(1)]],
     device const ushort *bias [[buffer(2)]],
-    device ushort *y_2 [[buffer(3)]],
+    device ushort *y [[buffer(3)]],
     constant linear_gelu_rows_turned_block &block [[buffer(4)]],
     uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
@@ -875,8 +877,8 @@ kernel void linear_gelu_rows_turned(
     const mslgen_corner corner = mslgen_corner_of(block, number, 8, slots * 8);
     ulong at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {block.swapped ? w : x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
-    mslgen_bf16 right = {block.swapped ? x_2 : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
+    mslgen_bf16 left = {block.swapped ? w : x, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 right = {block.swapped ? x : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
 
     float sums[8][8] = {};
     ulong k = 0;
@@ -892,21 +894,21 @@ kernel void linear_gelu_rows_turned(
             #pragma clang loop unroll(full)
             for (uint n = 0; n < 8; n++)
                 mslgen_fetch(runs[n], next_right, first, n);
-            float a[8][8], b[8];
+            float lefts[8][8], rights[8];
             #pragma clang loop unroll(full)
             for (uint i = 0; i < 8; i++) {
                 mslgen_bf16_run<8> run;
                 mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
-                mslgen_decode(a[i], run);
+                mslgen_decode(lefts[i], run);
             }
             #pragma clang loop unroll(full)
             for (int n = 0; n < 8; n++) {
-                mslgen_decode(b, runs[n]);
+                mslgen_decode(rights, runs[n]);
                 #pragma clang loop unroll(full)
                 for (int m = 0; m < 8 * 8; m++) {
                     const int i = m / 8, j = m % 8, term = n;
-                    const float x = a[i][term], y = b[m % 8], sum = sums[i][j];
-                    sums[i][j] = fma(x, y, sum);
+                    const float lhs = lefts[i][term], rhs = rights[m % 8], sum = sums[i][j];
+                    sums[i][j] = fma(lhs, rhs, sum);
                 }
             }
             mslgen_advance(next_left, split * 8);
@@ -915,17 +917,17 @@ kernel void linear_gelu_rows_turned(
         k = block.depth / 8 * 8;
     }
     for (k += turn; k < block.depth && first < corner.columns; k += split) {
-        float b[8];
+        float rights[8];
         #pragma clang loop unroll(full)
         for (uint j = 0; j < 8; j++)
-            b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+            rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
         #pragma clang loop unroll(full)
         for (uint i = 0; i < 8; i++) {
-            const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+            const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
             #pragma clang loop unroll(full)
             for (int j = 0; j < 8; j++) {
-                const float y = b[j], sum = sums[i][j];
-                sums[i][j] = fma(x, y, sum);
+                const float rhs = rights[j], sum = sums[i][j];
+                sums[i][j] = fma(lhs, rhs, sum);
             }
         }
     }
@@ -950,7 +952,7 @@ kernel void linear_gelu_rows_turned(
             const ulong y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             bias_value = mslgen_load(bias, bias_at);
             linear_gelu_element((float)total, bias_value, y_value);
-            mslgen_store(y_2, y_at, y_value);
+            mslgen_store(y, y_at, y_value);
         }
     }
 }
@@ -972,10 +974,10 @@ struct linear_gelu_tiled_turned_block {
 
 [[max_total_threads_per_threadgroup(256)]]
 kernel void linear_gelu_tiled_turned(
-    device const ushort *x_2 [[buffer(0)]],
+    device const ushort *x [[buffer(0)]],
     device const ushort *w [[buffer(1)]],
     device const ushort *bias [[buffer(2)]],
-    device ushort *y_2 [[buffer(3)]],
+    device ushort *y [[buffer(3)]],
     constant linear_gelu_tiled_turned_block &block [[buffer(4)]],
     uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
@@ -993,8 +995,8 @@ kernel void linear_gelu_tiled_turned(
     const mslgen_corner corner = mslgen_corner_of(block, number, 128, 128);
     ulong at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {block.swapped ? w : x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
-    mslgen_bf16 right = {block.swapped ? x_2 : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
+    mslgen_bf16 left = {block.swapped ? w : x, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 right = {block.swapped ? x : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
 
     mslgen_sums_f32 sums;
     mslgen_clear(sums);
@@ -1045,7 +1047,7 @@ kernel void linear_gelu_tiled_turned(
             #pragma clang loop unroll(full)
             for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y_2, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
     }
 }
@@ -1067,10 +1069,10 @@ struct linear_gelu_tiled_both_turned_block {
 
 [[max_total_threads_per_threadgroup(256)]]
 kernel void linear_gelu_tiled_both_turned(
-    device const ushort *x_2 [[buffer(0)]],
+    device const ushort *x [[buffer(0)]],
     device const ushort *w [[buffer(1)]],
     device const ushort *bias [[buffer(2)]],
-    device ushort *y_2 [[buffer(3)]],
+    device ushort *y [[buffer(3)]],
     constant linear_gelu_tiled_both_turned_block &block [[buffer(4)]],
     uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
@@ -1088,8 +1090,8 @@ kernel void linear_gelu_tiled_both_turned(
     const mslgen_corner corner = mslgen_corner_of(block, number, 128, 128);
     ulong at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {block.swapped ? w : x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
-    mslgen_bf16 right = {block.swapped ? x_2 : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
+    mslgen_bf16 left = {block.swapped ? w : x, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 right = {block.swapped ? x : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
 
     mslgen_sums_f32 sums;
     mslgen_clear(sums);
@@ -1140,7 +1142,7 @@ kernel void linear_gelu_tiled_both_turned(
             #pragma clang loop unroll(full)
             for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y_2, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
     }
 }

@@ -61,10 +61,6 @@ static __device__ __forceinline__ void mslgen_load_fragment(unsigned (&squares)[
 struct mslgen_sums_bf16 {
     enum { tall = 128 / 2, wide = 128 / (128 / 64), pad = 0, swizzles_turned = true };
     float parts[tall / 16][wide / 8][4];
-    // A step's last fragments wait for the next one, so that there is work just after a barrier.
-    struct Fragments {
-        unsigned a[tall / 16][4], b[wide / 16][4];
-    } waiting;
 };
 
 static __device__ __forceinline__ void mslgen_mma(mslgen_sums_bf16 &, float (&sum)[4], const unsigned *a, const unsigned *b) {
@@ -78,36 +74,31 @@ static __device__ __forceinline__ void mslgen_clear(mslgen_sums_bf16 &sums) {
     sums = {};
 }
 
-static __device__ __forceinline__ void mslgen_add_waiting(mslgen_sums_bf16 &sums) {
-    #pragma unroll
-    for (int j = 0; j < mslgen_sums_bf16::wide / 8; j++)
-        #pragma unroll
-        for (int i = 0; i < mslgen_sums_bf16::tall / 16; i++)
-            mslgen_mma(sums, sums.parts[i][j], sums.waiting.a[i], sums.waiting.b[j / 2] + j % 2 * 2);
-}
-
 template <typename Left, typename Right>
 static __device__ __forceinline__ void mslgen_multiply(mslgen_sums_bf16 &sums, const Left &left, const Right &right, unsigned place) {
     const unsigned lane = place % 32, first = lane / 8 % 2, second = lane / 16;
     const unsigned top = place / 32 % 2 * mslgen_sums_bf16::tall, side = place / 64 * mslgen_sums_bf16::wide;
+    const int across = mslgen_sums_bf16::wide / 8;
     #pragma unroll
     for (int k = 0; k < 32; k += 2 * Left::run) {
-        mslgen_sums_bf16::Fragments next;
+        unsigned a[mslgen_sums_bf16::tall / 16][4], b[mslgen_sums_bf16::wide / 16][4];
         #pragma unroll
         for (int i = 0; i < mslgen_sums_bf16::tall / 16; i++)
-            mslgen_load_fragment(next.a[i], left, top + 16 * i, k, first, second, lane);
+            mslgen_load_fragment(a[i], left, top + 16 * i, k, first, second, lane);
         #pragma unroll
         for (int j = 0; j < mslgen_sums_bf16::wide / 16; j++)
-            mslgen_load_fragment(next.b[j], right, side + 16 * j, k, second, first, lane);
-        mslgen_add_waiting(sums);
-        sums.waiting = next;
+            mslgen_load_fragment(b[j], right, side + 16 * j, k, second, first, lane);
+        // To and fro, so that each part shares an operand with the one before.
+        #pragma unroll
+        for (int n = 0; n < mslgen_sums_bf16::tall / 16 * across; n++) {
+            const int i = n / across, j = i % 2 ? across - 1 - n % across : n % across;
+            mslgen_mma(sums, sums.parts[i][j], a[i], b[j / 2] + j % 2 * 2);
+        }
     }
 }
 
 template <typename Left, typename Right>
-static __device__ __forceinline__ void mslgen_spill(float *band, unsigned first, mslgen_sums_bf16 &sums, unsigned place) {
-    if (first == 0)
-        mslgen_add_waiting(sums);
+static __device__ __forceinline__ void mslgen_spill(float *band, unsigned first, const mslgen_sums_bf16 &sums, unsigned place) {
     const unsigned lane = place % 32, side = place / 64 * mslgen_sums_bf16::wide + lane % 4 * 2;
     #pragma unroll
     for (int i = 0; i < mslgen_sums_bf16::tall / 8; i++) {
@@ -280,10 +271,13 @@ static __device__ __forceinline__ bool mslgen_is_whole(const mslgen_sums_bf16 &,
 
 template <typename Tile>
 static __device__ __forceinline__ void mslgen_stage_whole(const mslgen_sums_bf16 &sums, Tile &tile, mslgen_bf16 matrix, unsigned place) {
-    const unsigned per_row = Tile::columns / 8;
+    const unsigned per_row = Tile::columns / 8, top = place / per_row, column = place % per_row * 8;
+    const unsigned long long between = Tile::turned ? matrix.walk.along : matrix.walk.across;
+    const unsigned short *from = matrix.data + (top * between + column) + matrix.walk.at;
+    unsigned short *to = tile.cells + mslgen_place<Tile>(top, column);
     #pragma unroll
-    for (unsigned row = 0; row < Tile::rows; row += 128 / per_row)
-        mslgen_stage_run(sums, tile, matrix, row + place / per_row, place % per_row * 8);
+    for (unsigned row = 0; row < Tile::rows; row += 128 / per_row, from += 128 / per_row * between)
+        mslgen_start_copy(to + row * Tile::pitch, from);
 }
 
 // Fills a tile from the next `terms` terms of `lines` lines, with zeros past them.
@@ -442,10 +436,10 @@ static __device__ __forceinline__ bool mslgen_is_whole(const mslgen_sums_bf16 &,
 
 template <typename Tile>
 static __device__ __forceinline__ void mslgen_stage_whole(const mslgen_sums_bf16 &sums, Tile &tile, mslgen_f4e2m1_f8e8m0 matrix, unsigned place) {
-    const unsigned per_row = Tile::columns / 8;
+    const unsigned per_row = Tile::columns / 8, top = place / per_row, column = place % per_row * 8;
     #pragma unroll
     for (unsigned row = 0; row < Tile::rows; row += 128 / per_row)
-        mslgen_stage_run(sums, tile, matrix, row + place / per_row, place % per_row * 8);
+        mslgen_stage_run(sums, tile, matrix, top + row, column);
 }
 
 // Fills a tile from the next `terms` terms of `lines` lines, with zeros past them.
@@ -529,15 +523,17 @@ static __device__ __forceinline__ unsigned mslgen_at_most(unsigned long long cou
     return count < limit ? (unsigned)count : limit;
 }
 
-// Groups run along the shorter side first, so that those that run together share both operands.
+// Groups go down a strip of 16 rows of tiles before they go across, so that those that run
+// together find each other's operands in the cache.
 template <typename Block>
 static __device__ __forceinline__ mslgen_corner mslgen_corner_of(const Block &block, unsigned long long number, unsigned tall, unsigned wide) {
-    const unsigned long long outer = mslgen_divide(number, block.magics[0], block.shifts[0]);
-    const unsigned long long plane = mslgen_divide(outer, block.magics[1], block.shifts[1]);
-    const bool downward = block.tiles[1] < block.tiles[0];
-    const unsigned long long first = number - outer * (downward ? block.tiles[1] : block.tiles[0]);
-    const unsigned long long second = outer - plane * (downward ? block.tiles[0] : block.tiles[1]);
-    const unsigned long long top = (downward ? first : second) * tall, side = (downward ? second : first) * wide;
+    const unsigned long long plane = mslgen_divide(number, block.magics[1], block.shifts[1]);
+    const unsigned long long tile = number - plane * block.tiles[0] * block.tiles[1];
+    const unsigned long long above = mslgen_divide(tile, block.magics[0], block.shifts[0]) * 16;
+    const unsigned long long rest = tile - above * block.tiles[0];
+    const unsigned height = mslgen_at_most(block.tiles[1] - above, 16);
+    const unsigned long long across = height == 1 ? rest : rest / height;
+    const unsigned long long top = (above + rest - across * height) * tall, side = across * wide;
     return {top, side, plane, mslgen_at_most(block.sizes[1] - top, tall),
             mslgen_at_most(block.sizes[0] - side, wide)};
 }
@@ -563,8 +559,8 @@ static __device__ __forceinline__ unsigned long long mslgen_locate(unsigned long
     return found;
 }
 
-static __device__ __forceinline__ void linear_mxfp4_element(float product, unsigned short bias, unsigned short &y_2) {
-    y_2 = mslgen_encode_bf16(product + mslgen_decode_bf16(bias));
+static __device__ __forceinline__ void linear_mxfp4_element(float product, unsigned short bias, unsigned short &y) {
+    y = mslgen_encode_bf16(product + mslgen_decode_bf16(bias));
 }
 
 struct linear_mxfp4_row_block {
@@ -583,26 +579,26 @@ struct linear_mxfp4_row_block {
 };
 
 extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_row(
-    const unsigned short *__restrict__ x_2,
+    const unsigned short *__restrict__ x,
     const mslgen_packed<4> *__restrict__ w,
     const unsigned char *__restrict__ s,
     const unsigned short *__restrict__ bias,
-    unsigned short *__restrict__ y_2,
+    unsigned short *__restrict__ y,
     const __grid_constant__ linear_mxfp4_row_block block) {
-    // A thread has 4 columns, and takes its turn at their terms with `split` - 1 others.
-    __shared__ float partials[(4 + 1) * 256];
+    // A thread has 2 columns, and takes its turn at their terms with `split` - 1 others.
+    __shared__ float partials[(2 + 1) * 256];
     const unsigned split = 1u << block.split, slots = 256 >> block.split;
-    const unsigned turn = unsigned(threadIdx.x) & (split - 1), first = (unsigned(threadIdx.x) >> block.split) * 4;
+    const unsigned turn = unsigned(threadIdx.x) & (split - 1), first = (unsigned(threadIdx.x) >> block.split) * 2;
     const unsigned long long number = (unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x);
     if (number >= block.count)
         return;
-    const mslgen_corner corner = mslgen_corner_of(block, number, 1, slots * 4);
+    const mslgen_corner corner = mslgen_corner_of(block, number, 1, slots * 2);
     unsigned long long at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 left = {x, mslgen_walk_of<6>(block, at, 0, corner.top)};
     mslgen_f4e2m1_f8e8m0 right = {w, mslgen_walk_of<6>(block, at, 1, corner.side), s, mslgen_walk_of<6>(block, at, 3, corner.side), 0};
 
-    float sums[1][4] = {};
+    float sums[1][2] = {};
     unsigned long long k = 0;
     const bool inside = first < corner.columns;
     if (inside && mslgen_has_runs<32>(left.walk, false) && mslgen_has_runs<32>(right.walk, false)) {
@@ -612,50 +608,50 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_row(
         mslgen_advance(next_right, turn * 32);
         for (unsigned long long next = turn; next < block.depth / 32; next += split) {
             // Every load is under way before the first is needed.
-            mslgen_f4e2m1_f8e8m0_run<32> runs[4];
+            mslgen_f4e2m1_f8e8m0_run<32> runs[2];
             #pragma unroll
-            for (unsigned n = 0; n < 4; n++)
+            for (unsigned n = 0; n < 2; n++)
                 mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
-            float a[1][32], b[32];
+            float lefts[1][32], rights[32];
             #pragma unroll
             for (unsigned i = 0; i < 1; i++) {
                 mslgen_bf16_run<32> run;
                 mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
-                mslgen_decode(a[i], run);
+                mslgen_decode(lefts[i], run);
             }
             // A run's sum is scaled once, unless a scale is so large that a scaled element might overflow.
             bool is_tame = true;
             #pragma unroll
-            for (int n = 0; n < 4; n++)
+            for (int n = 0; n < 2; n++)
                 is_tame = is_tame && runs[n].factor < 1e30f;
             #pragma unroll
-            for (int j = 0; j < 4; j++) {
-                mslgen_spread(b, runs[j].words, false);
+            for (int j = 0; j < 2; j++) {
+                mslgen_spread(rights, runs[j].words, false);
                 #pragma unroll
                 for (int i = 0; i < 1; i++) {
                     float total = 0;
                     #pragma unroll
                     for (int term = 0; term < 32; term++) {
-                        const float x = a[i][term], y = b[term], sum = total;
-                        total = fmaf(x, y, sum);
+                        const float lhs = lefts[i][term], rhs = rights[term], sum = total;
+                        total = fmaf(lhs, rhs, sum);
                     }
-                    const float x = total, y = runs[j].factor * 16384.0f, sum = sums[i][j];
-                    sums[i][j] = is_tame ? fmaf(x, y, sum) : sum;
+                    const float lhs = total, rhs = runs[j].factor * 16384.0f, sum = sums[i][j];
+                    sums[i][j] = is_tame ? fmaf(lhs, rhs, sum) : sum;
                 }
             }
             #pragma unroll 1
             for (k = next * 32; !is_tame && k < (next + 1) * 32; k++) {
-                float b[4];
+                float rights[2];
                 #pragma unroll
-                for (unsigned j = 0; j < 4; j++)
-                    b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+                for (unsigned j = 0; j < 2; j++)
+                    rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
                 #pragma unroll
                 for (unsigned i = 0; i < 1; i++) {
-                    const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+                    const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
                     #pragma unroll
-                    for (int j = 0; j < 4; j++) {
-                        const float y = b[j], sum = sums[i][j];
-                        sums[i][j] = fmaf(x, y, sum);
+                    for (int j = 0; j < 2; j++) {
+                        const float rhs = rights[j], sum = sums[i][j];
+                        sums[i][j] = fmaf(lhs, rhs, sum);
                     }
                 }
             }
@@ -665,29 +661,29 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_row(
         k = block.depth / 32 * 32;
     }
     for (k += turn; k < block.depth && first < corner.columns; k += split) {
-        float b[4];
+        float rights[2];
         #pragma unroll
-        for (unsigned j = 0; j < 4; j++)
-            b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+        for (unsigned j = 0; j < 2; j++)
+            rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
         #pragma unroll
         for (unsigned i = 0; i < 1; i++) {
-            const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+            const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
             #pragma unroll
-            for (int j = 0; j < 4; j++) {
-                const float y = b[j], sum = sums[i][j];
-                sums[i][j] = fmaf(x, y, sum);
+            for (int j = 0; j < 2; j++) {
+                const float rhs = rights[j], sum = sums[i][j];
+                sums[i][j] = fmaf(lhs, rhs, sum);
             }
         }
     }
 
-    const unsigned pitch = slots * 4 + 1;
+    const unsigned pitch = slots * 2 + 1;
     #pragma unroll 1
     for (unsigned down = 0; down < corner.rows; down++) {
         __syncthreads();
         #pragma unroll
-        for (unsigned n = 0; n < 1 * 4; n++)
-            if (n / 4 == down)
-                partials[turn * pitch + first + n % 4] = sums[n / 4][n % 4];
+        for (unsigned n = 0; n < 1 * 2; n++)
+            if (n / 2 == down)
+                partials[turn * pitch + first + n % 2] = sums[n / 2][n % 2];
         __syncthreads();
         for (unsigned across = unsigned(threadIdx.x); across < corner.columns; across += 256) {
             float total = 0;
@@ -700,7 +696,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_row(
             const unsigned long long y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             bias_value = mslgen_load(bias, bias_at);
             linear_mxfp4_element((float)total, bias_value, y_value);
-            mslgen_store(y_2, y_at, y_value);
+            mslgen_store(y, y_at, y_value);
         }
     }
 }
@@ -721,11 +717,11 @@ struct linear_mxfp4_rows_block {
 };
 
 extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_rows(
-    const unsigned short *__restrict__ x_2,
+    const unsigned short *__restrict__ x,
     const mslgen_packed<4> *__restrict__ w,
     const unsigned char *__restrict__ s,
     const unsigned short *__restrict__ bias,
-    unsigned short *__restrict__ y_2,
+    unsigned short *__restrict__ y,
     const __grid_constant__ linear_mxfp4_rows_block block) {
     // A thread has 4 columns, and takes its turn at their terms with `split` - 1 others.
     __shared__ float partials[(4 + 1) * 256];
@@ -737,7 +733,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_rows(
     const mslgen_corner corner = mslgen_corner_of(block, number, 8, slots * 4);
     unsigned long long at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 left = {x, mslgen_walk_of<6>(block, at, 0, corner.top)};
     mslgen_f4e2m1_f8e8m0 right = {w, mslgen_walk_of<6>(block, at, 1, corner.side), s, mslgen_walk_of<6>(block, at, 3, corner.side), 0};
 
     float sums[8][4] = {};
@@ -754,12 +750,12 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_rows(
             #pragma unroll
             for (unsigned n = 0; n < 4; n++)
                 mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
-            float a[8][8], b[8];
+            float lefts[8][8], rights[8];
             #pragma unroll
             for (unsigned i = 0; i < 8; i++) {
                 mslgen_bf16_run<8> run;
                 mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
-                mslgen_decode(a[i], run);
+                mslgen_decode(lefts[i], run);
             }
             // A run's sum is scaled once, unless a scale is so large that a scaled element might overflow.
             bool is_tame = true;
@@ -768,32 +764,32 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_rows(
                 is_tame = is_tame && runs[n].factor < 1e30f;
             #pragma unroll
             for (int j = 0; j < 4; j++) {
-                mslgen_spread(b, runs[j].words, false);
+                mslgen_spread(rights, runs[j].words, false);
                 #pragma unroll
                 for (int i = 0; i < 8; i++) {
                     float total = 0;
                     #pragma unroll
                     for (int term = 0; term < 8; term++) {
-                        const float x = a[i][term], y = b[term], sum = total;
-                        total = fmaf(x, y, sum);
+                        const float lhs = lefts[i][term], rhs = rights[term], sum = total;
+                        total = fmaf(lhs, rhs, sum);
                     }
-                    const float x = total, y = runs[j].factor * 16384.0f, sum = sums[i][j];
-                    sums[i][j] = is_tame ? fmaf(x, y, sum) : sum;
+                    const float lhs = total, rhs = runs[j].factor * 16384.0f, sum = sums[i][j];
+                    sums[i][j] = is_tame ? fmaf(lhs, rhs, sum) : sum;
                 }
             }
             #pragma unroll 1
             for (k = next * 8; !is_tame && k < (next + 1) * 8; k++) {
-                float b[4];
+                float rights[4];
                 #pragma unroll
                 for (unsigned j = 0; j < 4; j++)
-                    b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+                    rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
                 #pragma unroll
                 for (unsigned i = 0; i < 8; i++) {
-                    const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+                    const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
                     #pragma unroll
                     for (int j = 0; j < 4; j++) {
-                        const float y = b[j], sum = sums[i][j];
-                        sums[i][j] = fmaf(x, y, sum);
+                        const float rhs = rights[j], sum = sums[i][j];
+                        sums[i][j] = fmaf(lhs, rhs, sum);
                     }
                 }
             }
@@ -803,17 +799,17 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_rows(
         k = block.depth / 8 * 8;
     }
     for (k += turn; k < block.depth && first < corner.columns; k += split) {
-        float b[4];
+        float rights[4];
         #pragma unroll
         for (unsigned j = 0; j < 4; j++)
-            b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+            rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
         #pragma unroll
         for (unsigned i = 0; i < 8; i++) {
-            const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+            const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
             #pragma unroll
             for (int j = 0; j < 4; j++) {
-                const float y = b[j], sum = sums[i][j];
-                sums[i][j] = fmaf(x, y, sum);
+                const float rhs = rights[j], sum = sums[i][j];
+                sums[i][j] = fmaf(lhs, rhs, sum);
             }
         }
     }
@@ -838,7 +834,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_rows(
             const unsigned long long y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             bias_value = mslgen_load(bias, bias_at);
             linear_mxfp4_element((float)total, bias_value, y_value);
-            mslgen_store(y_2, y_at, y_value);
+            mslgen_store(y, y_at, y_value);
         }
     }
 }
@@ -859,11 +855,11 @@ struct linear_mxfp4_tiled_block {
 };
 
 extern "C" __global__ void __launch_bounds__(128) linear_mxfp4_tiled(
-    const unsigned short *__restrict__ x_2,
+    const unsigned short *__restrict__ x,
     const mslgen_packed<4> *__restrict__ w,
     const unsigned char *__restrict__ s,
     const unsigned short *__restrict__ bias,
-    unsigned short *__restrict__ y_2,
+    unsigned short *__restrict__ y,
     const __grid_constant__ linear_mxfp4_tiled_block block) {
     typedef mslgen_tile<unsigned short, 128, 32, false, mslgen_sums_bf16> Left;
     typedef mslgen_tile<unsigned short, 128, 32, false, mslgen_sums_bf16> Right;
@@ -877,7 +873,7 @@ extern "C" __global__ void __launch_bounds__(128) linear_mxfp4_tiled(
     const mslgen_corner corner = mslgen_corner_of(block, number, 128, 128);
     unsigned long long at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 left = {x, mslgen_walk_of<6>(block, at, 0, corner.top)};
     mslgen_f4e2m1_f8e8m0 right = {w, mslgen_walk_of<6>(block, at, 1, corner.side), s, mslgen_walk_of<6>(block, at, 3, corner.side), 0};
 
     mslgen_sums_bf16 sums;
@@ -943,7 +939,7 @@ extern "C" __global__ void __launch_bounds__(128) linear_mxfp4_tiled(
             #pragma unroll
             for (int lane = 0; lane < 4; lane++)
                 linear_mxfp4_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y_2, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
     }
 }

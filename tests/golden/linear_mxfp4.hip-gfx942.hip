@@ -99,8 +99,8 @@ static __device__ __forceinline__ void mslgen_multiply(mslgen_sums_f32 &sums, co
             #pragma unroll
             for (int n = 0; n < side * side * mslgen_sums_f32::wide; n++) {
                 const int j = n % mslgen_sums_f32::wide, i = n / mslgen_sums_f32::wide % side, term = n / mslgen_sums_f32::wide / side;
-                const float x = a[i].lane[term], y = b[j].lane[term], sum = sums.parts[top + i][j];
-                sums.parts[top + i][j] = fmaf(x, y, sum);
+                const float lhs = a[i].lane[term], rhs = b[j].lane[term], sum = sums.parts[top + i][j];
+                sums.parts[top + i][j] = fmaf(lhs, rhs, sum);
             }
         }
     }
@@ -276,10 +276,10 @@ static __device__ __forceinline__ bool mslgen_is_whole(const mslgen_sums_f32 &, 
 
 template <typename Tile>
 static __device__ __forceinline__ void mslgen_stage_whole(const mslgen_sums_f32 &sums, Tile &tile, mslgen_bf16 matrix, unsigned place) {
-    const unsigned per_row = Tile::columns / 8;
+    const unsigned per_row = Tile::columns / 8, top = place / per_row, column = place % per_row * 8;
     #pragma unroll
     for (unsigned row = 0; row < Tile::rows; row += 256 / per_row)
-        mslgen_stage_run(sums, tile, matrix, row + place / per_row, place % per_row * 8);
+        mslgen_stage_run(sums, tile, matrix, top + row, column);
 }
 
 // Fills a tile from the next `terms` terms of `lines` lines, with zeros past them.
@@ -435,10 +435,10 @@ static __device__ __forceinline__ bool mslgen_is_whole(const mslgen_sums_f32 &, 
 
 template <typename Tile>
 static __device__ __forceinline__ void mslgen_stage_whole(const mslgen_sums_f32 &sums, Tile &tile, mslgen_f4e2m1_f8e8m0 matrix, unsigned place) {
-    const unsigned per_row = Tile::columns / 8;
+    const unsigned per_row = Tile::columns / 8, top = place / per_row, column = place % per_row * 8;
     #pragma unroll
     for (unsigned row = 0; row < Tile::rows; row += 256 / per_row)
-        mslgen_stage_run(sums, tile, matrix, row + place / per_row, place % per_row * 8);
+        mslgen_stage_run(sums, tile, matrix, top + row, column);
 }
 
 // Fills a tile from the next `terms` terms of `lines` lines, with zeros past them.
@@ -522,15 +522,17 @@ static __device__ __forceinline__ unsigned mslgen_at_most(unsigned long long cou
     return count < limit ? (unsigned)count : limit;
 }
 
-// Groups run along the shorter side first, so that those that run together share both operands.
+// Groups go down a strip of 16 rows of tiles before they go across, so that those that run
+// together find each other's operands in the cache.
 template <typename Block>
 static __device__ __forceinline__ mslgen_corner mslgen_corner_of(const Block &block, unsigned long long number, unsigned tall, unsigned wide) {
-    const unsigned long long outer = mslgen_divide(number, block.magics[0], block.shifts[0]);
-    const unsigned long long plane = mslgen_divide(outer, block.magics[1], block.shifts[1]);
-    const bool downward = block.tiles[1] < block.tiles[0];
-    const unsigned long long first = number - outer * (downward ? block.tiles[1] : block.tiles[0]);
-    const unsigned long long second = outer - plane * (downward ? block.tiles[0] : block.tiles[1]);
-    const unsigned long long top = (downward ? first : second) * tall, side = (downward ? second : first) * wide;
+    const unsigned long long plane = mslgen_divide(number, block.magics[1], block.shifts[1]);
+    const unsigned long long tile = number - plane * block.tiles[0] * block.tiles[1];
+    const unsigned long long above = mslgen_divide(tile, block.magics[0], block.shifts[0]) * 16;
+    const unsigned long long rest = tile - above * block.tiles[0];
+    const unsigned height = mslgen_at_most(block.tiles[1] - above, 16);
+    const unsigned long long across = height == 1 ? rest : rest / height;
+    const unsigned long long top = (above + rest - across * height) * tall, side = across * wide;
     return {top, side, plane, mslgen_at_most(block.sizes[1] - top, tall),
             mslgen_at_most(block.sizes[0] - side, wide)};
 }
@@ -556,8 +558,8 @@ static __device__ __forceinline__ unsigned long long mslgen_locate(unsigned long
     return found;
 }
 
-static __device__ __forceinline__ void linear_mxfp4_element(float product, unsigned short bias, unsigned short &y_2) {
-    y_2 = mslgen_encode_bf16(product + mslgen_decode_bf16(bias));
+static __device__ __forceinline__ void linear_mxfp4_element(float product, unsigned short bias, unsigned short &y) {
+    y = mslgen_encode_bf16(product + mslgen_decode_bf16(bias));
 }
 
 struct linear_mxfp4_row_block {
@@ -576,26 +578,26 @@ struct linear_mxfp4_row_block {
 };
 
 extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_row(
-    const unsigned short *__restrict__ x_2,
+    const unsigned short *__restrict__ x,
     const mslgen_packed<4> *__restrict__ w,
     const unsigned char *__restrict__ s,
     const unsigned short *__restrict__ bias,
-    unsigned short *__restrict__ y_2,
+    unsigned short *__restrict__ y,
     const linear_mxfp4_row_block block) {
-    // A thread has 4 columns, and takes its turn at their terms with `split` - 1 others.
-    __shared__ float partials[(4 + 1) * 256];
+    // A thread has 2 columns, and takes its turn at their terms with `split` - 1 others.
+    __shared__ float partials[(2 + 1) * 256];
     const unsigned split = 1u << block.split, slots = 256 >> block.split;
-    const unsigned turn = unsigned(threadIdx.x) & (split - 1), first = (unsigned(threadIdx.x) >> block.split) * 4;
+    const unsigned turn = unsigned(threadIdx.x) & (split - 1), first = (unsigned(threadIdx.x) >> block.split) * 2;
     const unsigned long long number = (unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x);
     if (number >= block.count)
         return;
-    const mslgen_corner corner = mslgen_corner_of(block, number, 1, slots * 4);
+    const mslgen_corner corner = mslgen_corner_of(block, number, 1, slots * 2);
     unsigned long long at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 left = {x, mslgen_walk_of<6>(block, at, 0, corner.top)};
     mslgen_f4e2m1_f8e8m0 right = {w, mslgen_walk_of<6>(block, at, 1, corner.side), s, mslgen_walk_of<6>(block, at, 3, corner.side), 0};
 
-    float sums[1][4] = {};
+    float sums[1][2] = {};
     unsigned long long k = 0;
     const bool inside = first < corner.columns;
     if (inside && mslgen_has_runs<32>(left.walk, false) && mslgen_has_runs<32>(right.walk, false)) {
@@ -605,50 +607,50 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_row(
         mslgen_advance(next_right, turn * 32);
         for (unsigned long long next = turn; next < block.depth / 32; next += split) {
             // Every load is under way before the first is needed.
-            mslgen_f4e2m1_f8e8m0_run<32> runs[4];
+            mslgen_f4e2m1_f8e8m0_run<32> runs[2];
             #pragma unroll
-            for (unsigned n = 0; n < 4; n++)
+            for (unsigned n = 0; n < 2; n++)
                 mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
-            float a[1][32], b[32];
+            float lefts[1][32], rights[32];
             #pragma unroll
             for (unsigned i = 0; i < 1; i++) {
                 mslgen_bf16_run<32> run;
                 mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
-                mslgen_decode(a[i], run);
+                mslgen_decode(lefts[i], run);
             }
             // A run's sum is scaled once, unless a scale is so large that a scaled element might overflow.
             bool is_tame = true;
             #pragma unroll
-            for (int n = 0; n < 4; n++)
+            for (int n = 0; n < 2; n++)
                 is_tame = is_tame && runs[n].factor < 1e30f;
             #pragma unroll
-            for (int j = 0; j < 4; j++) {
-                mslgen_spread(b, runs[j].words, false);
+            for (int j = 0; j < 2; j++) {
+                mslgen_spread(rights, runs[j].words, false);
                 #pragma unroll
                 for (int i = 0; i < 1; i++) {
                     float total = 0;
                     #pragma unroll
                     for (int term = 0; term < 32; term++) {
-                        const float x = a[i][term], y = b[term], sum = total;
-                        total = fmaf(x, y, sum);
+                        const float lhs = lefts[i][term], rhs = rights[term], sum = total;
+                        total = fmaf(lhs, rhs, sum);
                     }
-                    const float x = total, y = runs[j].factor * 16384.0f, sum = sums[i][j];
-                    sums[i][j] = is_tame ? fmaf(x, y, sum) : sum;
+                    const float lhs = total, rhs = runs[j].factor * 16384.0f, sum = sums[i][j];
+                    sums[i][j] = is_tame ? fmaf(lhs, rhs, sum) : sum;
                 }
             }
             #pragma unroll 1
             for (k = next * 32; !is_tame && k < (next + 1) * 32; k++) {
-                float b[4];
+                float rights[2];
                 #pragma unroll
-                for (unsigned j = 0; j < 4; j++)
-                    b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+                for (unsigned j = 0; j < 2; j++)
+                    rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
                 #pragma unroll
                 for (unsigned i = 0; i < 1; i++) {
-                    const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+                    const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
                     #pragma unroll
-                    for (int j = 0; j < 4; j++) {
-                        const float y = b[j], sum = sums[i][j];
-                        sums[i][j] = fmaf(x, y, sum);
+                    for (int j = 0; j < 2; j++) {
+                        const float rhs = rights[j], sum = sums[i][j];
+                        sums[i][j] = fmaf(lhs, rhs, sum);
                     }
                 }
             }
@@ -658,29 +660,29 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_row(
         k = block.depth / 32 * 32;
     }
     for (k += turn; k < block.depth && first < corner.columns; k += split) {
-        float b[4];
+        float rights[2];
         #pragma unroll
-        for (unsigned j = 0; j < 4; j++)
-            b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+        for (unsigned j = 0; j < 2; j++)
+            rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
         #pragma unroll
         for (unsigned i = 0; i < 1; i++) {
-            const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+            const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
             #pragma unroll
-            for (int j = 0; j < 4; j++) {
-                const float y = b[j], sum = sums[i][j];
-                sums[i][j] = fmaf(x, y, sum);
+            for (int j = 0; j < 2; j++) {
+                const float rhs = rights[j], sum = sums[i][j];
+                sums[i][j] = fmaf(lhs, rhs, sum);
             }
         }
     }
 
-    const unsigned pitch = slots * 4 + 1;
+    const unsigned pitch = slots * 2 + 1;
     #pragma unroll 1
     for (unsigned down = 0; down < corner.rows; down++) {
         __syncthreads();
         #pragma unroll
-        for (unsigned n = 0; n < 1 * 4; n++)
-            if (n / 4 == down)
-                partials[turn * pitch + first + n % 4] = sums[n / 4][n % 4];
+        for (unsigned n = 0; n < 1 * 2; n++)
+            if (n / 2 == down)
+                partials[turn * pitch + first + n % 2] = sums[n / 2][n % 2];
         __syncthreads();
         for (unsigned across = unsigned(threadIdx.x); across < corner.columns; across += 256) {
             float total = 0;
@@ -693,7 +695,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_row(
             const unsigned long long y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             bias_value = mslgen_load(bias, bias_at);
             linear_mxfp4_element((float)total, bias_value, y_value);
-            mslgen_store(y_2, y_at, y_value);
+            mslgen_store(y, y_at, y_value);
         }
     }
 }
@@ -714,11 +716,11 @@ struct linear_mxfp4_rows_block {
 };
 
 extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_rows(
-    const unsigned short *__restrict__ x_2,
+    const unsigned short *__restrict__ x,
     const mslgen_packed<4> *__restrict__ w,
     const unsigned char *__restrict__ s,
     const unsigned short *__restrict__ bias,
-    unsigned short *__restrict__ y_2,
+    unsigned short *__restrict__ y,
     const linear_mxfp4_rows_block block) {
     // A thread has 4 columns, and takes its turn at their terms with `split` - 1 others.
     __shared__ float partials[(4 + 1) * 256];
@@ -730,7 +732,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_rows(
     const mslgen_corner corner = mslgen_corner_of(block, number, 8, slots * 4);
     unsigned long long at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 left = {x, mslgen_walk_of<6>(block, at, 0, corner.top)};
     mslgen_f4e2m1_f8e8m0 right = {w, mslgen_walk_of<6>(block, at, 1, corner.side), s, mslgen_walk_of<6>(block, at, 3, corner.side), 0};
 
     float sums[8][4] = {};
@@ -747,12 +749,12 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_rows(
             #pragma unroll
             for (unsigned n = 0; n < 4; n++)
                 mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
-            float a[8][8], b[8];
+            float lefts[8][8], rights[8];
             #pragma unroll
             for (unsigned i = 0; i < 8; i++) {
                 mslgen_bf16_run<8> run;
                 mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
-                mslgen_decode(a[i], run);
+                mslgen_decode(lefts[i], run);
             }
             // A run's sum is scaled once, unless a scale is so large that a scaled element might overflow.
             bool is_tame = true;
@@ -761,32 +763,32 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_rows(
                 is_tame = is_tame && runs[n].factor < 1e30f;
             #pragma unroll
             for (int j = 0; j < 4; j++) {
-                mslgen_spread(b, runs[j].words, false);
+                mslgen_spread(rights, runs[j].words, false);
                 #pragma unroll
                 for (int i = 0; i < 8; i++) {
                     float total = 0;
                     #pragma unroll
                     for (int term = 0; term < 8; term++) {
-                        const float x = a[i][term], y = b[term], sum = total;
-                        total = fmaf(x, y, sum);
+                        const float lhs = lefts[i][term], rhs = rights[term], sum = total;
+                        total = fmaf(lhs, rhs, sum);
                     }
-                    const float x = total, y = runs[j].factor * 16384.0f, sum = sums[i][j];
-                    sums[i][j] = is_tame ? fmaf(x, y, sum) : sum;
+                    const float lhs = total, rhs = runs[j].factor * 16384.0f, sum = sums[i][j];
+                    sums[i][j] = is_tame ? fmaf(lhs, rhs, sum) : sum;
                 }
             }
             #pragma unroll 1
             for (k = next * 8; !is_tame && k < (next + 1) * 8; k++) {
-                float b[4];
+                float rights[4];
                 #pragma unroll
                 for (unsigned j = 0; j < 4; j++)
-                    b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+                    rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
                 #pragma unroll
                 for (unsigned i = 0; i < 8; i++) {
-                    const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+                    const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
                     #pragma unroll
                     for (int j = 0; j < 4; j++) {
-                        const float y = b[j], sum = sums[i][j];
-                        sums[i][j] = fmaf(x, y, sum);
+                        const float rhs = rights[j], sum = sums[i][j];
+                        sums[i][j] = fmaf(lhs, rhs, sum);
                     }
                 }
             }
@@ -796,17 +798,17 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_rows(
         k = block.depth / 8 * 8;
     }
     for (k += turn; k < block.depth && first < corner.columns; k += split) {
-        float b[4];
+        float rights[4];
         #pragma unroll
         for (unsigned j = 0; j < 4; j++)
-            b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+            rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
         #pragma unroll
         for (unsigned i = 0; i < 8; i++) {
-            const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+            const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
             #pragma unroll
             for (int j = 0; j < 4; j++) {
-                const float y = b[j], sum = sums[i][j];
-                sums[i][j] = fmaf(x, y, sum);
+                const float rhs = rights[j], sum = sums[i][j];
+                sums[i][j] = fmaf(lhs, rhs, sum);
             }
         }
     }
@@ -831,7 +833,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_rows(
             const unsigned long long y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             bias_value = mslgen_load(bias, bias_at);
             linear_mxfp4_element((float)total, bias_value, y_value);
-            mslgen_store(y_2, y_at, y_value);
+            mslgen_store(y, y_at, y_value);
         }
     }
 }
@@ -852,11 +854,11 @@ struct linear_mxfp4_tiled_block {
 };
 
 extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_tiled(
-    const unsigned short *__restrict__ x_2,
+    const unsigned short *__restrict__ x,
     const mslgen_packed<4> *__restrict__ w,
     const unsigned char *__restrict__ s,
     const unsigned short *__restrict__ bias,
-    unsigned short *__restrict__ y_2,
+    unsigned short *__restrict__ y,
     const linear_mxfp4_tiled_block block) {
     typedef mslgen_tile<float, 128, 16, false, mslgen_sums_f32> Left;
     typedef mslgen_tile<float, 128, 16, false, mslgen_sums_f32> Right;
@@ -870,7 +872,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_tiled(
     const mslgen_corner corner = mslgen_corner_of(block, number, 128, 128);
     unsigned long long at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 left = {x, mslgen_walk_of<6>(block, at, 0, corner.top)};
     mslgen_f4e2m1_f8e8m0 right = {w, mslgen_walk_of<6>(block, at, 1, corner.side), s, mslgen_walk_of<6>(block, at, 3, corner.side), 0};
 
     mslgen_sums_f32 sums;
@@ -922,7 +924,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_tiled(
             #pragma unroll
             for (int lane = 0; lane < 4; lane++)
                 linear_mxfp4_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y_2, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
     }
 }

@@ -100,8 +100,8 @@ static inline void mslgen_multiply(thread mslgen_sums_f32 &sums, threadgroup con
             #pragma clang loop unroll(full)
             for (int n = 0; n < side * side * mslgen_sums_f32::wide; n++) {
                 const int j = n % mslgen_sums_f32::wide, i = n / mslgen_sums_f32::wide % side, term = n / mslgen_sums_f32::wide / side;
-                const float x = a[i].lane[term], y = b[j].lane[term], sum = sums.parts[top + i][j];
-                sums.parts[top + i][j] = fma(x, y, sum);
+                const float lhs = a[i].lane[term], rhs = b[j].lane[term], sum = sums.parts[top + i][j];
+                sums.parts[top + i][j] = fma(lhs, rhs, sum);
             }
         }
     }
@@ -277,10 +277,10 @@ static inline bool mslgen_is_whole(thread const mslgen_sums_f32 &, mslgen_bf16 m
 
 template <typename Tile>
 static inline void mslgen_stage_whole(thread const mslgen_sums_f32 &sums, threadgroup Tile &tile, mslgen_bf16 matrix, uint place) {
-    const uint per_row = Tile::columns / 8;
+    const uint per_row = Tile::columns / 8, top = place / per_row, column = place % per_row * 8;
     #pragma clang loop unroll(full)
     for (uint row = 0; row < Tile::rows; row += 256 / per_row)
-        mslgen_stage_run(sums, tile, matrix, row + place / per_row, place % per_row * 8);
+        mslgen_stage_run(sums, tile, matrix, top + row, column);
 }
 
 // Fills a tile from the next `terms` terms of `lines` lines, with zeros past them.
@@ -436,10 +436,10 @@ static inline bool mslgen_is_whole(thread const mslgen_sums_f32 &, mslgen_f4e2m1
 
 template <typename Tile>
 static inline void mslgen_stage_whole(thread const mslgen_sums_f32 &sums, threadgroup Tile &tile, mslgen_f4e2m1_f8e8m0 matrix, uint place) {
-    const uint per_row = Tile::columns / 8;
+    const uint per_row = Tile::columns / 8, top = place / per_row, column = place % per_row * 8;
     #pragma clang loop unroll(full)
     for (uint row = 0; row < Tile::rows; row += 256 / per_row)
-        mslgen_stage_run(sums, tile, matrix, row + place / per_row, place % per_row * 8);
+        mslgen_stage_run(sums, tile, matrix, top + row, column);
 }
 
 // Fills a tile from the next `terms` terms of `lines` lines, with zeros past them.
@@ -523,15 +523,17 @@ static inline uint mslgen_at_most(ulong count, uint limit) {
     return count < limit ? (uint)count : limit;
 }
 
-// Groups run along the shorter side first, so that those that run together share both operands.
+// Groups go down a strip of 16 rows of tiles before they go across, so that those that run
+// together find each other's operands in the cache.
 template <typename Block>
 static inline mslgen_corner mslgen_corner_of(constant Block &block, ulong number, uint tall, uint wide) {
-    const ulong outer = mslgen_divide(number, block.magics[0], block.shifts[0]);
-    const ulong plane = mslgen_divide(outer, block.magics[1], block.shifts[1]);
-    const bool downward = block.tiles[1] < block.tiles[0];
-    const ulong first = number - outer * (downward ? block.tiles[1] : block.tiles[0]);
-    const ulong second = outer - plane * (downward ? block.tiles[0] : block.tiles[1]);
-    const ulong top = (downward ? first : second) * tall, side = (downward ? second : first) * wide;
+    const ulong plane = mslgen_divide(number, block.magics[1], block.shifts[1]);
+    const ulong tile = number - plane * block.tiles[0] * block.tiles[1];
+    const ulong above = mslgen_divide(tile, block.magics[0], block.shifts[0]) * 16;
+    const ulong rest = tile - above * block.tiles[0];
+    const uint height = mslgen_at_most(block.tiles[1] - above, 16);
+    const ulong across = height == 1 ? rest : rest / height;
+    const ulong top = (above + rest - across * height) * tall, side = across * wide;
     return {top, side, plane, mslgen_at_most(block.sizes[1] - top, tall),
             mslgen_at_most(block.sizes[0] - side, wide)};
 }
@@ -557,8 +559,8 @@ static inline ulong mslgen_locate(thread ulong *at, constant Block &block, ulong
     return found;
 }
 
-static inline void linear_mxfp4_element(float product, ushort bias, thread ushort &y_2) {
-    y_2 = mslgen_encode_bf16(product + mslgen_decode_bf16(bias));
+static inline void linear_mxfp4_element(float product, ushort bias, thread ushort &y) {
+    y = mslgen_encode_bf16(product + mslgen_decode_bf16(bias));
 }
 
 struct linear_mxfp4_row_block {
@@ -578,30 +580,30 @@ struct linear_mxfp4_row_block {
 
 [[max_total_threads_per_threadgroup(256)]]
 kernel void linear_mxfp4_row(
-    device const ushort *x_2 [[buffer(0)]],
+    device const ushort *x [[buffer(0)]],
     device const mslgen_packed<4> *w [[buffer(1)]],
     device const uchar *s [[buffer(2)]],
     device const ushort *bias [[buffer(3)]],
-    device ushort *y_2 [[buffer(4)]],
+    device ushort *y [[buffer(4)]],
     constant linear_mxfp4_row_block &block [[buffer(5)]],
     uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]],
     uint3 members [[threads_per_threadgroup]]) {
-    // A thread has 4 columns, and takes its turn at their terms with `split` - 1 others.
-    threadgroup float partials[(4 + 1) * 256];
+    // A thread has 2 columns, and takes its turn at their terms with `split` - 1 others.
+    threadgroup float partials[(2 + 1) * 256];
     const uint split = 1u << block.split, slots = 256 >> block.split;
-    const uint turn = member.x & (split - 1), first = (member.x >> block.split) * 4;
+    const uint turn = member.x & (split - 1), first = (member.x >> block.split) * 2;
     const ulong number = (ulong)group.y * groups.x + group.x;
     if (number >= block.count)
         return;
-    const mslgen_corner corner = mslgen_corner_of(block, number, 1, slots * 4);
+    const mslgen_corner corner = mslgen_corner_of(block, number, 1, slots * 2);
     ulong at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 left = {x, mslgen_walk_of<6>(block, at, 0, corner.top)};
     mslgen_f4e2m1_f8e8m0 right = {w, mslgen_walk_of<6>(block, at, 1, corner.side), s, mslgen_walk_of<6>(block, at, 3, corner.side), 0};
 
-    float sums[1][4] = {};
+    float sums[1][2] = {};
     ulong k = 0;
     const bool inside = first < corner.columns;
     if (inside && mslgen_has_runs<32>(left.walk, false) && mslgen_has_runs<32>(right.walk, false)) {
@@ -611,25 +613,25 @@ kernel void linear_mxfp4_row(
         mslgen_advance(next_right, turn * 32);
         for (ulong next = turn; next < block.depth / 32; next += split) {
             // Every load is under way before the first is needed.
-            mslgen_f4e2m1_f8e8m0_run<32> runs[4];
+            mslgen_f4e2m1_f8e8m0_run<32> runs[2];
             #pragma clang loop unroll(full)
-            for (uint n = 0; n < 4; n++)
+            for (uint n = 0; n < 2; n++)
                 mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
-            float a[1][32], b[32];
+            float lefts[1][32], rights[32];
             #pragma clang loop unroll(full)
             for (uint i = 0; i < 1; i++) {
                 mslgen_bf16_run<32> run;
                 mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
-                mslgen_decode(a[i], run);
+                mslgen_decode(lefts[i], run);
             }
             #pragma clang loop unroll(full)
-            for (int n = 0; n < 4; n++) {
-                mslgen_decode(b, runs[n]);
+            for (int n = 0; n < 2; n++) {
+                mslgen_decode(rights, runs[n]);
                 #pragma clang loop unroll(full)
                 for (int m = 0; m < 1 * 32; m++) {
                     const int i = m / 32, j = n, term = m % 32;
-                    const float x = a[i][term], y = b[m % 32], sum = sums[i][j];
-                    sums[i][j] = fma(x, y, sum);
+                    const float lhs = lefts[i][term], rhs = rights[m % 32], sum = sums[i][j];
+                    sums[i][j] = fma(lhs, rhs, sum);
                 }
             }
             mslgen_advance(next_left, split * 32);
@@ -638,29 +640,29 @@ kernel void linear_mxfp4_row(
         k = block.depth / 32 * 32;
     }
     for (k += turn; k < block.depth && first < corner.columns; k += split) {
-        float b[4];
+        float rights[2];
         #pragma clang loop unroll(full)
-        for (uint j = 0; j < 4; j++)
-            b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+        for (uint j = 0; j < 2; j++)
+            rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
         #pragma clang loop unroll(full)
         for (uint i = 0; i < 1; i++) {
-            const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+            const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
             #pragma clang loop unroll(full)
-            for (int j = 0; j < 4; j++) {
-                const float y = b[j], sum = sums[i][j];
-                sums[i][j] = fma(x, y, sum);
+            for (int j = 0; j < 2; j++) {
+                const float rhs = rights[j], sum = sums[i][j];
+                sums[i][j] = fma(lhs, rhs, sum);
             }
         }
     }
 
-    const uint pitch = slots * 4 + 1;
+    const uint pitch = slots * 2 + 1;
     #pragma clang loop unroll(disable)
     for (uint down = 0; down < corner.rows; down++) {
         threadgroup_barrier(mem_flags::mem_threadgroup);
         #pragma clang loop unroll(full)
-        for (uint n = 0; n < 1 * 4; n++)
-            if (n / 4 == down)
-                partials[turn * pitch + first + n % 4] = sums[n / 4][n % 4];
+        for (uint n = 0; n < 1 * 2; n++)
+            if (n / 2 == down)
+                partials[turn * pitch + first + n % 2] = sums[n / 2][n % 2];
         threadgroup_barrier(mem_flags::mem_threadgroup);
         for (uint across = member.x; across < corner.columns; across += 256) {
             float total = 0;
@@ -673,7 +675,7 @@ kernel void linear_mxfp4_row(
             const ulong y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             bias_value = mslgen_load(bias, bias_at);
             linear_mxfp4_element((float)total, bias_value, y_value);
-            mslgen_store(y_2, y_at, y_value);
+            mslgen_store(y, y_at, y_value);
         }
     }
 }
@@ -695,11 +697,11 @@ struct linear_mxfp4_rows_block {
 
 [[max_total_threads_per_threadgroup(256)]]
 kernel void linear_mxfp4_rows(
-    device const ushort *x_2 [[buffer(0)]],
+    device const ushort *x [[buffer(0)]],
     device const mslgen_packed<4> *w [[buffer(1)]],
     device const uchar *s [[buffer(2)]],
     device const ushort *bias [[buffer(3)]],
-    device ushort *y_2 [[buffer(4)]],
+    device ushort *y [[buffer(4)]],
     constant linear_mxfp4_rows_block &block [[buffer(5)]],
     uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
@@ -715,7 +717,7 @@ kernel void linear_mxfp4_rows(
     const mslgen_corner corner = mslgen_corner_of(block, number, 8, slots * 4);
     ulong at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 left = {x, mslgen_walk_of<6>(block, at, 0, corner.top)};
     mslgen_f4e2m1_f8e8m0 right = {w, mslgen_walk_of<6>(block, at, 1, corner.side), s, mslgen_walk_of<6>(block, at, 3, corner.side), 0};
 
     float sums[8][4] = {};
@@ -732,21 +734,21 @@ kernel void linear_mxfp4_rows(
             #pragma clang loop unroll(full)
             for (uint n = 0; n < 4; n++)
                 mslgen_fetch(runs[n], next_right, first + n < corner.columns ? first + n : first, 0);
-            float a[8][8], b[8];
+            float lefts[8][8], rights[8];
             #pragma clang loop unroll(full)
             for (uint i = 0; i < 8; i++) {
                 mslgen_bf16_run<8> run;
                 mslgen_fetch(run, next_left, i < corner.rows ? i : 0, 0);
-                mslgen_decode(a[i], run);
+                mslgen_decode(lefts[i], run);
             }
             #pragma clang loop unroll(full)
             for (int n = 0; n < 4; n++) {
-                mslgen_decode(b, runs[n]);
+                mslgen_decode(rights, runs[n]);
                 #pragma clang loop unroll(full)
                 for (int m = 0; m < 8 * 8; m++) {
                     const int i = m / 8, j = n, term = m % 8;
-                    const float x = a[i][term], y = b[m % 8], sum = sums[i][j];
-                    sums[i][j] = fma(x, y, sum);
+                    const float lhs = lefts[i][term], rhs = rights[m % 8], sum = sums[i][j];
+                    sums[i][j] = fma(lhs, rhs, sum);
                 }
             }
             mslgen_advance(next_left, split * 8);
@@ -755,17 +757,17 @@ kernel void linear_mxfp4_rows(
         k = block.depth / 8 * 8;
     }
     for (k += turn; k < block.depth && first < corner.columns; k += split) {
-        float b[4];
+        float rights[4];
         #pragma clang loop unroll(full)
         for (uint j = 0; j < 4; j++)
-            b[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
+            rights[j] = mslgen_element(right, first + j < corner.columns ? first + j : first, k);
         #pragma clang loop unroll(full)
         for (uint i = 0; i < 8; i++) {
-            const float x = mslgen_element(left, i < corner.rows ? i : 0, k);
+            const float lhs = mslgen_element(left, i < corner.rows ? i : 0, k);
             #pragma clang loop unroll(full)
             for (int j = 0; j < 4; j++) {
-                const float y = b[j], sum = sums[i][j];
-                sums[i][j] = fma(x, y, sum);
+                const float rhs = rights[j], sum = sums[i][j];
+                sums[i][j] = fma(lhs, rhs, sum);
             }
         }
     }
@@ -790,7 +792,7 @@ kernel void linear_mxfp4_rows(
             const ulong y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             bias_value = mslgen_load(bias, bias_at);
             linear_mxfp4_element((float)total, bias_value, y_value);
-            mslgen_store(y_2, y_at, y_value);
+            mslgen_store(y, y_at, y_value);
         }
     }
 }
@@ -812,11 +814,11 @@ struct linear_mxfp4_tiled_block {
 
 [[max_total_threads_per_threadgroup(256)]]
 kernel void linear_mxfp4_tiled(
-    device const ushort *x_2 [[buffer(0)]],
+    device const ushort *x [[buffer(0)]],
     device const mslgen_packed<4> *w [[buffer(1)]],
     device const uchar *s [[buffer(2)]],
     device const ushort *bias [[buffer(3)]],
-    device ushort *y_2 [[buffer(4)]],
+    device ushort *y [[buffer(4)]],
     constant linear_mxfp4_tiled_block &block [[buffer(5)]],
     uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
@@ -834,7 +836,7 @@ kernel void linear_mxfp4_tiled(
     const mslgen_corner corner = mslgen_corner_of(block, number, 128, 128);
     ulong at[6];
     mslgen_locate<6>(at, block, corner.plane, 2);
-    mslgen_bf16 left = {x_2, mslgen_walk_of<6>(block, at, 0, corner.top)};
+    mslgen_bf16 left = {x, mslgen_walk_of<6>(block, at, 0, corner.top)};
     mslgen_f4e2m1_f8e8m0 right = {w, mslgen_walk_of<6>(block, at, 1, corner.side), s, mslgen_walk_of<6>(block, at, 3, corner.side), 0};
 
     mslgen_sums_f32 sums;
@@ -886,7 +888,7 @@ kernel void linear_mxfp4_tiled(
             #pragma clang loop unroll(full)
             for (int lane = 0; lane < 4; lane++)
                 linear_mxfp4_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y_2, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
     }
 }
