@@ -81,6 +81,7 @@ static const Case rounding_cases[] = {
 
 // Each is a kind of fault that kernel generators are known for.
 static const Case trap_cases[] = {
+    {"y = abs(a) % popcount(b)", "a=i64:-9223372036854775808 b=i64:7", "y = i64[1]: 1\n"},
     {"h = (a + b) >> 1; s = add_sat(a, b); l = -c < 0; m = abs(c) < 0",
      "a=i8:-128 b=i8:-4 c=i16:-32768",
      "h = i8[1]: 62\ns = i8[1]: -128\nl = bool[1]: true\nm = bool[1]: true\n"},

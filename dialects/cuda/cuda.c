@@ -9,10 +9,11 @@
     "$T result;\nasm(\"" instruction " %0, %1, %2;\" : \"=" kind "\"(result) : \"" kind            \
     "\"(a), \"" kind "\"(b));\nreturn result;"
 
-// CUDA 13.0 can lose the wrap of an 8- or 16-bit result that a shift or a comparison takes next,
-// as in -a < b for the lowest i16. So the arithmetic is done in 32 bits, out of its sight.
-#define WRAPPED(expression)                                                                        \
-    "unsigned wide = " expression ";\nasm(\"\" : \"+r\"(wide));\nreturn $T(wide);"
+// CUDA 13.0 can lose a wrap: that of an 8- or 16-bit result that a shift or a comparison takes
+// next, as in -a < b for the lowest i16, and that of the lowest i64's absolute value. So such
+// arithmetic is done in at least 32 bits, and its result is hidden from the optimiser.
+#define WRAPPED(expression, kind)                                                                  \
+    "$U wide = " expression ";\nasm(\"\" : \"+" kind "\"(wide));\nreturn $T(wide);"
 
 enum { SMALL_INTS = I8 | I16 | U8 | U16 };
 
@@ -30,11 +31,12 @@ static const Spelling ops[] = {
     {OP_MIN, F32, PTX2("min.NaN.f32", "f"), .level = 80},
     {OP_MAX, F32, PTX2("max.NaN.f32", "f"), .level = 80},
 
-    {OP_ADD, SMALL_INTS, WRAPPED("$U(a) + $U(b)")},
-    {OP_SUB, SMALL_INTS, WRAPPED("$U(a) - $U(b)")},
-    {OP_MUL, SMALL_INTS, WRAPPED("$U(a) * $U(b)")},
-    {OP_NEG, SMALL_INTS, WRAPPED("0 - $U(a)")},
-    {OP_C_SHL, SMALL_INTS, WRAPPED("$U(a) << b")},
+    {OP_ADD, SMALL_INTS, WRAPPED("$U(a) + $U(b)", "r")},
+    {OP_SUB, SMALL_INTS, WRAPPED("$U(a) - $U(b)", "r")},
+    {OP_MUL, SMALL_INTS, WRAPPED("$U(a) * $U(b)", "r")},
+    {OP_NEG, SMALL_INTS | I32, WRAPPED("0 - $U(a)", "r")},
+    {OP_NEG, I64, WRAPPED("0 - $U(a)", "l")},
+    {OP_C_SHL, SMALL_INTS, WRAPPED("$U(a) << b", "r")},
 
     {OP_LGAMMA, F32, "lgammaf($0)", .ulp = 6},
     {OP_ERFC, F64, "erfc($0)", .ulp = 5},
