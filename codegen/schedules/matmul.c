@@ -329,6 +329,7 @@ static void add_variant(const Scope *outer, const Product *product, int entry) {
         {"rightturned", turned ? "true" : "false"},
         {"turned", yes_if(turned)},
         {"blockwise", yes_if(is_blockwise(product))},
+        {"roomy", yes_if(variant.rows == 1)},
         {"length", number_text(arena, length)},
         {"span", number_text(arena, span)},
         {"terms", number_text(arena, terms)},

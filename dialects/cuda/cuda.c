@@ -77,6 +77,8 @@ static const Spelling ops[] = {
 };
 
 static const Word words[] = {
+    // An entry sets this to keep its loads in flight together, whatever registers that takes.
+    {"roomy", ""},
     {"shuffle", "__shfl_sync(0xffffffffu, value, int(lane))"},
     {"shufflexor", "__shfl_xor_sync(0xffffffffu, value, int(flip))"},
     {0},
@@ -90,7 +92,8 @@ const Dialect cuda_dialect = {
     .f32_suffix = "f",
     .has_measured_estimates = true,
     .prelude = "",
-    .signature = "extern \"C\" __global__ void __launch_bounds__($threads) $entry(\n"
+    .signature = "@if roomy extern \"C\" __global__ void __launch_bounds__($threads, 1) $entry(\n"
+                 "@unless roomy extern \"C\" __global__ void __launch_bounds__($threads) $entry(\n"
                  "    @tensors $const $stored *__restrict__ $x,\n"
                  "    @if scratch const __grid_constant__ $entry_block block, $u8 *scratch) {\n"
                  "    @unless scratch const __grid_constant__ $entry_block block) {\n",

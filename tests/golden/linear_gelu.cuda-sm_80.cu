@@ -404,7 +404,7 @@ struct linear_gelu_row_block {
     unsigned swapped;
 };
 
-extern "C" __global__ void __launch_bounds__(256) linear_gelu_row(
+extern "C" __global__ void __launch_bounds__(256, 1) linear_gelu_row(
     const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ w,
     const unsigned short *__restrict__ bias,
@@ -730,7 +730,7 @@ struct linear_gelu_row_turned_block {
     unsigned swapped;
 };
 
-extern "C" __global__ void __launch_bounds__(256) linear_gelu_row_turned(
+extern "C" __global__ void __launch_bounds__(256, 1) linear_gelu_row_turned(
     const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ w,
     const unsigned short *__restrict__ bias,

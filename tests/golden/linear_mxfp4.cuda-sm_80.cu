@@ -578,7 +578,7 @@ struct linear_mxfp4_row_block {
     unsigned swapped;
 };
 
-extern "C" __global__ void __launch_bounds__(256) linear_mxfp4_row(
+extern "C" __global__ void __launch_bounds__(256, 1) linear_mxfp4_row(
     const unsigned short *__restrict__ x,
     const mslgen_packed<4> *__restrict__ w,
     const unsigned char *__restrict__ s,
