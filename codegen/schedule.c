@@ -8,10 +8,8 @@ static_assert((int)MOST_TENSORS == plan_most_tensors && MSLGEN_MAX_RANK == plan_
               "the planner stands alone, so it repeats these limits");
 
 static const Schedule *const schedules[FAMILY_END] = {
-    [FAMILY_MAP] = &map_schedule,
-    [FAMILY_ROWS] = &rows_schedule,
-    [FAMILY_SCALED] = &scaled_schedule,
-    [FAMILY_MATMUL] = &matmul_schedule,
+    [FAMILY_MAP] = &map_schedule,       [FAMILY_ROWS] = &rows_schedule,
+    [FAMILY_SCALED] = &scaled_schedule, [FAMILY_MATMUL] = &matmul_schedule,
     [FAMILY_SORT] = &sort_schedule,
 };
 

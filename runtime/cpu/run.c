@@ -69,11 +69,8 @@ static void run_elementwise(Arena *arena, void *data) {
 
 // Each takes a CpuJob.
 static void (*const runners[FAMILY_END])(Arena *, void *) = {
-    [FAMILY_MAP] = run_elementwise,
-    [FAMILY_ROWS] = cpu_run_rows,
-    [FAMILY_SCALED] = cpu_matrices,
-    [FAMILY_MATMUL] = cpu_matrices,
-    [FAMILY_SORT] = cpu_sort,
+    [FAMILY_MAP] = run_elementwise, [FAMILY_ROWS] = cpu_run_rows, [FAMILY_SCALED] = cpu_matrices,
+    [FAMILY_MATMUL] = cpu_matrices, [FAMILY_SORT] = cpu_sort,
 };
 
 bool cpu_run(CpuJob *job, mslgen_error **error) {
