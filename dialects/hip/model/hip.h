@@ -1,6 +1,8 @@
 // The model of what hiprtc has built in: what HIP shares with CUDA, __half, and its own shuffles,
 // which take no mask and span a wave of the architecture's width.
 #pragma once
+// Rows of macro calls, which the formatter takes for one statement.
+// clang-format off
 #pragma clang system_header
 
 #define __HIPCC__ 1
@@ -33,10 +35,9 @@ __device__ void *memcpy(void *, const void *, size_t), *memset(void *, int, size
     __SHUFFLE(T, __shfl_up, unsigned, lane - n < first ? lane : lane - n)                          \
     __SHUFFLE(T, __shfl_down, unsigned, lane + n)                                                  \
     __SHUFFLE(T, __shfl_xor, int, lane ^ n)
-__SHUFFLED(__SHUFFLES)
-__SHUFFLES(__half)
+__SHUFFLED(__SHUFFLES) __SHUFFLES(__half)
 
-    __IS(__u64, __ballot, (int test __SITE), __sim::ballot(test, site))
-        __IS(int, __any, (int test __SITE), __sim::ballot(test, site) != 0)
-            __IS(int, __all, (int test __SITE), __sim::ballot(!test, site) == 0)
-                __IS(unsigned, __lane_id, (), __sim::lane())
+__IS(__u64, __ballot, (int test __SITE), __sim::ballot(test, site))
+__IS(int, __any, (int test __SITE), __sim::ballot(test, site) != 0)
+__IS(int, __all, (int test __SITE), __sim::ballot(!test, site) == 0)
+__IS(unsigned, __lane_id, (), __sim::lane())
