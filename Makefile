@@ -38,10 +38,10 @@ CLI_OBJECTS := $(call objects,cli/*.c cli/*/*.c)
 
 # Text that the library carries: FILE becomes the bytes of a C string, in FILE.inc.
 LIBRARY := $(sort $(wildcard ir/library/*.kern))
-EMBEDDED := $(patsubst %,$(BUILD)/embed/%.inc,ir/library \
+EMBEDDED := $(patsubst %,$(BUILD)/embed/%.inc,ir/library runtime/sim/checksum \
               $(wildcard codegen/*/*.tmpl codegen/plan/*.h dialects/*/*.tmpl dialects/*/model/* \
                          runtime/*/*.hpp))
-embed = mkdir -p $(@D) && { cat $^ | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'; echo 0; } > $@
+embed = mkdir -p $(@D) && { $(1) | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'; echo 0; } > $@
 
 .PHONY: all clean help
 .DELETE_ON_ERROR:
@@ -50,10 +50,14 @@ embed = mkdir -p $(@D) && { cat $^ | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'; 
 all: $(BUILD)/mslgen $(BUILD)/libmslgen.a $(BUILD)/$(SHARED) ## build the command and the libraries
 
 $(BUILD)/embed/ir/library.inc: $(LIBRARY)
-	@$(embed)
+	@$(call embed,cat $^)
+
+$(BUILD)/embed/runtime/sim/checksum.inc: \
+    $(sort $(wildcard runtime/check/* runtime/sim/* dialects/*/model/*))
+	@$(call embed,cat $^ | cksum)
 
 $(BUILD)/embed/%.inc: %
-	@$(embed)
+	@$(call embed,cat $<)
 
 $(BUILD)/%.o: %.c | $(EMBEDDED)
 	@mkdir -p $(@D)

@@ -23,18 +23,14 @@ static _Noreturn void refuse(const char *command, const char *word, const Flag *
     const char *name = text_of("%.*s", (int)strcspn(word, "="), word);
     const char *doubled = name[1] == '-' ? name : text_of("-%s", name);
     Words known = {0};
-    const char *hint = "";
     add_word(&known, "--help");
     for (const Flag *flag = flags; flag->name; flag++) {
         const char *spelling = text_of("--%s", flag->name);
         if (strcmp(name, spelling) == 0)
             die(STATUS_USAGE, "%s takes no value", name);
-        if (strlen(doubled) > 3 && strncmp(doubled, spelling, strlen(doubled)) == 0)
-            hint = text_of("; did you mean '%s'?", spelling);
         add_word(&known, spelling);
     }
-    if (!*hint && strlen(doubled) > 3)
-        hint = suggestion(doubled, known);
+    const char *hint = strlen(doubled) > 3 ? suggestion(doubled, known) : "";
     die(STATUS_USAGE, "unknown flag '%s'%s", name,
         *hint ? hint : text_of("; see 'mslgen %s --help'", command));
 }

@@ -1,5 +1,6 @@
 #include "codegen/emit.h"
 
+#include "ir/dump.h"
 #include "ir/lex.h"
 #include "ir/limits.h"
 #include "ir/passes.h"

@@ -97,7 +97,7 @@ static const char *float_text(const Unit *unit, Type type, uint64_t bits) {
         return fill_literal(unit, type, row->from_bits, "", bits);
     Type wide = type == MSLGEN_F64 ? type : MSLGEN_F32;
     char digits[32];
-    mslgen_format_value(wide, (mslgen_value){number_cast(wide, type, bits)}, digits);
+    number_format(wide, number_cast(wide, type, bits), digits);
     return fill_literal(
         unit, type, row->literal,
         arena_format(unit->arena, "%s%s", digits, strpbrk(digits, ".e") ? "" : ".0"), bits);
@@ -110,7 +110,7 @@ const char *literal_text(const Unit *unit, Type type, uint64_t bits) {
     if (type_in(type, I32 | I64) && bits == type_table[type].largest + 1)
         return arena_format(unit->arena, "%s - 1", literal_text(unit, type, bits + 1));
     char digits[32];
-    mslgen_format_value(type, (mslgen_value){bits}, digits);
+    number_format(type, bits, digits);
     if (type_in(type, UNSIGNED_INTS) && bits > 0xfff)
         snprintf(digits, sizeof digits, "0x%" PRIx64, bits);
     return fill_literal(unit, type, find_type_spelling(unit->target, type)->literal, digits, bits);

@@ -57,10 +57,8 @@ static const char *param_word(const Scope *scope, Span name) {
         return is_written(param) ? "" : "const";
     if (!span_is(name, "n"))
         return NULL;
-    size_t number = 0;
-    for (const Param *earlier = scope->kernel->params; earlier < param; earlier++)
-        number += is_tensor(earlier);
-    return number_text(scope->unit->arena, number);
+    size_t place = (size_t)(param - scope->kernel->params);
+    return number_text(scope->unit->arena, (uint64_t)tensor_number(scope->kernel, place));
 }
 
 static const char *word_text(const Scope *scope, Span name) {

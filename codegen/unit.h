@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/dialect.h"
-#include "ir/graph.h"
+#include "ir/kernel.h"
 #include "ir/syntax.h"
 
 typedef struct Unit {

@@ -1,7 +1,8 @@
 #include "ir/arena.h"
 
+#include "ir/float_mode.h"
+
 #include <stdalign.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,24 +15,37 @@ enum { BLOCK_SIZE = 16 << 10 };
 
 typedef struct Block {
     struct Block *next, *previous;
+    size_t size;
     max_align_t memory[];
 } Block;
 
+static Arena *whole_of(Arena *arena) { return arena->whole ? arena->whole : arena; }
+
 bool arena_try(Arena *arena, void (*work)(Arena *, void *), void *data, mslgen_error **error) {
+    Arena *const volatile whole = whole_of(arena);
     jmp_buf escape;
-    jmp_buf *outer = arena->escape;
-    arena->escape = &escape;
+    jmp_buf *outer = whole->escape;
+    whole->escape = &escape;
+    FloatMode host = float_mode_enter(false);
     if (setjmp(escape) == 0)
         work(arena, data);
-    arena->escape = outer;
-    mslgen_error *fault = arena->error;
-    arena->error = NULL;
+    float_mode_leave(&host);
+    whole->escape = outer;
+    mslgen_error *fault = whole->error;
+    whole->error = NULL;
     return !fault || fail_with(error, fault);
 }
 
+bool arena_run(void (*work)(Arena *, void *), void *data, mslgen_error **error) {
+    Arena arena = {0};
+    bool finished = arena_try(&arena, work, data, error);
+    arena_free(&arena);
+    return finished;
+}
+
 void arena_throw(Arena *arena, mslgen_error *error) {
-    arena->error = error;
-    longjmp(*arena->escape, 1);
+    whole_of(arena)->error = error;
+    longjmp(*whole_of(arena)->escape, 1);
 }
 
 void arena_fail(Arena *arena, mslgen_status status, const char *format, ...) {
@@ -43,31 +57,53 @@ void arena_fail(Arena *arena, mslgen_status status, const char *format, ...) {
     arena_throw(arena, error);
 }
 
+void arena_out_of_memory(Arena *arena) {
+    mslgen_error *error = NULL;
+    fail_out_of_memory(&error);
+    arena_throw(arena, error);
+}
+
+Arena *arena_part(Arena *arena) {
+    Arena *whole = whole_of(arena), *part = NEW(whole, Arena, 1);
+    *part = (Arena){.whole = whole, .next_part = whole->next_part};
+    return whole->next_part = part;
+}
+
+static void free_block(Arena *arena, Block *block) {
+    *(block->previous ? &block->previous->next : &arena->blocks) = block->next;
+    if (block->next)
+        block->next->previous = block->previous;
+    whole_of(arena)->size -= block->size;
+    free(block);
+}
+
 void arena_free(Arena *arena) {
+    for (Arena *part = arena->next_part; part && !arena->whole; part = part->next_part)
+        arena_free(part);
     for (Block *block = arena->blocks, *next; block; block = next) {
         next = block->next;
+        whole_of(arena)->size -= block->size;
         free(block);
     }
-    *arena = (Arena){0};
+    *arena = (Arena){.whole = arena->whole, .next_part = arena->whole ? arena->next_part : NULL};
 }
 
 // Counts `size` more bytes against the limit.
 static void spend(Arena *arena, size_t size) {
-    arena->size += size;
-    if (arena->most_bytes && arena->size > arena->most_bytes)
+    Arena *whole = whole_of(arena);
+    whole->size += size;
+    if (whole->most_bytes && whole->size > whole->most_bytes)
         arena_fail(arena, MSLGEN_OUT_OF_MEMORY,
                    "this needs more than the limit of %zu MiB of memory; choose types or a kernel, "
                    "split the kernel, or shorten its names",
-                   arena->most_bytes >> 20);
+                   whole->most_bytes >> 20);
 }
 
 // Points a block's neighbours at it.
-static char *link_block(Arena *arena, Block *block) {
-    if (!block) {
-        mslgen_error *error = NULL;
-        fail_out_of_memory(&error);
-        arena_throw(arena, error);
-    }
+static char *link_block(Arena *arena, Block *block, size_t size) {
+    if (!block)
+        arena_out_of_memory(arena);
+    block->size = size;
     *(block->previous ? &block->previous->next : &arena->blocks) = block;
     if (block->next)
         block->next->previous = block;
@@ -79,7 +115,11 @@ static char *new_block(Arena *arena, size_t size) {
     Block *block = size < SIZE_MAX / 2 ? calloc(1, sizeof *block + size) : NULL;
     if (block)
         block->next = arena->blocks;
-    return link_block(arena, block);
+    return link_block(arena, block, size);
+}
+
+static Block *block_of(const void *memory) {
+    return (Block *)((const char *)memory - offsetof(Block, memory));
 }
 
 static size_t aligned(size_t size) {
@@ -102,13 +142,20 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
     return arena->unused - bytes;
 }
 
-// Leaves no old copy behind of a large allocation, nor of the latest small one. The bytes that it
-// gains may not be zero.
-static void *enlarge(Arena *arena, void *memory, size_t size, size_t larger) {
+void *arena_copy(Arena *arena, const void *memory, size_t size) {
+    return memcpy(arena_alloc(arena, size, 1), memory, size);
+}
+
+void arena_release(Arena *arena, const void *memory, size_t size) {
+    if (size > ARENA_LARGEST_SHARED)
+        free_block(arena, block_of(memory));
+}
+
+// Leaves no old copy behind of a large allocation, nor of the latest small one.
+void *arena_enlarge(Arena *arena, void *memory, size_t size, size_t larger) {
     if (size > ARENA_LARGEST_SHARED) {
         spend(arena, larger - size);
-        Block *block = (Block *)((char *)memory - offsetof(Block, memory));
-        return link_block(arena, realloc(block, sizeof *block + larger));
+        return link_block(arena, realloc(block_of(memory), sizeof(Block) + larger), larger);
     }
     if (!size)
         return arena_alloc(arena, larger, 1);
@@ -123,57 +170,7 @@ static void *enlarge(Arena *arena, void *memory, size_t size, size_t larger) {
 
 void *arena_grow(Arena *arena, void *items, size_t *capacity, size_t size) {
     size_t grown = *capacity + *capacity / 2 + 4;
-    items = enlarge(arena, items, *capacity * size, grown * size);
+    items = arena_enlarge(arena, items, *capacity * size, grown * size);
     *capacity = grown;
     return items;
-}
-
-char *arena_string(Arena *arena, const char *bytes, size_t length) {
-    return memcpy(arena_alloc(arena, length + 1, 1), bytes, length);
-}
-
-char *arena_format(Arena *arena, const char *format, ...) {
-    Text text = {.arena = arena};
-    va_list args;
-    va_start(args, format);
-    text_format_va(&text, format, args);
-    va_end(args);
-    return text.data;
-}
-
-// Makes room for `length` more bytes and a NUL.
-static char *text_room(Text *text, size_t length) {
-    if (text->length + length >= text->capacity) {
-        size_t capacity = aligned(text->length + text->length / 2 + length + 16);
-        text->data = enlarge(text->arena, text->data, text->capacity, capacity);
-        text->capacity = capacity;
-    }
-    return text->data + text->length;
-}
-
-void text_bytes(Text *text, const char *bytes, size_t length) {
-    memcpy(text_room(text, length), bytes, length);
-    text->length += length;
-    text->data[text->length] = '\0';
-}
-
-void text_add(Text *text, const char *string) { text_bytes(text, string, strlen(string)); }
-
-void text_format_va(Text *text, const char *format, va_list args) {
-    char *end = text_room(text, 0);
-    size_t room = text->capacity - text->length;
-    va_list first;
-    va_copy(first, args);
-    size_t length = (size_t)vsnprintf(end, room, format, first);
-    va_end(first);
-    if (length >= room)
-        vsnprintf(text_room(text, length), length + 1, format, args);
-    text->length += length;
-}
-
-void text_format(Text *text, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    text_format_va(text, format, args);
-    va_end(args);
 }

@@ -35,8 +35,9 @@ static const char *checked_name(Arena *arena, const char *name) {
 }
 
 static const char *checked_type(Arena *arena, mslgen_type type) {
-    if (!mslgen_describe_type(type))
-        arena_fail(arena, MSLGEN_INVALID_ARGUMENT, "%d is not a type", (int)type);
+    mslgen_error *error = NULL;
+    if (!check_type(type, &error))
+        arena_throw(arena, error);
     return type_name(type);
 }
 
@@ -106,11 +107,9 @@ static void write_name(Arena *arena, void *data) {
 mslgen_builder *mslgen_builder_new(const char *kernel_name, mslgen_error **error) {
     if (failed(error))
         return NULL;
-    mslgen_builder *builder = calloc(1, sizeof *builder);
-    if (!builder) {
-        fail_out_of_memory(error);
+    mslgen_builder *builder = allocate_or_fail(sizeof *builder, error);
+    if (!builder)
         return NULL;
-    }
     builder->inputs = builder->outputs = builder->body = (Text){.arena = &builder->arena};
     build(builder, write_name, (Request){.call = kernel_name});
     return builder;

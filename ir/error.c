@@ -23,6 +23,13 @@ bool fail_out_of_memory(mslgen_error **error) {
     return fail_with(error, (mslgen_error *)&out_of_memory);
 }
 
+void *allocate_or_fail(size_t size, mslgen_error **error) {
+    void *memory = calloc(1, size);
+    if (!memory)
+        fail_out_of_memory(error);
+    return memory;
+}
+
 bool fail_va(mslgen_error **error, mslgen_status status, const char *format, va_list args) {
     if (!error || *error)
         return false;

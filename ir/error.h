@@ -19,6 +19,9 @@ bool fail(mslgen_error **error, mslgen_status status, const char *format, ...) P
 bool fail_va(mslgen_error **error, mslgen_status status, const char *format, va_list args);
 bool fail_out_of_memory(mslgen_error **error);
 
+// Zeroed memory from calloc; or NULL, with an error.
+void *allocate_or_fail(size_t size, mslgen_error **error);
+
 // Hands `cause` over to the caller, or frees it. Returns false.
 bool fail_with(mslgen_error **error, mslgen_error *cause);
 

@@ -53,6 +53,13 @@ static void grow_slots(Graph *graph) {
     for (size_t i = 0; i < old.slot_count; i++)
         if (old.slots[i].id)
             *find_slot(graph, old.slots[i].hash, NULL) = old.slots[i];
+    arena_release(graph->arena, old.slots, old.slot_count * sizeof(GraphSlot));
+}
+
+void graph_release(Graph *graph) {
+    arena_release(graph->arena, graph->nodes.items, graph->nodes.capacity * sizeof(Node));
+    arena_release(graph->arena, graph->slots, graph->slot_count * sizeof(GraphSlot));
+    *graph = (Graph){0};
 }
 
 // Only a result that is exact or correctly rounded is the same on every host and device. Narrow
@@ -111,117 +118,4 @@ void graph_name(Graph *graph, NodeId id, const char *name) {
     Node *node = &graph->nodes.items[id];
     if (!node->name && op_arity(node->op))
         node->name = name;
-}
-
-Kernel kernel_shell(Arena *arena, const Kernel *kernel) {
-    Param *params = NEW(arena, Param, kernel->param_count);
-    for (size_t i = 0; i < kernel->param_count; i++)
-        params[i].info = kernel->params[i].info;
-    return (Kernel){kernel->name, params, kernel->param_count, graph_new(arena)};
-}
-
-uint32_t *count_uses(Arena *arena, const Kernel *kernel) {
-    uint32_t *uses = NEW(arena, uint32_t, kernel->graph.nodes.count);
-    for (size_t i = 0; i < kernel->param_count; i++)
-        uses[kernel->params[i].result]++;
-    for (NodeId id = (NodeId)kernel->graph.nodes.count - 1; id > 0; id--)
-        for (int i = 0; i < 3 && uses[id]; i++)
-            uses[node_at(&kernel->graph, id).args[i]]++;
-    uses[0] = 0;
-    return uses;
-}
-
-bool *find_elementwise(Arena *arena, const Kernel *kernel) {
-    bool *needed = NEW(arena, bool, kernel->graph.nodes.count);
-    for (size_t i = 0; i < kernel->param_count; i++)
-        needed[kernel->params[i].result] = true;
-    for (NodeId id = (NodeId)kernel->graph.nodes.count - 1; id > 0; id--) {
-        Node node = node_at(&kernel->graph, id);
-        for (int i = 0; i < 3 && needed[id] && !op_has(node.op, MULTIPLIES | SCALES); i++)
-            needed[node.args[i]] = true;
-    }
-    needed[0] = false;
-    return needed;
-}
-
-Family kernel_family(Arena *arena, const Kernel *kernel) {
-    const uint32_t *uses = count_uses(arena, kernel);
-    unsigned flags = 0;
-    for (NodeId id = 1; id < kernel->graph.nodes.count; id++)
-        flags |= uses[id] ? op_table[node_at(&kernel->graph, id).op].flags : 0;
-    return flags & MULTIPLIES ? FAMILY_MATMUL
-           : flags & SORTS    ? FAMILY_SORT
-           : flags & REDUCES  ? FAMILY_ROWS
-           : flags & SCALES   ? FAMILY_SCALED
-                              : FAMILY_MAP;
-}
-
-Kernel kernel_slice(Arena *arena, const Kernel *kernel, const Port *ports, size_t port_count) {
-    Kernel slice = {kernel->name, NEW(arena, Param, kernel->param_count + port_count), 0,
-                    graph_new(arena)};
-    NodeId *copies = NEW(arena, NodeId, kernel->graph.nodes.count);
-    for (; slice.param_count < kernel->param_count && is_read(&kernel->params[slice.param_count]);
-         slice.param_count++) {
-        mslgen_param info = kernel->params[slice.param_count].info;
-        info.role = info.role == MSLGEN_INOUT ? MSLGEN_INPUT : info.role;
-        slice.params[slice.param_count].info = info;
-    }
-    Param *port_params = slice.params + slice.param_count;
-    for (size_t i = 0; i < port_count; i++, slice.param_count++) {
-        Type type = node_type(&kernel->graph, ports[i].node);
-        port_params[i].info = (mslgen_param){ports[i].name, ports[i].role, type};
-        if (ports[i].role != MSLGEN_OUTPUT)
-            copies[ports[i].node] = graph_add(
-                &slice.graph, (Node){.op = OP_PARAM, .type = type, .detail = slice.param_count});
-    }
-    for (NodeId id = 1; id < kernel->graph.nodes.count; id++) {
-        Node node = node_at(&kernel->graph, id);
-        for (int i = 0; i < 3; i++)
-            node.args[i] = copies[node.args[i]];
-        if (!copies[id])
-            copies[id] = graph_add(&slice.graph, node);
-    }
-    for (size_t i = 0; i < port_count; i++)
-        if (ports[i].role == MSLGEN_OUTPUT)
-            port_params[i].result = copies[ports[i].node];
-    return slice;
-}
-
-mslgen_signature *kernel_signature(Arena *arena, const Kernel *kernel, const char *name) {
-    const mslgen_param **params = NEW(arena, const mslgen_param *, kernel->param_count);
-    for (size_t i = 0; i < kernel->param_count; i++)
-        params[i] = &kernel->params[i].info;
-    mslgen_signature *signature = NEW(arena, mslgen_signature, 1);
-    *signature =
-        (mslgen_signature){arena_string(arena, name, strlen(name)), kernel->param_count, params};
-    return signature;
-}
-
-static void dump_node(Text *out, const Kernel *kernel, NodeId id) {
-    Node node = node_at(&kernel->graph, id);
-    mslgen_value value = {.bits = node.detail};
-    char digits[32];
-    text_format(out, "    %%%u: %s = %s", id, type_name(node.type), op_name(node.op));
-    if (node.op == OP_PARAM)
-        text_format(out, " %s", kernel->params[node.detail].info.name);
-    else if (!op_arity(node.op))
-        text_format(
-            out, " %s",
-            mslgen_format_value(node.op == OP_CONST ? node.type : MSLGEN_F32, value, digits));
-    for (int i = 0; i < op_arity(node.op); i++)
-        text_format(out, " %%%u", node.args[i]);
-    text_format(out, "%s%s\n", node.name ? "  # " : "", node.name ? node.name : "");
-}
-
-void dump_kernel(Text *out, const Kernel *kernel) {
-    const uint32_t *uses = count_uses(out->arena, kernel);
-    text_format(out, "%s {\n", kernel->name);
-    for (NodeId id = 1; id < kernel->graph.nodes.count; id++)
-        if (uses[id])
-            dump_node(out, kernel, id);
-    for (size_t i = 0; i < kernel->param_count; i++)
-        if (kernel->params[i].result)
-            text_format(out, "    %s = %%%u\n", kernel->params[i].info.name,
-                        kernel->params[i].result);
-    text_add(out, "}\n");
 }

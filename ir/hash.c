@@ -13,12 +13,6 @@ Digest digest_bytes(const void *bytes, size_t length) {
     return (Digest){hash.low64, hash.high64};
 }
 
-Span span_of(const char *string) { return (Span){string, strlen(string)}; }
-
-bool span_is(Span span, const char *string) {
-    return strncmp(span.start, string, span.length) == 0 && string[span.length] == '\0';
-}
-
 // The hash spares a look at the key, which in a large table would miss the cache.
 typedef struct TableSlot {
     const char *key;
@@ -51,6 +45,7 @@ uint32_t *table_slot(Arena *arena, Table *table, Span key) {
         for (size_t i = 0; i < old.capacity; i++)
             if (old.slots[i].key)
                 *find_slot(table, old.slots[i]) = old.slots[i];
+        arena_release(arena, old.slots, old.capacity * sizeof(TableSlot));
     }
     TableSlot wanted = slot_for(key), *slot = find_slot(table, wanted);
     if (!slot->key) {

@@ -1,7 +1,7 @@
 // xxHash, and a table from names to numbers that lives in an arena.
 #pragma once
 
-#include "ir/arena.h"
+#include "ir/text.h"
 
 typedef struct Digest {
     uint64_t low, high;
@@ -9,18 +9,6 @@ typedef struct Digest {
 
 uint64_t hash_bytes(const void *bytes, size_t length); // XXH3-64
 Digest digest_bytes(const void *bytes, size_t length); // XXH3-128
-
-// A piece of some longer text.
-typedef struct Span {
-    const char *start;
-    size_t length;
-} Span;
-
-// For "%.*s". Long names are cut, since they only go into messages.
-#define SHOW(span) (int)((span).length < 80 ? (span).length : 80), (span).start
-
-Span span_of(const char *string);
-bool span_is(Span span, const char *string);
 
 typedef struct Table {
     struct TableSlot *slots;

@@ -56,7 +56,7 @@ static TypeSet bound_types(Chooser *chooser, const char *name, const char **lite
             refuse(chooser, "'%s' is given '%.80s', which is not a number", name, binding->literal);
         if (binding->literal)
             *literal = binding->literal;
-        else if (mslgen_describe_type(binding->type))
+        else if (is_type(binding->type))
             types |= SET_OF(binding->type);
         else
             refuse(chooser, "binding %zu has no valid type", i);

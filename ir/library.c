@@ -35,8 +35,9 @@ static const char *extreme(Arena *arena, Type type, bool lowest) {
     uint64_t largest = type_table[type].largest;
     if (type_in(type, FLOATS)) {
         char digits[32];
-        mslgen_value value = {.f64 = number_decode(type, largest) * (lowest ? -1 : 1)};
-        return arena_format(arena, "%s", mslgen_format_value(MSLGEN_F64, value, digits));
+        uint64_t bits = number_cast(MSLGEN_F64, type, largest);
+        return arena_format(arena, "%s%s", lowest ? "-" : "",
+                            number_format(MSLGEN_F64, bits, digits));
     }
     if (!lowest)
         return arena_format(arena, "%" PRIu64, largest);

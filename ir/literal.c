@@ -1,6 +1,5 @@
-// Numbers from text and back. The C library converts the digits, but never sees or supplies a
-// decimal point, which is the one thing about them that a locale changes.
-#include "ir/error.h"
+// Numbers from text. The C library converts the digits, but never sees a decimal point, which is
+// the one thing about them that a locale changes.
 #include "ir/number.h"
 
 #include <fenv.h>
@@ -105,7 +104,6 @@ static double read_rounded(const char *text, int direction) {
     return value;
 }
 
-// For a type narrower than f64 this rounds to odd, which leaves the one rounding to the caller.
 static double read_size(const Literal *literal, Type type) {
     if (span_is(literal->digits, "inf"))
         return INFINITY;
@@ -139,6 +137,11 @@ static double read_size(const Literal *literal, Type type) {
     return below.f64;
 }
 
+double literal_size(Span text, Type type) {
+    Literal literal = scan(text);
+    return read_size(&literal, type);
+}
+
 bool literal_value(Span text, Type type, uint64_t *bits) {
     Literal literal = scan(text);
     if (literal.kind == BOOL_LITERAL && type == MSLGEN_BOOL) {
@@ -151,115 +154,4 @@ bool literal_value(Span text, Type type, uint64_t *bits) {
         return false;
     *bits = number_encode(type, copysign(read_size(&literal, type), literal.negative ? -1 : 1));
     return true;
-}
-
-bool mslgen_parse_value(const char *text, mslgen_type type, mslgen_value *value,
-                        mslgen_error **error) {
-    if (!present(text, "text", error) || !present(value, "value", error))
-        return false;
-    if (!mslgen_describe_type(type))
-        return fail(error, MSLGEN_INVALID_ARGUMENT, "%d is not a type", (int)type);
-    Literal literal = scan(span_of(text));
-    bool integer = literal.kind == INTEGER_LITERAL;
-    // Data, unlike a kernel's text, may spell a bool as 0 or 1.
-    if (literal_value(span_of(text), type, &value->bits) ||
-        (type == MSLGEN_BOOL && integer && read_integer(&literal, type, &value->bits)))
-        return true;
-
-    const char *wanted = type == MSLGEN_BOOL   ? "true or false"
-                         : type_in(type, INTS) ? "an integer"
-                                               : "a number";
-    if (!integer || type == MSLGEN_BOOL)
-        return fail(error, MSLGEN_INVALID_ARGUMENT, "cannot read '%s' as %s: expected %s", text,
-                    type_name(type), wanted);
-    uint64_t largest = type_table[type].largest;
-    return fail(error, MSLGEN_INVALID_ARGUMENT,
-                "%s does not fit in %s, which holds %" PRId64 " to %" PRIu64, text, type_name(type),
-                type_in(type, SIGNED_INTS) ? -(int64_t)largest - 1 : 0, largest);
-}
-
-// digits * 10^exponent
-typedef struct Decimal {
-    uint64_t digits;
-    int exponent;
-} Decimal;
-
-static Decimal nearest_decimal(double size, int count) {
-    char text[48];
-    snprintf(text, sizeof text, "%.*e", count - 1, size);
-    const char *marker = strrchr(text, 'e');
-    Decimal decimal = {0, (int)strtol(marker + 1, NULL, 10) - (count - 1)};
-    for (const char *at = text; at < marker; at++)
-        if (digit_value(*at) < 10)
-            decimal.digits = decimal.digits * 10 + digit_value(*at);
-    return decimal;
-}
-
-static bool reads_back(Decimal decimal, Type type, double size) {
-    char text[48];
-    snprintf(text, sizeof text, "%" PRIu64 "e%d", decimal.digits, decimal.exponent);
-    Literal literal = scan(span_of(text));
-    double read = read_size(&literal, type);
-    // A decimal that only saturates to the value, as 8 does to 7.5, would mislead.
-    if (!type_table[type].has_infinity && read > number_decode(type, type_table[type].largest))
-        return false;
-    return number_decode(type, number_encode(type, read)) == size;
-}
-
-static Decimal shortest_decimal(Type type, double size) {
-    for (int count = 1; count < 17; count++) {
-        // More reads back from above a power of two than from below it.
-        Decimal nearest = nearest_decimal(size, count), above = nearest;
-        above.digits++;
-        if (reads_back(nearest, type, size))
-            return nearest;
-        if (reads_back(above, type, size))
-            return above;
-    }
-    return nearest_decimal(size, 17);
-}
-
-static void format_size(Type type, double size, char *text, size_t room) {
-    // An integer's own digits are no longer than a shorter decimal padded with zeros.
-    if (size < 1e9 && size == floor(size)) {
-        snprintf(text, room, "%d", (int)size);
-        return;
-    }
-    Decimal decimal = shortest_decimal(type, size);
-    for (; decimal.digits % 10 == 0; decimal.digits /= 10)
-        decimal.exponent++;
-    char digits[21];
-    int count = snprintf(digits, sizeof digits, "%" PRIu64, decimal.digits);
-    int whole = count + decimal.exponent;
-    if (whole < -3 || whole > count)
-        snprintf(text, room, "%c%s%.16se%+03d", digits[0], count > 1 ? "." : "", digits + 1,
-                 (whole - 1) % 1000);
-    else if (whole > 0)
-        snprintf(text, room, "%.*s%s%s", whole, digits, whole < count ? "." : "", digits + whole);
-    else
-        snprintf(text, room, "0.%.*s%s", -whole, "000", digits);
-}
-
-const char *mslgen_format_value(mslgen_type type, mslgen_value value, char text[32]) {
-    if (!text)
-        return NULL;
-    text[0] = '\0';
-    if (!mslgen_describe_type(type))
-        return text;
-    uint64_t bits = number_of(type, value);
-    double real = number_widen(type, bits);
-    bool negative = signbit(real);
-    if (type == MSLGEN_BOOL)
-        snprintf(text, 32, "%s", bits ? "true" : "false");
-    else if (type_in(type, SIGNED_INTS))
-        snprintf(text, 32, "%" PRId64, number_extend(type, bits));
-    else if (type_in(type, UNSIGNED_INTS))
-        snprintf(text, 32, "%" PRIu64, bits);
-    else if (!isfinite(real))
-        snprintf(text, 32, "%s", isnan(real) ? "nan" : negative ? "-inf" : "inf");
-    else {
-        text[0] = '-';
-        format_size(type, fabs(real), text + negative, 31);
-    }
-    return text;
 }

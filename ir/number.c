@@ -3,7 +3,6 @@
 #include "ir/number.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { F64_MANTISSA = 52, F64_BIAS = 1023, E8M0_NAN = 0xff };
 
@@ -109,42 +108,4 @@ uint64_t number_cast(Type to, Type from, uint64_t bits) {
 
 uint64_t number_of(Type type, mslgen_value value) {
     return type == MSLGEN_BOOL ? value.u8 != 0 : value.bits & type_mask(type);
-}
-
-mslgen_value mslgen_cast(mslgen_type to, mslgen_type from, mslgen_value value) {
-    if (!mslgen_describe_type(to) || !mslgen_describe_type(from))
-        return (mslgen_value){0};
-    return (mslgen_value){.bits = number_cast(to, from, number_of(from, value))};
-}
-
-mslgen_value mslgen_get_element(mslgen_type type, const void *data, size_t index) {
-    mslgen_value value = {0};
-    if (!mslgen_describe_type(type) || !data)
-        return value;
-    size_t bits = type_bits(type), shift = index * bits % 8;
-    const uint8_t *at = (const uint8_t *)data + index * bits / 8;
-    // Copies of a constant size are single loads.
-    switch (shift + bits) {
-    case 64: memcpy(&value, at, 8); return value;
-    case 32: memcpy(&value, at, 4); return value;
-    case 16: memcpy(&value, at, 2); return value;
-    default: value.bits = (at[0] | (shift + bits > 8 ? at[1] << 8 : 0)) >> shift;
-    }
-    return (mslgen_value){.bits = number_of(type, value)};
-}
-
-void mslgen_set_element(mslgen_type type, void *data, size_t index, mslgen_value value) {
-    if (!mslgen_describe_type(type) || !data)
-        return;
-    size_t bits = type_bits(type), shift = index * bits % 8;
-    uint8_t *at = (uint8_t *)data + index * bits / 8;
-    switch (shift + bits) {
-    case 64: memcpy(at, &value, 8); return;
-    case 32: memcpy(at, &value, 4); return;
-    case 16: memcpy(at, &value, 2); return;
-    }
-    uint64_t field = number_of(type, value) << shift, keep = ~(type_mask(type) << shift);
-    at[0] = (at[0] & keep) | field;
-    if (shift + bits > 8)
-        at[1] = (at[1] & keep >> 8) | field >> 8;
 }

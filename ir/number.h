@@ -30,3 +30,9 @@ LiteralKind literal_kind(Span text);
 // Reads a literal in one rounding. False if it is not of the type's kind, or is an integer that
 // does not fit. An integer literal may be read as a float.
 bool literal_value(Span text, Type type, uint64_t *bits);
+// A number without its sign. For a type narrower than f64 it is rounded to odd, which leaves the
+// one rounding to the caller.
+double literal_size(Span text, Type type);
+
+// The shortest decimal that reads back to the same bits. Returns `text`.
+const char *number_format(Type type, uint64_t bits, char text[32]);

@@ -1,8 +1,8 @@
 // From syntax to a graph that any device can run.
 #pragma once
 
-#include "ir/graph.h"
 #include "ir/instances.h"
+#include "ir/kernel.h"
 
 // What the target cannot take. Zero refuses nothing.
 typedef struct Restrictions {

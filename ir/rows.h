@@ -1,7 +1,7 @@
 // What a kernel of reductions means, and its expansion into primitive ones.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/kernel.h"
 
 // How far a value varies.
 typedef enum Spread {

@@ -1,14 +1,30 @@
 #include "ir/source.h"
 
+#include "ir/limits.h"
+
 #include <stdio.h>
 #include <string.h>
 
 // Of a longer line, this much is shown on each side of the caret.
 enum { CONTEXT_BYTES = 100 };
 
+Source source_copy(Arena *arena, const char *path, const char *text, size_t length) {
+    length = length ? length : strnlen(text, MOST_SOURCE_BYTES + 1);
+    if (length > MOST_SOURCE_BYTES)
+        arena_fail(arena, MSLGEN_INVALID_SOURCE,
+                   "%s:1:1: error: the text is larger than the limit of %d MiB", path,
+                   MOST_SOURCE_BYTES >> 20);
+    if (length >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2)))
+        arena_fail(arena, MSLGEN_INVALID_SOURCE,
+                   "%s:1:1: error: the text is UTF-16; save it as UTF-8", path);
+    size_t mark = length >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
+    return (Source){arena_format(arena, "%s", path),
+                    arena_string(arena, text + mark, length - mark), length - mark};
+}
+
 static bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }
 
-static void show_line(Text *out, const char *line, const char *caret) {
+void show_line(Text *out, const char *line, const char *caret) {
     const char *from = caret - line > CONTEXT_BYTES ? caret - CONTEXT_BYTES : line;
     const char *end = caret;
     while (end - caret <= CONTEXT_BYTES && !strchr("\r\n", *end))

@@ -1,4 +1,4 @@
-// Kernel text, and errors that point into it.
+// A user's text, and errors that point into it.
 #pragma once
 
 #include "ir/hash.h"
@@ -9,6 +9,10 @@ typedef struct Source {
     size_t length;
 } Source;
 
+// A `length` of 0 means that the text ends at its first NUL. Refuses one that is too large, or
+// UTF-16.
+Source source_copy(Arena *arena, const char *path, const char *text, size_t length);
+
 // The place of byte `at`. Lines and columns count from 1.
 typedef struct Position {
     size_t line, column;
@@ -16,6 +20,8 @@ typedef struct Position {
 } Position;
 
 Position source_position(const Source *source, size_t at);
+// Adds a line end, the line that starts at `line`, and under that a caret.
+void show_line(Text *out, const char *line, const char *caret);
 
 // Fails with `file:line:col: error: text`, the line, and a caret under byte `at`.
 _Noreturn void source_fail(Arena *arena, const Source *source, size_t at, mslgen_status status,

@@ -1,9 +1,11 @@
 #include "ir/suggest.h"
 
 #include <stdio.h>
+#include <string.h>
 
 // A swap costs a little less than another edit, so that fb16 is nearer to bf16 than to f16.
-enum { LONGEST_WORD = 48, EDIT = 4, SWAP = 3 };
+// A word that was cut short is nearer still, if enough of it is there.
+enum { LONGEST_WORD = 48, EDIT = 4, SWAP = 3, CUT = 2, SHORTEST_CUT = 5 };
 
 static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
@@ -32,7 +34,10 @@ void suggest(Suggestion *suggestion, Span candidate) {
     Span word = suggestion->word;
     if (word.length > LONGEST_WORD || candidate.length > LONGEST_WORD)
         return;
-    size_t distance = edit_distance(word, candidate), edits = (distance + EDIT - 1) / EDIT;
+    bool is_cut = word.length >= SHORTEST_CUT && word.length < candidate.length &&
+                  memcmp(word.start, candidate.start, word.length) == 0;
+    size_t distance = is_cut ? CUT : edit_distance(word, candidate);
+    size_t edits = (distance + EDIT - 1) / EDIT;
     bool near = edits <= (word.length + 1) / 3 && edits < candidate.length;
     if (near && (!suggestion->best.start || distance < suggestion->distance))
         *suggestion = (Suggestion){word, candidate, distance};
@@ -53,8 +58,11 @@ const char *suggestion_text(const Suggestion *suggestion, char text[96]) {
 }
 
 const char *mslgen_suggest(const char *word, const char *const *words, size_t count) {
+    if (!word || !words)
+        return NULL;
     Suggestion suggestion = {.word = span_of(word)};
     for (size_t i = 0; i < count; i++)
-        suggest(&suggestion, span_of(words[i]));
+        if (words[i])
+            suggest(&suggestion, span_of(words[i]));
     return suggestion.best.start;
 }

@@ -1,7 +1,7 @@
 // Finds the word that a user most likely meant.
 #pragma once
 
-#include "ir/hash.h"
+#include "ir/text.h"
 
 // Start with the misspelt word, and offer each candidate.
 typedef struct Suggestion {

@@ -71,9 +71,6 @@ void parse_bare_body(mslgen_module *module);
 const Definition *parse_library_fn(Arena *arena, const Source *library, const char *name,
                                    Type type);
 
-// Writes a definition's steps, one to a line.
-void dump_definition(Text *out, const Definition *definition);
-
 // The kernel of that name, or for NULL the only one.
 const Definition *module_kernel(const mslgen_module *module, const char *name,
                                 mslgen_error **error);

@@ -40,12 +40,11 @@ static const struct {
 
 // What other languages call our types, to suggest but not to accept.
 static const char *const foreign_names[][2] = {
-    {"float", "f32"},   {"float32", "f32"},   {"fp32", "f32"},    {"double", "f64"},
-    {"float64", "f64"}, {"half", "f16"},      {"float16", "f16"}, {"fp16", "f16"},
-    {"bfloat", "bf16"}, {"bfloat16", "bf16"}, {"int", "i32"},     {"int32", "i32"},
-    {"int64", "i64"},   {"int8", "i8"},       {"uint8", "u8"},    {"fp8", "f8e4m3"},
-    {"int16", "i16"},   {"uint", "u32"},      {"uint16", "u16"},  {"uint32", "u32"},
-    {"uint64", "u64"},
+    {"float", "f32"},     {"float32", "f32"}, {"fp32", "f32"},    {"double", "f64"},
+    {"float64", "f64"},   {"half", "f16"},    {"float16", "f16"}, {"fp16", "f16"},
+    {"bfloat16", "bf16"}, {"int", "i32"},     {"int32", "i32"},   {"int64", "i64"},
+    {"int8", "i8"},       {"uint8", "u8"},    {"fp8", "f8e4m3"},  {"int16", "i16"},
+    {"uint", "u32"},      {"uint16", "u16"},  {"uint32", "u32"},  {"uint64", "u64"},
 };
 
 Type type_named(Span name) {
@@ -80,8 +79,12 @@ Type integer_like(Type type, mslgen_kind kind) {
     return found;
 }
 
+bool check_type(Type type, mslgen_error **error) {
+    return is_type(type) || fail(error, MSLGEN_INVALID_ARGUMENT, "%d is not a type", (int)type);
+}
+
 const mslgen_type_info *mslgen_describe_type(mslgen_type type) {
-    return type > MSLGEN_NO_TYPE && type < (Type)TYPE_END ? &type_table[type] : NULL;
+    return is_type(type) ? &type_table[type] : NULL;
 }
 
 mslgen_type mslgen_find_type(const char *name, mslgen_error **error) {

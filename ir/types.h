@@ -46,6 +46,10 @@ enum {
 
 extern const mslgen_type_info type_table[TYPE_END];
 
+static inline bool is_type(Type type) { return type > MSLGEN_NO_TYPE && type < (Type)TYPE_END; }
+// Refuses a caller's number that is no type.
+bool check_type(Type type, mslgen_error **error);
+
 static inline bool type_in(Type type, TypeSet set) { return SET_OF(type) & set; }
 static inline const char *type_name(Type type) { return type_table[type].name; }
 static inline int type_bits(Type type) { return type_table[type].bits; }

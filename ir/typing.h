@@ -4,7 +4,7 @@
 // type, and only then becomes nodes.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/kernel.h"
 #include "ir/source.h"
 
 // Exactly one of the two is set.

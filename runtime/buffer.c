@@ -4,11 +4,9 @@
 #include <stdlib.h>
 
 static mslgen_buffer *new_handle(mslgen_device *device, size_t size, mslgen_error **error) {
-    mslgen_buffer *buffer = malloc(sizeof *buffer);
+    mslgen_buffer *buffer = allocate_or_fail(sizeof *buffer, error);
     if (buffer)
         *buffer = (mslgen_buffer){.device = device_retain(device), .size = size};
-    else
-        fail_out_of_memory(error);
     return buffer;
 }
 

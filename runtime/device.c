@@ -54,13 +54,11 @@ mslgen_device *mslgen_device_open(const char *name, const mslgen_device_options 
                                   mslgen_error **error) {
     if (failed(error))
         return NULL;
-    mslgen_device *device = calloc(1, sizeof *device);
-    if (!device) {
-        fail_out_of_memory(error);
+    mslgen_device *device = allocate_or_fail(sizeof *device, error);
+    if (!device)
         return NULL;
-    }
     atomic_init(&device->owners, 1);
-    pthread_mutex_init(&device->scratch_lock, NULL);
+    device->scratch_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     const mslgen_device_options given = OR_DEFAULTS(options);
     bool opened = !name || strcmp(name, "auto") == 0 ? open_first(device, &given, error)
                                                      : open_named(device, name, &given, error);

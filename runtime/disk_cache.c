@@ -170,9 +170,7 @@ static bool reserve(const DiskCache *disk, int tally_file, uint64_t size) {
         Sweep sweep = {.listing = opendir(disk->folder), .most = most, .keep = most - most / 8};
         if (!sweep.listing)
             return false;
-        Arena arena = {0};
-        bool swept = arena_try(&arena, sweep_entries, &sweep, NULL);
-        arena_free(&arena);
+        bool swept = arena_run(sweep_entries, &sweep, NULL);
         closedir(sweep.listing);
         if (!swept || sweep.total > most)
             return false;

@@ -89,11 +89,9 @@ mslgen_program *mslgen_compile(mslgen_device *device, const mslgen_module *modul
                                const mslgen_compile_options *options, mslgen_error **error) {
     if (!present(device, "device", error) || !present(module, "module", error))
         return NULL;
-    mslgen_program *program = calloc(1, sizeof *program);
-    if (!program) {
-        fail_out_of_memory(error);
+    mslgen_program *program = allocate_or_fail(sizeof *program, error);
+    if (!program)
         return NULL;
-    }
     program->device = device_retain(device);
     mslgen_compile_options given = OR_DEFAULTS(options);
     bool ready =

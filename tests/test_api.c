@@ -1,6 +1,7 @@
 // The C API's own rules: misuse, ownership and the builder.
 #include "tests/support/support.h"
 
+#include <fenv.h>
 #include <stdlib.h>
 
 static const char text[] = "kernel k(x: f32, scalar s: f32) -> (y: f32) { y = x * s }\n"
@@ -136,6 +137,58 @@ static void a_builder_keeps_names_as_names(void **state) {
     assert_error(&error, MSLGEN_INVALID_ARGUMENT, "7 is not a node");
 }
 
+// Flushes subnormals, rounds upward and, where it can, traps.
+static void spoil_float_mode(void) {
+    fesetround(FE_UPWARD);
+#if defined(__x86_64__)
+    __builtin_ia32_ldmxcsr((__builtin_ia32_stmxcsr() | 0x8040) & ~0x680u);
+#elif defined(__aarch64__)
+    uint64_t controls;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(controls));
+    __asm__ volatile("msr fpcr, %0" : : "r"(controls | 1 << 24));
+#endif
+}
+
+static void the_hosts_float_mode_changes_nothing(void **state) {
+    (void)state;
+    static const char body[] = "y = x + 1e-40 * 0.5; z = x * (1.0 + 1e-9); w = 0.0 / x";
+    mslgen_error *error = NULL;
+    mslgen_device *device = mslgen_device_open("cpu", NULL, &error);
+    uint32_t data[4] = {0};
+    mslgen_buffer *buffer = mslgen_buffer_adopt(device, data, sizeof data, &error);
+    mslgen_arg args[4];
+    for (int i = 0; i < 4; i++)
+        args[i] = (mslgen_arg){MSLGEN_F32, buffer, .offset = i};
+
+    spoil_float_mode();
+    mslgen_module *module = mslgen_parse(body, &(mslgen_parse_options){.body = true}, &error);
+    mslgen_source *source = mslgen_emit(module, NULL, &error);
+    mslgen_program *program = mslgen_compile(device, module, NULL, &error);
+    mslgen_launch(program, args, 4, NULL, &error);
+    mslgen_value parsed = {0}, least = {.u32 = 1};
+    mslgen_parse_value("1e-45", MSLGEN_F32, &parsed, &error);
+    mslgen_value rounded = mslgen_cast(MSLGEN_F16, MSLGEN_I32, (mslgen_value){.i32 = 2049});
+    char digits[32];
+    mslgen_format_value(MSLGEN_F32, least, digits);
+    int rounding = fegetround();
+    fesetenv(FE_DFL_ENV);
+
+    assert_ok(error);
+    assert_int_equal(rounding, FE_UPWARD);
+    assert_contains(mslgen_describe_source(source)->text, "0x00008b61"); // 35681 * 2^-149
+    assert_contains(mslgen_describe_source(source)->text, "x * 1.0f");
+    assert_int_equal(data[1], 0x8b61);
+    assert_int_equal(data[3] & 0x7fc00000, 0x7fc00000);
+    assert_int_equal(parsed.u32, 1);
+    assert_int_equal(rounded.bits, 0x6800);
+    assert_string_equal(digits, "1e-45");
+    mslgen_program_free(program);
+    mslgen_source_free(source);
+    mslgen_module_free(module);
+    mslgen_buffer_free(buffer);
+    mslgen_device_close(device);
+}
+
 static void only_the_api_is_exported(void **state) {
     (void)state;
     char *names;
@@ -154,6 +207,7 @@ int main(void) {
         cmocka_unit_test(the_first_error_stays),
         cmocka_unit_test(a_built_kernel_runs),
         cmocka_unit_test(a_builder_keeps_names_as_names),
+        cmocka_unit_test(the_hosts_float_mode_changes_nothing),
         cmocka_unit_test(only_the_api_is_exported),
     };
     return cmocka_run_group_tests_name("api", tests, NULL, NULL);

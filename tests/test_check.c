@@ -340,6 +340,48 @@ static void odd_input_gets_a_clear_answer(void **state) {
     assert_error(&error, MSLGEN_UNAVAILABLE, "no such library");
 }
 
+// Each of these would overflow clang's stack at the larger count.
+static void long_chains_are_refused_and_shorter_ones_pass(void **state) {
+    (void)state;
+    static const struct {
+        const char *link, *end, *refusal;
+        int count;
+    } chains[] = {
+        {"x = ", "1;", "limit of 4096", 2000},
+        {"x + ", "x;", "limit of 4096", 2000},
+        {"(x + 1) * ", "x;", "limit of 4096", 2000},
+        {"x ? x : ", "x;", "limit of 4096", 1000},
+        {"if (x) { x = 2; } else ", "x = 1;", "limit of 4096", 1000},
+        {"if (x) ", "x = 1;", "limit of 4096", 2000},
+        {"(float)", "x;", "limit of 256", 250},
+        {"(float)-", "x;", "limit of 256", 120},
+        {"sizeof ", "x;", "limit of 256", 250},
+    };
+    enum { TOO_MANY = 200000 };
+    char *text = malloc(32 * (size_t)TOO_MANY);
+    for (size_t i = 0; i < 2 * COUNT(chains); i++) {
+        char *end = stpcpy(text, "void f(float x) { ");
+        for (int link = 0; link < (i % 2 ? TOO_MANY : chains[i / 2].count); link++)
+            end = stpcpy(end, chains[i / 2].link);
+        stpcpy(stpcpy(end, chains[i / 2].end), "}");
+        mslgen_error *error = check("metal", text);
+        if (i % 2)
+            assert_error(&error, MSLGEN_INVALID_SOURCE, chains[i / 2].refusal);
+        assert_ok(error);
+    }
+
+    // Items of a list and statements stand side by side.
+    char *end = stpcpy(text, "constant int table[] = {");
+    for (int i = 0; i < 5000; i++)
+        end = stpcpy(end, "-1, ");
+    end = stpcpy(end, "};\nvoid f(float x) {");
+    for (int i = 0; i < 5000; i++)
+        end = stpcpy(end, "if (x) { x = 1; } ");
+    stpcpy(end, "}");
+    accept("metal", text);
+    free(text);
+}
+
 // The Metal of a kernel body on bf16, in which the last `from` has become `to`.
 static char *emit_altered(const char *body, const char *from, const char *to) {
     mslgen_error *error = NULL;
@@ -403,6 +445,7 @@ int main(void) {
         cmocka_unit_test(cuda_and_hip_are_checked),
         cmocka_unit_test(diagnostics_point_into_the_users_text),
         cmocka_unit_test(odd_input_gets_a_clear_answer),
+        cmocka_unit_test(long_chains_are_refused_and_shorter_ones_pass),
         cmocka_unit_test(a_broken_dialect_is_caught),
         cmocka_unit_test(every_golden_file_passes),
     };

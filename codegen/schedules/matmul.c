@@ -89,13 +89,6 @@ static void describe(Arena *arena, const Kernel *kernel, plan_kernel *plan) {
     plan->tuning[plan_matmul_epilogue + 1] = (uint32_t)(epilogue >> 32);
 }
 
-static const Param *tensor_at(const Kernel *kernel, int number) {
-    const Param *param = kernel->params;
-    while (!is_tensor(param) || number--)
-        param++;
-    return param;
-}
-
 static Operand read_operand(Arena *arena, const Kernel *kernel, uint32_t code) {
     plan_operand planned = plan_operand_of(code);
     const Param *values = tensor_at(kernel, planned.values);
@@ -128,22 +121,12 @@ static MatrixUnit choose_unit(const Product *product) {
     return plain;
 }
 
-static const char *product_name(Arena *arena, const Kernel *kernel) {
-    const char *name = "product";
-    for (size_t i = 0, tries = 1; i < kernel->param_count;)
-        if (!strcmp(kernel->params[i++].info.name, name)) {
-            name = arena_format(arena, "product%zu", ++tries);
-            i = 0;
-        }
-    return name;
-}
-
 // The epilogue, as a kernel of the product and then of the parameters that it has.
 static Kernel cut_epilogue(const Product *product, const Kernel *kernel) {
     Arena *arena = product->unit->arena;
     Kernel result = {kernel->name, NEW(arena, Param, kernel->param_count + 1), 1, graph_new(arena)};
     result.params[0].info =
-        (mslgen_param){product_name(arena, kernel), MSLGEN_INPUT, product->type};
+        (mslgen_param){unused_name(arena, kernel, "product"), MSLGEN_INPUT, product->type};
     size_t *places = NEW(arena, size_t, kernel->param_count);
     int tensor = 0;
     for (size_t i = 0; i < kernel->param_count; i++) {

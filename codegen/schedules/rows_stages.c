@@ -37,10 +37,7 @@ static const char *new_name(Cutter *c, const char *wish) {
 }
 
 static uint64_t tensor_bit(const Kernel *kernel, size_t param) {
-    int number = 0;
-    for (size_t i = 0; i < param; i++)
-        number += is_tensor(&kernel->params[i]);
-    return (uint64_t)1 << number;
+    return (uint64_t)1 << tensor_number(kernel, param);
 }
 
 // ---- One function -------------------------------------------------------------------------------

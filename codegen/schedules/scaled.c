@@ -11,18 +11,15 @@ static const char map_planner[] = {
 #include "codegen/plan/map.h.inc"
 };
 
-static uint32_t tensor_number(const Kernel *kernel, NodeId id) {
-    uint32_t number = 0;
-    for (size_t i = 0; i < node_at(&kernel->graph, id).detail; i++)
-        number += is_tensor(&kernel->params[i]);
-    return number;
+static uint32_t tensor_of(const Kernel *kernel, NodeId id) {
+    return (uint32_t)tensor_number(kernel, node_at(&kernel->graph, id).detail);
 }
 
 uint32_t operand_code(const Kernel *kernel, NodeId id) {
     Node node = node_at(&kernel->graph, id);
     if (node.op != OP_SCALED)
-        return tensor_number(kernel, id);
-    return tensor_number(kernel, node.args[0]) | tensor_number(kernel, node.args[1]) << 8 |
+        return tensor_of(kernel, id);
+    return tensor_of(kernel, node.args[0]) | tensor_of(kernel, node.args[1]) << 8 |
            (uint32_t)scale_block(node_type(&kernel->graph, node.args[1])) << 16;
 }
 

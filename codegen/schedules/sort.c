@@ -94,14 +94,6 @@ static Sort find_sort(Arena *arena, const Kernel *kernel) {
     return sort;
 }
 
-// `name`, made to differ from every parameter's.
-static const char *port_name(Arena *arena, const Kernel *kernel, const char *name) {
-    for (size_t i = 0; i < kernel->param_count; i++)
-        if (strcmp(name, kernel->params[i].info.name) == 0)
-            return port_name(arena, kernel, arena_format(arena, "%s_", name));
-    return name;
-}
-
 static void print_slice(const Scope *scope, Text *out, const char *name, const Port *ports,
                         size_t port_count) {
     Kernel slice = kernel_slice(scope->unit->arena, scope->kernel, ports, port_count);
@@ -114,17 +106,17 @@ static void print_functions(const Scope *scope, Text *out, const Sort *sort, con
     Arena *arena = scope->unit->arena;
     const Kernel *kernel = scope->kernel;
     print_slice(scope, out, arena_format(arena, "%s_key", prefix),
-                &(Port){port_name(arena, kernel, "result"), MSLGEN_OUTPUT, sort->key}, 1);
+                &(Port){unused_name(arena, kernel, "result"), MSLGEN_OUTPUT, sort->key}, 1);
     LIST(Port) ports = {0};
     for (int i = 0; i < RESULT_COUNT; i++)
         if (sort->nodes[i])
             PUSH(arena, ports,
-                 (Port){port_name(arena, kernel, results[i].port), MSLGEN_INPUT, sort->nodes[i]});
+                 (Port){unused_name(arena, kernel, results[i].port), MSLGEN_INPUT, sort->nodes[i]});
     for (const Param *param = kernel->params; param < kernel->params + kernel->param_count;
          param++) {
         const char *name = param->info.name;
         if (param->info.role == MSLGEN_INOUT)
-            name = port_name(arena, kernel, arena_format(arena, "%s_new", name));
+            name = unused_name(arena, kernel, arena_format(arena, "%s_new", name));
         if (is_written(param))
             PUSH(arena, ports, (Port){name, MSLGEN_OUTPUT, param->result});
     }

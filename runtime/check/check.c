@@ -2,7 +2,7 @@
 // where they belong in the user's text.
 #include "runtime/check/check.h"
 
-#include "dialects/targets.h"
+#include "runtime/check/depth.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,8 +11,6 @@
 // Neither is on disk.
 #define MODEL_FOLDER "/mslgen-model"
 #define MAIN_FILE "/mslgen-source/source"
-
-enum { SHOWN_BEFORE = 100, SHOWN_AFTER = 100, DEEPEST = 256 };
 
 const char *check_place(const Check *check, CXSourceLocation location) {
     void *file;
@@ -51,7 +49,7 @@ static void parse(Check *check, Arena *arena) {
     Modelled *source = &check->source;
     for (const char *const *flag = language_flags[check->target.language]; *flag; flag++)
         PUSH(arena, source->flags, *flag);
-    const char *slash = strrchr(check->path, '/');
+    const char *slash = strrchr(check->text.path, '/');
     const char *rest[] = {
         "-isystem",
         MODEL_FOLDER,
@@ -61,7 +59,8 @@ static void parse(Check *check, Arena *arena) {
         "-fno-spell-checking",
         "-fno-elide-type",
         "-iquote",
-        slash ? arena_string(arena, check->path, (size_t)(slash + 1 - check->path)) : "."};
+        slash ? arena_string(arena, check->text.path, (size_t)(slash + 1 - check->text.path))
+              : "."};
     for (size_t i = 0; i < COUNT(rest); i++)
         PUSH(arena, source->flags, rest[i]);
 
@@ -81,8 +80,8 @@ static void parse(Check *check, Arena *arena) {
                                      (int)source->flags.count, files, count + 1, 0, &check->unit);
     clang->toggleCrashRecovery(false); // gives the host back its signal handlers
     if (status)
-        arena_fail(arena, MSLGEN_COMPILE_FAILED, "libclang failed on %s, with code %d", check->path,
-                   status);
+        arena_fail(arena, MSLGEN_COMPILE_FAILED, "libclang failed on %s, with code %d",
+                   check->text.path, status);
     check->main_file = clang->getFile(check->unit, MAIN_FILE);
 }
 
@@ -99,7 +98,7 @@ static void translate(char *message) {
         {" (aka '__global_device _Float16')", ""},
         {"_Float16", "half"},
     };
-    Spelling result;
+    ClangText result;
     size_t length = 0;
     for (const char *at = message; *at && length + 16 < sizeof result.text;) {
         size_t i = 0;
@@ -127,13 +126,13 @@ static void *find_note(const Check *check, void *diagnostic, const char *part, b
     return NULL;
 }
 
-static Spelling message_of(const Check *check, void *diagnostic) {
+static ClangText message_of(const Check *check, void *diagnostic) {
     const Libclang *clang = &check->clang;
-    Spelling message = libclang_take(clang, clang->getDiagnosticSpelling(diagnostic));
+    ClangText message = libclang_take(clang, clang->getDiagnosticSpelling(diagnostic));
     // The model's classes are built-in types to the user, who should hear which ones clash.
     void *note = find_note(check, diagnostic, "no known conversion from", false);
     if (note && !strcmp(message.text, "no viable overloaded '='")) {
-        Spelling clash = libclang_take(clang, clang->getDiagnosticSpelling(note));
+        ClangText clash = libclang_take(clang, clang->getDiagnosticSpelling(note));
         const char *types = strstr(clash.text, "from"), *end = strstr(types, " for 1st");
         snprintf(message.text, sizeof message.text, "assigning needs a cast %.*s",
                  end ? (int)(end - types) : 200, types);
@@ -145,13 +144,13 @@ static Spelling message_of(const Check *check, void *diagnostic) {
 
 static void report_diagnostic(Check *check, void *diagnostic) {
     Libclang *clang = &check->clang;
-    Spelling message = message_of(check, diagnostic);
+    ClangText message = message_of(check, diagnostic);
     CXSourceLocation location = clang->getDiagnosticLocation(diagnostic);
     const char *place = check_place(check, location), *start = check->source.original.start;
     void *file;
     unsigned line, column;
     clang->getFileLocation(location, &file, &line, &column, NULL);
-    Spelling name = libclang_take(clang, clang->getFileName(file));
+    ClangText name = libclang_take(clang, clang->getFileName(file));
 
     if (place) {
         check_report(check, place, "%s", message.text);
@@ -170,61 +169,32 @@ static void report_diagnostic(Check *check, void *diagnostic) {
     }
 }
 
-static bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }
-
+// Columns count bytes, as clang's do.
 static void print_finding(const Check *check, const Finding *finding, Text *out) {
-    const char *place = finding->place, *text = check->source.original.start, *start = text;
+    const char *place = finding->place, *text = check->text.text;
     if (!place) {
         text_add(out, finding->message.text);
         return;
     }
     place -= place > text && place[-1] == '\r' && *place == '\n';
-    size_t line = 1;
-    for (const char *at = text; at < place; at++)
-        if (*at == '\n' || (*at == '\r' && at[1] != '\n'))
-            line++, start = at + 1;
-    text_format(out, "%s:%zu:%zu: error: %s\n", check->path, line, (size_t)(place - start) + 1,
-                finding->message.text);
-
-    size_t after = strcspn(place, "\r\n");
-    const char *end = place + (after < SHOWN_AFTER ? after : SHOWN_AFTER);
-    start = place - start < SHOWN_BEFORE ? start : place - SHOWN_BEFORE;
-    while (start < place && continues_character(*start))
-        start++;
-    while (end > place && continues_character(*end))
-        end--;
-    for (const char *at = start; at < end; at++)
-        text_bytes(out, (unsigned char)*at < ' ' && *at != '\t' ? " " : at, 1);
-    text_add(out, "\n");
-    for (const char *at = start; at < place; at++)
-        text_add(out, *at == '\t' ? "\t" : continues_character(*at) ? "" : " ");
-    text_add(out, "^");
-}
-
-// clang's parser would overflow the stack on a deep pile of brackets or prefix operators.
-static const CppToken *too_deep(CppTokens tokens) {
-    size_t brackets = 0, prefixes = 0;
-    for (const CppToken *token = tokens.first; token->kind; token++) {
-        brackets += token_among(token, "( [ {");
-        brackets -= brackets && token_among(token, ") ] }");
-        prefixes = token_among(token, "+ - ! ~ * &") ? prefixes + 1 : 0;
-        if (brackets > DEEPEST || prefixes > DEEPEST)
-            return token;
-    }
-    return NULL;
+    Position position = source_position(&check->text, (size_t)(place - text));
+    text_format(out, "%s:%zu:%zu: error: %s", check->text.path, position.line,
+                (size_t)(place - position.line_start) + 1, finding->message.text);
+    show_line(out, position.line_start, place);
 }
 
 static void run(Arena *arena, void *data) {
     Check *check = data;
     Libclang *clang = &check->clang;
-    model_source(arena, &check->target, check->text, &check->source);
-    Span text = check->source.original;
-    const char *nul = memchr(text.start, 0, text.length);
-    const CppToken *deep = too_deep(check->source.tokens);
-    if (deep && !nul) {
-        check_report(check, deep->text.start, "nesting is deeper than %d", DEEPEST);
-    } else if (nul) {
+    check->text = source_copy(arena, check->text.path, check->text.text, check->text.length);
+    Span text = {check->text.text, check->text.length};
+    model_source(arena, &check->target, text, &check->source);
+    const char *nul = memchr(text.start, 0, text.length), *excess;
+    const CppToken *deep = find_too_deep(check->source.tokens, &excess);
+    if (nul) {
         check_report(check, nul, "the text holds a NUL byte; save it as UTF-8");
+    } else if (deep) {
+        check_report(check, deep->text.start, "%s", excess);
     } else {
         parse(check, arena);
         for (unsigned i = 0, count = clang->getNumDiagnostics(check->unit); i < count; i++) {
@@ -243,27 +213,24 @@ static void run(Arena *arena, void *data) {
         if (i < MOST_FINDINGS)
             print_finding(check, &check->findings[i], &out);
         else
-            text_format(&out, "%s: more errors follow these %d", check->path, MOST_FINDINGS);
+            text_format(&out, "%s: more errors follow these %d", check->text.path, MOST_FINDINGS);
     }
     if (check->finding_count)
         arena_fail(arena, MSLGEN_INVALID_SOURCE, "%s", out.data);
 }
 
 bool mslgen_check(const char *text, const mslgen_check_options *options, mslgen_error **error) {
-    mslgen_check_options given = options ? *options : (mslgen_check_options){0};
+    mslgen_check_options given = OR_DEFAULTS(options);
     if (!present(text, "text", error))
         return false;
-    Check check = {.path = given.path ? given.path : "<source>",
-                   .text = {text, given.length ? given.length : strlen(text)}};
+    Check check = {.text = {given.path ? given.path : "<source>", text, given.length}};
     if (!target_find(given.target, &check.target, error) || !libclang_open(&check.clang, error))
         return false;
-    Arena arena = {0};
-    bool ok = arena_try(&arena, run, &check, error);
+    bool ok = arena_run(run, &check, error);
     if (check.unit)
         check.clang.disposeTranslationUnit(check.unit);
     if (check.index)
         check.clang.disposeIndex(check.index);
-    arena_free(&arena);
     libclang_close(&check.clang);
     return ok;
 }

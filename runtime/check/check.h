@@ -1,6 +1,7 @@
 // One run of the check: a parsed source, and the faults found in it so far.
 #pragma once
 
+#include "ir/source.h"
 #include "runtime/check/libclang.h"
 #include "runtime/check/model.h"
 
@@ -8,15 +9,14 @@ enum { MOST_FINDINGS = 20 };
 
 typedef struct Finding {
     const char *place; // in the original text; NULL if the message says where
-    Spelling message;
+    ClangText message;
 } Finding;
 
 // Nothing that libclang calls back may touch the arena, which would jump over its frames.
 typedef struct Check {
     Libclang clang;
     Target target;
-    const char *path;
-    Span text;
+    Source text;
     Modelled source;
     void *index, *unit, *main_file;
     size_t finding_count; // one past the most, if there were more

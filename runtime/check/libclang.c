@@ -8,8 +8,8 @@
 
 #define TITLE "libclang 16 or later"
 
-Spelling libclang_take(const Libclang *clang, CXString string) {
-    Spelling spelling;
+ClangText libclang_take(const Libclang *clang, CXString string) {
+    ClangText spelling;
     const char *text = clang->getCString(string);
     snprintf(spelling.text, sizeof spelling.text, "%s", text ? text : "");
     clang->disposeString(string);
@@ -50,7 +50,7 @@ bool libclang_open(Libclang *clang, mslgen_error **error) {
     ok = ok && load_function(clang->library, TITLE, "clang_" #name, &clang->name, error);
     LIBCLANG_FUNCTIONS(LOAD)
     if (ok) {
-        Spelling version = libclang_take(clang, clang->getClangVersion());
+        ClangText version = libclang_take(clang, clang->getClangVersion());
         ok = is_recent_clang(version.text) ||
              fail(error, MSLGEN_UNAVAILABLE,
                   "the check needs " TITLE ", but found %s; name a newer one in MSLGEN_LIBCLANG",

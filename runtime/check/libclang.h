@@ -137,7 +137,7 @@ bool libclang_open(Libclang *clang, mslgen_error **error);
 void libclang_close(Libclang *clang);
 
 // A string of libclang's, cut to fit, and no longer in need of disposal.
-typedef struct Spelling {
+typedef struct ClangText {
     char text[400];
-} Spelling;
-Spelling libclang_take(const Libclang *clang, CXString string);
+} ClangText;
+ClangText libclang_take(const Libclang *clang, CXString string);

@@ -26,7 +26,7 @@ static const char *place_of(const Rules *r, CXCursor cursor) {
     return check_place(r->check, r->clang->getCursorLocation(cursor));
 }
 
-static Spelling name_of(const Rules *r, CXCursor cursor) {
+static ClangText name_of(const Rules *r, CXCursor cursor) {
     return libclang_take(r->clang, r->clang->getCursorSpelling(cursor));
 }
 
@@ -37,7 +37,7 @@ static bool among(const char *text, const char *words) {
 typedef struct Search {
     const Rules *rules;
     const char *words;
-    Spelling found;
+    ClangText found;
     CXCursor operand;
 } Search;
 
@@ -46,7 +46,7 @@ static int match_annotation(CXCursor cursor, CXCursor parent, void *data) {
     Search *search = data;
     if (cursor.kind != CURSOR_ANNOTATION)
         return VISIT_NEXT;
-    Spelling text = name_of(search->rules, cursor);
+    ClangText text = name_of(search->rules, cursor);
     if (!among(text.text, search->words))
         return VISIT_NEXT;
     search->found = text;
@@ -54,7 +54,7 @@ static int match_annotation(CXCursor cursor, CXCursor parent, void *data) {
 }
 
 // The declaration's annotation that starts with one of `words`, or "".
-static Spelling annotation(const Rules *r, CXCursor cursor, const char *words) {
+static ClangText annotation(const Rules *r, CXCursor cursor, const char *words) {
     Search search = {r, words};
     r->clang->visitChildren(cursor, match_annotation, &search);
     return search.found;
@@ -65,7 +65,7 @@ static bool is_kernel(const Rules *r, CXCursor cursor) {
 }
 
 // Whether an annotation's argument is a plain number. clang does not work out any other.
-static bool number_in(const Spelling *attribute, long *number) {
+static bool number_in(const ClangText *attribute, long *number) {
     const char *digits = attribute->text + strcspn(attribute->text, " ");
     char *end;
     *number = strtol(digits, &end, 0);
@@ -250,7 +250,7 @@ typedef struct Signature {
 static int unsigned_width(const Rules *r, CXType type) {
     if (type.kind == CXTYPE_UINT || type.kind == CXTYPE_USHORT)
         return 1;
-    Spelling name = libclang_take(r->clang, r->clang->getTypeSpelling(type));
+    ClangText name = libclang_take(r->clang, r->clang->getTypeSpelling(type));
     const char *comma = strchr(name.text, ',');
     bool fits = strstr(name.text, "vec<unsigned int,") || strstr(name.text, "vec<unsigned short,");
     return fits && comma && type.kind == CXTYPE_RECORD ? comma[2] - '0' : 0;
@@ -270,7 +270,7 @@ static void check_built_in(Signature *s, CXCursor parameter, CXType type, const 
         s->position_width = width;
 }
 
-static void check_index(Rules *r, CXCursor parameter, const Spelling *attribute, uint32_t *used) {
+static void check_index(Rules *r, CXCursor parameter, const ClangText *attribute, uint32_t *used) {
     long index;
     if (!number_in(attribute, &index))
         return;
@@ -290,7 +290,7 @@ static int check_parameter(CXCursor parameter, CXCursor kernel, void *data) {
     CXType type = type_of(r, parameter);
     if (parameter.kind != CURSOR_PARAMETER || type.kind == CXTYPE_DEPENDENT)
         return VISIT_NEXT;
-    Spelling attribute =
+    ClangText attribute =
         annotation(r, parameter, "buffer threadgroup " METAL_POSITIONS " " METAL_INDICES);
     unsigned space = points(type) ? pointee_space(r, type) : THREAD;
     if (among(attribute.text, METAL_POSITIONS " " METAL_INDICES)) {
@@ -329,7 +329,7 @@ static void check_function(Rules *r, CXCursor function, CXCursor parent) {
         r->kernels[r->kernel_count++] = function;
     if (r->clang->getCanonicalType(result).kind != CXTYPE_VOID)
         REPORT(r, function, "a kernel must return void");
-    Spelling limit = annotation(r, function, "max_total_threads_per_threadgroup");
+    ClangText limit = annotation(r, function, "max_total_threads_per_threadgroup");
     long threads;
     if (number_in(&limit, &threads) && (threads < 1 || threads > MOST_GROUP_THREADS))
         REPORT(r, function, "a threadgroup has 1 to %d threads, not %ld", MOST_GROUP_THREADS,
@@ -377,7 +377,7 @@ static int visit(CXCursor cursor, CXCursor parent, void *data) {
 static void check_kernel_names(Rules *r, Arena *arena) {
     Table names = {0};
     for (size_t i = 0; i < r->kernel_count; i++) {
-        Spelling name = name_of(r, r->kernels[i]);
+        ClangText name = name_of(r, r->kernels[i]);
         Span key = span_of(arena_format(arena, "%s", name.text));
         if ((*table_slot(arena, &names, key))++)
             REPORT(r, r->kernels[i], "the kernel '%s' cannot be overloaded", name.text);

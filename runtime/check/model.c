@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SOURCE_BYTES = 16 << 20 };
-
 // Where no width may be assumed, one that shows up code that assumes 32.
 enum { UNUSUAL_SIMD_WIDTH = 16 };
 
@@ -84,13 +82,6 @@ static const char *const first_headers[] = {
     [LANGUAGE_HIP] = "mslgen/hip.h",
 };
 
-uint64_t model_hash(void) {
-    uint64_t hashes[COUNT(headers)];
-    for (size_t i = 0; i < COUNT(headers); i++)
-        hashes[i] = hash_bytes(headers[i].header.text, strlen(headers[i].header.text));
-    return hash_bytes(hashes, sizeof hashes);
-}
-
 bool is_recent_clang(const char *version) {
     static const char mark[] = "clang version ";
     const char *found = strstr(version, mark);
@@ -116,11 +107,6 @@ static void add_headers(Arena *arena, Language language, Modelled *modelled) {
 }
 
 void model_source(Arena *arena, const Target *target, Span source, Modelled *modelled) {
-    if (source.length > MOST_SOURCE_BYTES)
-        arena_fail(arena, MSLGEN_INVALID_SOURCE, "the source is larger than 16 MiB");
-    if (source.length >= 3 && !memcmp(source.start, "\xef\xbb\xbf", 3))
-        source = (Span){source.start + 3, source.length - 3};
-    source.start = arena_string(arena, source.start, source.length);
     *modelled = (Modelled){.original = source, .text = {arena}};
     modelled->tokens = cpp_tokens(arena, source);
     add_headers(arena, target->language, modelled);

@@ -16,7 +16,7 @@ typedef struct Shift {
 } Shift;
 
 typedef struct Modelled {
-    Span original; // without a byte order mark
+    Span original;
     CppTokens tokens;
     Text text; // for clang, with each line where it was
     LIST(Shift) shifts;
@@ -25,6 +25,7 @@ typedef struct Modelled {
     const char *first_header; // to be read before the text
 } Modelled;
 
+// `source` ends in a NUL, and must last as long as the result.
 void model_source(Arena *arena, const Target *target, Span source, Modelled *modelled);
 // Where a byte of the edited text came from.
 const char *original_place(const Modelled *modelled, size_t offset);
@@ -33,8 +34,6 @@ enum { OLDEST_CLANG = 16, NEWEST_CLANG = 30 }; // the newest is only the last na
 bool is_recent_clang(const char *version);
 
 int modelled_simd_width(const Target *target);
-// Changes whenever a header does.
-uint64_t model_hash(void);
 
 // The attributes that give a kernel's parameter a position, and those that give it one number.
 #define METAL_POSITIONS                                                                            \

@@ -2,7 +2,7 @@
 // schedule nor an expansion, so that it can judge them.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/kernel.h"
 
 // One launch, whose arguments have been checked.
 typedef struct CpuJob {

@@ -151,12 +151,10 @@ static void *gpu_open(const Vendor *vendor, const char *variant,
              vendor->name, variant, vendor->name, vendor->name, vendor->name);
         return NULL;
     }
-    Gpu *gpu = calloc(1, sizeof *gpu);
-    if (!gpu || pthread_mutex_init(&gpu->compiler_lock, NULL) != 0) {
-        free(gpu);
-        fail_out_of_memory(error);
+    Gpu *gpu = allocate_or_fail(sizeof *gpu, error);
+    if (!gpu)
         return NULL;
-    }
+    gpu->compiler_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     if (driver_open(&gpu->driver, vendor, error) &&
         choose_device(gpu, variant ? (int)strtol(variant, NULL, 10) : -1, options, error) &&
         learn_facts(gpu, facts, error) &&
@@ -290,11 +288,9 @@ static void *gpu_load(void *state, EntrySource source, Binary binary, uint32_t *
                       mslgen_error **error) {
     const Gpu *gpu = state;
     const Driver *driver = &gpu->driver;
-    GpuEntry *entry = calloc(1, sizeof *entry);
-    if (!entry) {
-        fail_out_of_memory(error);
+    GpuEntry *entry = allocate_or_fail(sizeof *entry, error);
+    if (!entry)
         return NULL;
-    }
     Place host;
     if (enter(gpu, &host, error)) {
         int threads = 0, code = driver->load(&entry->module, binary.bytes);

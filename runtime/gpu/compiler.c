@@ -198,11 +198,9 @@ static void write_identity(GpuCompiler *compiler) {
 }
 
 GpuCompiler *gpu_compiler_open(const Target *target, int driver_version, mslgen_error **error) {
-    GpuCompiler *compiler = calloc(1, sizeof *compiler);
-    if (!compiler) {
-        fail_out_of_memory(error);
+    GpuCompiler *compiler = allocate_or_fail(sizeof *compiler, error);
+    if (!compiler)
         return NULL;
-    }
     compiler->options[compiler->option_count++] = compiler->arch_option;
     if (!(target->language == LANGUAGE_CUDA ? open_nvrtc(compiler, target, driver_version, error)
                                             : open_hiprtc(compiler, target, error))) {

@@ -218,12 +218,10 @@ static void *metal_open(const char *variant, const mslgen_device_options *option
              "'metal:%s' is no device; write metal, which asks the GPU for its target", variant);
         return NULL;
     }
-    Metal *metal = calloc(1, sizeof *metal);
-    if (!metal || pthread_mutex_init(&metal->lock, NULL) != 0) {
-        free(metal);
-        fail_out_of_memory(error);
+    Metal *metal = allocate_or_fail(sizeof *metal, error);
+    if (!metal)
         return NULL;
-    }
+    metal->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     if (!objc_open(&metal->objc, error)) {
         free_metal(metal);
         return NULL;

@@ -26,6 +26,11 @@ static const char kernel_header[] = {
 #include "runtime/sim/kernel.hpp.inc"
 };
 
+// Of all the code and text that a compiled kernel depends on, besides its source.
+static const char own_checksum[] = {
+#include "runtime/sim/checksum.inc"
+};
+
 // clang-format off
 static const char *const flags[] = {
     "-x", "c++", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-rtti", "-fsigned-char",
@@ -146,17 +151,11 @@ static bool try_compiler(Job *job, const char *path) {
     const char *log;
     if (!run_program(job, (const char *[]){path, "--version", NULL}, &log) || !is_recent_clang(log))
         return false;
-    Text recipe = {&job->arena};
-    text_format(&recipe, "%s%s%d", abi_header, kernel_header, has_half_and_fma());
-    for (size_t i = 0; i < COUNT(flags); i++)
-        text_add(&recipe, flags[i]);
     job->found.identity =
-        strdup(arena_format(&job->arena, "%s mslgen " MSLGEN_VERSION " model %llx simulator %llx",
-                            log, (unsigned long long)model_hash(),
-                            (unsigned long long)hash_bytes(recipe.data, recipe.length)));
+        strdup(arena_format(&job->arena, "%s %s %d", log, own_checksum, has_half_and_fma()));
     job->found.path = strdup(path);
     if (!job->found.identity || !job->found.path)
-        arena_fail(&job->arena, MSLGEN_OUT_OF_MEMORY, "out of memory");
+        arena_out_of_memory(&job->arena);
     return true;
 }
 
@@ -235,7 +234,7 @@ static void compile(Arena *arena, void *data) {
     Span bytes = get_file(job, output);
     job->binary = (Binary){malloc(bytes.length), bytes.length};
     if (!job->binary.bytes)
-        arena_fail(arena, MSLGEN_OUT_OF_MEMORY, "out of memory");
+        arena_out_of_memory(arena);
     memcpy(job->binary.bytes, bytes.start, bytes.length);
 }
 

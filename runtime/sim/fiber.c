@@ -73,33 +73,3 @@ void fiber_prepare(Fiber *fiber, char *stack, size_t size, void (*run)(void *), 
 ON_FIBER void fiber_switch(Fiber *from, Fiber *to) { swapcontext(&from->context, &to->context); }
 
 #endif
-
-#if defined(__x86_64__)
-
-uint64_t float_mode_enter(bool flush_subnormals) {
-    enum { NO_TRAPS = 0x1f80, FLUSH_RESULTS_AND_OPERANDS = 0x8040 };
-    uint64_t mode = __builtin_ia32_stmxcsr();
-    float_mode_restore(NO_TRAPS | (flush_subnormals ? FLUSH_RESULTS_AND_OPERANDS : 0));
-    return mode;
-}
-
-void float_mode_restore(uint64_t mode) { __builtin_ia32_ldmxcsr((unsigned)mode); }
-
-#elif defined(__aarch64__)
-
-uint64_t float_mode_enter(bool flush_subnormals) {
-    enum { FLUSH_TO_ZERO = 1 << 24 };
-    uint64_t mode;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-    float_mode_restore(flush_subnormals ? FLUSH_TO_ZERO : 0);
-    return mode;
-}
-
-void float_mode_restore(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
-
-#else // Subnormals are kept, which is also an answer that Metal allows.
-
-uint64_t float_mode_enter(bool flush_subnormals) { return flush_subnormals; }
-void float_mode_restore(uint64_t mode) { (void)mode; }
-
-#endif

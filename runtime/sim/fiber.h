@@ -1,7 +1,6 @@
-// Stacks that take turns on one thread, and the processor's switch for flushing subnormals.
+// Stacks that take turns on one thread.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -24,7 +23,3 @@ typedef struct Fiber {
 // `run` starts at the first switch to the fiber, and must not return.
 void fiber_prepare(Fiber *fiber, char *stack, size_t size, void (*run)(void *), void *data);
 void fiber_switch(Fiber *from, Fiber *to);
-
-// Rounds to nearest, masks traps, and sets flushing. Returns the earlier mode, to restore.
-uint64_t float_mode_enter(bool flush_subnormals);
-void float_mode_restore(uint64_t mode);

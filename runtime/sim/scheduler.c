@@ -3,6 +3,7 @@
 // missing barrier shows as stale data. Threads that never wait share one fiber, as a plain loop.
 #include "runtime/sim/scheduler.h"
 
+#include "ir/float_mode.h"
 #include "runtime/check/model.h"
 #include "runtime/sim/fiber.h"
 
@@ -218,13 +219,13 @@ bool scheduler_run(Scheduler *s, const SimKernel *kernel, const SimContext *laun
     s->kernel = kernel;
     s->fault = SIM_NO_FAULT;
 
-    uint64_t mode = float_mode_enter(s->flush_subnormals);
+    FloatMode host = float_mode_enter(s->flush_subnormals);
     unsigned *group = s->context.group;
     bool ok = true;
     for (group[2] = 0; ok && group[2] < launch->groups[2]; group[2]++)
         for (group[1] = 0; ok && group[1] < launch->groups[1]; group[1]++)
             for (group[0] = 0; ok && group[0] < launch->groups[0]; group[0]++)
                 ok = run_group(s, name, error);
-    float_mode_restore(mode);
+    float_mode_leave(&host);
     return ok;
 }

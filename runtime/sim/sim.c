@@ -60,12 +60,10 @@ static void *sim_open(const char *variant, const mslgen_device_options *options,
              target.name);
         return NULL;
     }
-    Simulator *sim = calloc(1, sizeof *sim);
-    if (!sim || pthread_mutex_init(&sim->lock, NULL)) {
-        free(sim);
-        fail_out_of_memory(error);
+    Simulator *sim = allocate_or_fail(sizeof *sim, error);
+    if (!sim)
         return NULL;
-    }
+    sim->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     sim->target = facts->target = target;
     sim->scheduler = scheduler_new(modelled_simd_width(&target), target.flushes_subnormals, error);
     if (!sim->scheduler || !compiler_find(&sim->compiler, error)) {
@@ -193,11 +191,9 @@ static void *sim_load(void *state, EntrySource source, Binary binary, uint32_t *
                       mslgen_error **error) {
     const Target *target = &((Simulator *)state)->target;
     size_t name_size = strlen(source.name) + 1;
-    SimEntry *entry = calloc(1, sizeof *entry + name_size);
-    if (!entry) {
-        fail_out_of_memory(error);
+    SimEntry *entry = allocate_or_fail(sizeof *entry + name_size, error);
+    if (!entry)
         return NULL;
-    }
     memcpy(entry->name, source.name, name_size);
     SimKernel *kernel = &entry->kernel;
     entry->library = compiled_load(binary, kernel, error);

@@ -1,0 +1,110 @@
+#include "ir/kernel.h"
+
+#include <string.h>
+
+int tensor_number(const Kernel *kernel, size_t param) {
+    int number = 0;
+    for (size_t i = 0; i < param; i++)
+        number += is_tensor(&kernel->params[i]);
+    return number;
+}
+
+const Param *tensor_at(const Kernel *kernel, int number) {
+    const Param *param = kernel->params;
+    while (!is_tensor(param) || number--)
+        param++;
+    return param;
+}
+
+const char *unused_name(Arena *arena, const Kernel *kernel, const char *name) {
+    for (size_t i = 0; i < kernel->param_count; i++)
+        if (strcmp(name, kernel->params[i].info.name) == 0)
+            return unused_name(arena, kernel, arena_format(arena, "%s_", name));
+    return name;
+}
+
+Kernel kernel_shell(Arena *arena, const Kernel *kernel) {
+    Param *params = NEW(arena, Param, kernel->param_count);
+    for (size_t i = 0; i < kernel->param_count; i++)
+        params[i].info = kernel->params[i].info;
+    return (Kernel){kernel->name, params, kernel->param_count, graph_new(arena)};
+}
+
+uint32_t *count_uses(Arena *arena, const Kernel *kernel) {
+    uint32_t *uses = NEW(arena, uint32_t, kernel->graph.nodes.count);
+    for (size_t i = 0; i < kernel->param_count; i++)
+        uses[kernel->params[i].result]++;
+    for (NodeId id = (NodeId)kernel->graph.nodes.count - 1; id > 0; id--)
+        for (int i = 0; i < 3 && uses[id]; i++)
+            uses[node_at(&kernel->graph, id).args[i]]++;
+    uses[0] = 0;
+    return uses;
+}
+
+bool *find_elementwise(Arena *arena, const Kernel *kernel) {
+    bool *needed = NEW(arena, bool, kernel->graph.nodes.count);
+    for (size_t i = 0; i < kernel->param_count; i++)
+        needed[kernel->params[i].result] = true;
+    for (NodeId id = (NodeId)kernel->graph.nodes.count - 1; id > 0; id--) {
+        Node node = node_at(&kernel->graph, id);
+        for (int i = 0; i < 3 && needed[id] && !op_has(node.op, MULTIPLIES | SCALES); i++)
+            needed[node.args[i]] = true;
+    }
+    needed[0] = false;
+    return needed;
+}
+
+Family kernel_family(Arena *arena, const Kernel *kernel) {
+    const uint32_t *uses = count_uses(arena, kernel);
+    unsigned flags = 0;
+    for (NodeId id = 1; id < kernel->graph.nodes.count; id++)
+        flags |= uses[id] ? op_table[node_at(&kernel->graph, id).op].flags : 0;
+    return flags & MULTIPLIES ? FAMILY_MATMUL
+           : flags & SORTS    ? FAMILY_SORT
+           : flags & REDUCES  ? FAMILY_ROWS
+           : flags & SCALES   ? FAMILY_SCALED
+                              : FAMILY_MAP;
+}
+
+Kernel kernel_slice(Arena *arena, const Kernel *kernel, const Port *ports, size_t port_count) {
+    Kernel slice = {kernel->name, NEW(arena, Param, kernel->param_count + port_count), 0,
+                    graph_new(arena)};
+    NodeId *copies = NEW(arena, NodeId, kernel->graph.nodes.count);
+    for (; slice.param_count < kernel->param_count && is_read(&kernel->params[slice.param_count]);
+         slice.param_count++) {
+        mslgen_param info = kernel->params[slice.param_count].info;
+        info.role = info.role == MSLGEN_INOUT ? MSLGEN_INPUT : info.role;
+        slice.params[slice.param_count].info = info;
+    }
+    Param *port_params = slice.params + slice.param_count;
+    for (size_t i = 0; i < port_count; i++, slice.param_count++) {
+        Type type = node_type(&kernel->graph, ports[i].node);
+        port_params[i].info = (mslgen_param){ports[i].name, ports[i].role, type};
+        if (ports[i].role != MSLGEN_OUTPUT)
+            copies[ports[i].node] = graph_add(
+                &slice.graph, (Node){.op = OP_PARAM, .type = type, .detail = slice.param_count});
+    }
+    for (NodeId id = 1; id < kernel->graph.nodes.count; id++) {
+        Node node = node_at(&kernel->graph, id);
+        for (int i = 0; i < 3; i++)
+            node.args[i] = copies[node.args[i]];
+        if (!copies[id])
+            copies[id] = graph_add(&slice.graph, node);
+    }
+    for (size_t i = 0; i < port_count; i++)
+        if (ports[i].role == MSLGEN_OUTPUT)
+            port_params[i].result = copies[ports[i].node];
+    return slice;
+}
+
+mslgen_signature *kernel_signature(Arena *arena, const Kernel *kernel, const char *name) {
+    mslgen_param *copies = NEW(arena, mslgen_param, kernel->param_count);
+    const mslgen_param **params = NEW(arena, const mslgen_param *, kernel->param_count);
+    for (size_t i = 0; i < kernel->param_count; i++) {
+        copies[i] = kernel->params[i].info;
+        copies[i].name = arena_format(arena, "%s", copies[i].name);
+        params[i] = &copies[i];
+    }
+    mslgen_signature signature = {arena_format(arena, "%s", name), kernel->param_count, params};
+    return arena_copy(arena, &signature, sizeof signature);
+}

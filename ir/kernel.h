@@ -1,0 +1,63 @@
+// A kernel: a graph, with the parameters that it reads and writes.
+#pragma once
+
+#include "ir/graph.h"
+
+typedef struct Param {
+    mslgen_param info;
+    NodeId result; // what an output or inout is given
+} Param;
+
+// One instance of a kernel, or one function of the library, with every type settled.
+typedef struct Kernel {
+    const char *name;
+    Param *params; // outputs last
+    size_t param_count;
+    Graph graph;
+} Kernel;
+
+static inline bool is_tensor(const Param *param) { return param->info.role != MSLGEN_SCALAR; }
+static inline bool is_read(const Param *param) { return param->info.role != MSLGEN_OUTPUT; }
+static inline bool is_written(const Param *param) {
+    return param->info.role == MSLGEN_OUTPUT || param->info.role == MSLGEN_INOUT;
+}
+
+// Tensors are numbered in order, with no numbers for the scalars between them.
+int tensor_number(const Kernel *kernel, size_t param);
+const Param *tensor_at(const Kernel *kernel, int number);
+// `name`, made to differ from every parameter's.
+const char *unused_name(Arena *arena, const Kernel *kernel, const char *name);
+
+// The same parameters and an empty graph, for a pass to fill.
+Kernel kernel_shell(Arena *arena, const Kernel *kernel);
+// How often each node is used on the way to a result. The dead ones have 0.
+uint32_t *count_uses(Arena *arena, const Kernel *kernel);
+
+// Marks the nodes that are needed element by element: not what only a matmul or `scaled` reads.
+bool *find_elementwise(Arena *arena, const Kernel *kernel);
+
+// What a kernel holds besides elementwise ops. The last may hold `scaled` too.
+typedef enum Family {
+    FAMILY_MAP,
+    FAMILY_SCALED,
+    FAMILY_ROWS,
+    FAMILY_SORT,
+    FAMILY_MATMUL,
+    FAMILY_END
+} Family;
+
+Family kernel_family(Arena *arena, const Kernel *kernel);
+
+// A node that a slice is given, as an input, or computes, as an output.
+typedef struct Port {
+    const char *name;
+    mslgen_role role;
+    NodeId node;
+} Port;
+
+// A part of a kernel, as a kernel. Its parameters are all those that the kernel reads, and then
+// the ports, of which the outputs must come last.
+Kernel kernel_slice(Arena *arena, const Kernel *kernel, const Port *ports, size_t port_count);
+
+// It points into nothing but `arena`.
+mslgen_signature *kernel_signature(Arena *arena, const Kernel *kernel, const char *name);
