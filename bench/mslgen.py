@@ -21,7 +21,7 @@ TypeInfo = struct(name=Text, kind=c.c_int, bits=c.c_int, exponent=c.c_int, manti
 ParseOptions = struct(path=Text, length=c.c_size_t, body=c.c_bool, reserved=Reserved)
 Param = struct(name=Text, role=c.c_int, type=c.c_int)
 Signature = struct(name=Text, count=c.c_size_t, params=c.POINTER(c.POINTER(Param)))
-Binding = struct(name=Text, type=c.c_int, literal=Text)
+Binding = struct(name=Text, type=c.c_int, literal=Text, reserved=c.c_uint64 * 2)
 KernelOptions = struct(
     name=Text, bindings=c.POINTER(Binding), binding_count=c.c_size_t, math=c.c_int,
     stepwise=c.c_bool, force_library=c.c_bool, reserved=Reserved,
@@ -34,7 +34,7 @@ DeviceOptions = struct(
 DeviceInfo = struct(name=Text, description=Text, target=Text)
 Arg = struct(
     type=c.c_int, buffer=c.c_void_p, rank=c.c_int, shape=Sizes, strides=Sizes, offset=c.c_int64,
-    value=c.c_uint64,
+    value=c.c_uint64, reserved=c.c_uint64 * 2,
 )
 LaunchOptions = struct(rows=c.c_int, axis=c.c_int, reserved=Reserved)
 Shape = struct(rank=c.c_int, sizes=c.c_int64 * 8)

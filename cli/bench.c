@@ -3,7 +3,6 @@
 #include "cli/job.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { BATCHES = 7, LONGEST_BATCH = 1000 };
 static const double batch_seconds = 0.02;
@@ -65,8 +64,7 @@ int bench_command(int argc, char **argv) {
     Words operands = parse_flags(argc, argv, flags);
     mslgen_device *device = open_device(job_flags.device);
     const mslgen_device_info *info = mslgen_describe_device(device);
-    bool gpu = info->target && strncmp(info->name, "sim:", 4) != 0;
-    mslgen_shape shape = parse_shape(sizes ? sizes : gpu ? "8192x8192" : "256x256");
+    mslgen_shape shape = parse_shape(sizes ? sizes : info->is_gpu ? "8192x8192" : "256x256");
     Job job = prepare_job(&job_flags, operands, device, &shape);
 
     size_t bytes = 0;

@@ -5,7 +5,7 @@
 // the command has succeeded (output.c).
 #pragma once
 
-#include "mslgen.h"
+#include "cli/types.h"
 
 #include <stdio.h>
 
@@ -71,6 +71,8 @@ void allow_operands(Words operands, size_t count);
 
 // These refuse a wrong value, and suggest the nearest. NULL gives the default.
 mslgen_math math_named(const char *name);
+mslgen_stage stage_named(const char *name);
+void require_prefix(const char *prefix);
 mslgen_type find_type(const char *name);
 void require_target(const char *name);
 mslgen_device *open_device(const char *name);

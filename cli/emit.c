@@ -5,37 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-// A path as both make and ninja read it in a depfile.
-static const char *escaped(const char *path, bool target) {
-    if (strpbrk(path, "\n\r\t;") || path[strlen(path) - 1] == '\\')
-        die(STATUS_FAULT,
-            "a depfile cannot name '%s': make has no way to write a line end, a tab, ';' or a "
-            "final backslash. Rename the file",
-            path);
-    if (strchr(path, '='))
-        warn("ninja reads '%s' in a depfile, but make cannot, because of its '='", path);
-    char *text = allocate(4 * strlen(path) + 1, 1), *end = text;
-    size_t backslashes = 0;
-    for (const char *c = path; *c; c++) {
-        if (strchr(" #:|", *c) || (*c == '%' && target)) {
-            memset(end, '\\', backslashes + 1); // those before it are doubled
-            end += backslashes + 1;
-        } else if (*c == '$') {
-            *end++ = '$';
-        }
-        backslashes = *c == '\\' ? backslashes + 1 : 0;
-        *end++ = *c;
-    }
-    return text;
-}
-
-static const char *depfile_of(Words targets, const char *source) {
-    const char *text = "";
-    for (size_t i = 0; i < targets.count; i++)
-        text = text_of("%s%s%s", text, i ? " " : "", escaped(targets.items[i], true));
-    return text_of("%s:%s%s\n", text, source ? " " : "", source ? escaped(source, false) : "");
-}
-
 // What a header calls its source: the prefix, then its own file's stem as an identifier.
 static const char *header_name(const char *path, Source source, const char *prefix) {
     const char *stem = is_standard_output(path) ? source.stem : stem_of(path);
@@ -66,7 +35,7 @@ static void bind_literals(mslgen_kernel_options *options, Words operands) {
 int emit_command(int argc, char **argv) {
     KernelFlags kernel = {0};
     mslgen_emit_options options = {0};
-    const char *output = NULL, *header = NULL, *manifest = NULL, *depfile = NULL;
+    const char *output = NULL, *header = NULL, *manifest = NULL, *depfile = NULL, *stage = NULL;
     bool check = false;
     const Flag flags[] = {
         {"target", "TARGET", "metal, metal:mac2, cuda[:sm_NN] or hip[:gfxNNN]",
@@ -82,15 +51,18 @@ int emit_command(int argc, char **argv) {
          .value = &depfile},
         {"prefix", "PREFIX", "put this before every entry's name", .value = &options.prefix},
         {"check", NULL, "check the source as 'mslgen check' does", .on = &check},
-        {"dump", "STAGE", "give the IR after this stage, not source", .value = &options.dump},
+        {"dump", "STAGE", "give the IR after parse, check, widen, lower or schedule",
+         .value = &stage},
         {0},
     };
     Words operands = parse_flags(argc, argv, flags);
     if (!kernel.body)
         allow_operands(operands, 1);
-    if (!options.target && !options.dump)
+    if (!options.target && !stage)
         die(STATUS_USAGE, "emit needs --target: metal, metal:mac2, cuda or hip");
     require_target(options.target);
+    require_prefix(options.prefix);
+    options.dump = stage_named(stage);
     options.kernel = kernel_options(&kernel);
     if (kernel.body)
         bind_literals(&options.kernel, operands);

@@ -68,12 +68,8 @@ static bool is_named_like_golden(const char *name) {
     if (!dash)
         return false;
     *dash = ':';
-    mslgen_module *probe = mslgen_parse("kernel k(x: f32) -> (y: f32) { y = x }", NULL, NULL);
-    mslgen_source *source = mslgen_emit(probe, &(mslgen_emit_options){.target = target}, NULL);
-    bool like = source && !strcmp(extension_of(name), mslgen_describe_source(source)->extension);
-    mslgen_source_free(source);
-    mslgen_module_free(probe);
-    return like;
+    mslgen_target_info info;
+    return mslgen_find_target(target, &info, NULL) && !strcmp(extension_of(name), info.extension);
 }
 
 static bool is_ours(const Goldens *goldens, const char *name) {
@@ -191,6 +187,7 @@ int golden_command(int argc, char **argv) {
         targets = (Words){defaults, COUNT(defaults)};
     for (size_t i = 0; i < targets.count; i++)
         require_target(targets.items[i]);
+    require_prefix(options.prefix);
     options.kernel = kernel_options(&kernel);
 
     do {

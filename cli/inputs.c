@@ -71,7 +71,7 @@ static bool find_stored(Input *input, Files files, const char *name) {
 // With another type and no shape, the last axis takes up the difference in width.
 static void fit_last_axis(Tensor *tensor, uint64_t bytes) {
     mslgen_shape *shape = &tensor->shape;
-    uint64_t count = bytes * 8 / mslgen_describe_type(tensor->type)->bits;
+    uint64_t count = bytes * 8 / bits_of(tensor->type);
     if (!count || count == element_count(shape))
         return;
     shape->rank += !shape->rank;
@@ -189,7 +189,7 @@ static _Noreturn void refuse_missing(const mslgen_param *param, Files files) {
     const char *name = param->name;
     if (param->role == MSLGEN_SCALAR)
         die(STATUS_FAULT, "the scalar '%s' has no value: give one, as in %s=0.5", name, name);
-    const char *type = param->type ? mslgen_describe_type(param->type)->name : "f32";
+    const char *type = param->type ? name_of(param->type) : "f32";
     if (!files.paths.count)
         die(STATUS_FAULT, "the input '%s' has no values: give them, as in %s=%s:1,2, or use --in",
             name, name, type);

@@ -50,8 +50,7 @@ static void bind_stated_type(mslgen_kernel_options *options, const Tensor *tenso
         if (bound.name && strcmp(bound.name, tensor->name) == 0 && bound.type != tensor->type)
             die(STATUS_FAULT,
                 "the input '%s' holds %s, but --type says %s; --type converts nothing",
-                tensor->name, mslgen_describe_type(tensor->type)->name,
-                mslgen_describe_type(bound.type)->name);
+                tensor->name, name_of(tensor->type), name_of(bound.type));
     }
     add_binding(options, (mslgen_binding){tensor->name, tensor->type});
 }

@@ -24,7 +24,7 @@ static json_t *append(json_t *array, json_t *item) {
 
 static json_t *describe_param(const mslgen_param *param) {
     return json_pack("{ss ss ss}", "name", param->name, "role", role_names[param->role], "type",
-                     mslgen_describe_type(param->type)->name);
+                     name_of(param->type));
 }
 
 static json_t *describe_bindings(const mslgen_signature *signature, const mslgen_entry *entry) {
@@ -35,7 +35,7 @@ static json_t *describe_bindings(const mslgen_signature *signature, const mslgen
         if (param->role != MSLGEN_SCALAR)
             bindings = append(bindings, json_pack("{si ss ss ss}", "index", index++, "role",
                                                   role_names[param->role], "name", param->name,
-                                                  "type", mslgen_describe_type(param->type)->name));
+                                                  "type", name_of(param->type)));
     }
     bindings = append(bindings, json_pack("{si ss}", "index", index++, "role", "block"));
     if (entry->scratch)
@@ -47,10 +47,10 @@ static json_t *describe_block(const mslgen_entry *entry) {
     json_t *fields = json_array();
     for (size_t i = 0; i < entry->field_count; i++) {
         const mslgen_field *field = entry->fields[i];
-        fields = append(fields, json_pack("{ss ss sI sI ss?}", "name", field->name, "type",
-                                          mslgen_describe_type(field->type)->name, "offset",
-                                          (json_int_t)field->offset, "count",
-                                          (json_int_t)field->count, "meaning", field->meaning));
+        fields =
+            append(fields, json_pack("{ss ss sI sI ss?}", "name", field->name, "type",
+                                     name_of(field->type), "offset", (json_int_t)field->offset,
+                                     "count", (json_int_t)field->count, "meaning", field->meaning));
     }
     return json_pack("{sI so}", "size", (json_int_t)entry->block_size, "fields", fields);
 }

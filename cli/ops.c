@@ -9,6 +9,7 @@ static const char *support_text(const char *target, const char *op, mslgen_type 
         [MSLGEN_NATIVE] = "native",
         [MSLGEN_THROUGH_F32] = "through f32",
         [MSLGEN_EXPANDED] = "expanded",
+        [MSLGEN_SCHEDULED] = "scheduled",
     };
     mslgen_error *error = NULL;
     mslgen_op_support support = {0};
@@ -16,7 +17,7 @@ static const char *support_text(const char *target, const char *op, mslgen_type 
     require_usage(error);
     if (support.lowering == MSLGEN_REFUSED)
         return "refused";
-    if (options->math == MSLGEN_FAST) // which has no bounds
+    if (options->math == MSLGEN_FAST || support.lowering == MSLGEN_SCHEDULED) // no bound in ulps
         return lowerings[support.lowering];
     return text_of("%s, %s", lowerings[support.lowering],
                    support.ulp ? text_of("%g ulp", support.ulp) : "exact");

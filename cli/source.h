@@ -41,3 +41,5 @@ const mslgen_source *emit_source(Source source, const mslgen_emit_options *optio
                                  mslgen_error **error);
 // The versioned JSON that describes a source.
 const char *manifest_of(const mslgen_source_info *info);
+// A rule for make and ninja. `source` is NULL if there is no file.
+const char *depfile_of(Words targets, const char *source);

@@ -23,7 +23,7 @@ size_t element_count(const mslgen_shape *shape) {
 }
 
 size_t byte_count(const Tensor *tensor) {
-    return (element_count(&tensor->shape) * mslgen_describe_type(tensor->type)->bits + 7) / 8;
+    return (element_count(&tensor->shape) * bits_of(tensor->type) + 7) / 8;
 }
 
 mslgen_shape parse_shape(const char *text) {
@@ -53,7 +53,7 @@ const char *shape_text(const mslgen_shape *shape) {
 }
 
 const char *tensor_text(const Tensor *tensor) {
-    return text_of("%s%s", mslgen_describe_type(tensor->type)->name, shape_text(&tensor->shape));
+    return text_of("%s%s", name_of(tensor->type), shape_text(&tensor->shape));
 }
 
 size_t value_count(const char *values) {
@@ -125,7 +125,7 @@ void print_tensor(const Tensor *tensor) {
 // Wider types go first, so that every tensor is aligned in a mapped file.
 static int by_width(const void *first, const void *second) {
     const Tensor *a = first, *b = second;
-    int wider = mslgen_describe_type(b->type)->bits - mslgen_describe_type(a->type)->bits;
+    int wider = bits_of(b->type) - bits_of(a->type);
     return wider ? wider : strcmp(a->name, b->name);
 }
 
@@ -136,7 +136,7 @@ void save_tensors(Output *output, Tensor *tensors, size_t count) {
         const Tensor *tensor = &tensors[i];
         if (strcmp(tensor->name, "__metadata__") == 0)
             die(STATUS_FAULT, "safetensors reserves the name '__metadata__': rename the output");
-        if (element_count(&tensor->shape) * mslgen_describe_type(tensor->type)->bits % 8)
+        if (element_count(&tensor->shape) * bits_of(tensor->type) % 8)
             die(STATUS_FAULT, "'%s' is %s, and safetensors holds only whole bytes", tensor->name,
                 tensor_text(tensor));
         stored[i] = (StoredTensor){.name = tensor->name,

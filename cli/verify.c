@@ -4,10 +4,6 @@
 #include <float.h>
 #include <math.h>
 
-static double as_double(mslgen_type type, mslgen_value value) {
-    return mslgen_cast(MSLGEN_F64, type, value).f64;
-}
-
 // In units of the last place of `want`. Between integers it is their difference.
 static double ulps_apart(mslgen_type type, mslgen_value got, mslgen_value want, bool flushes) {
     const mslgen_type_info *info = mslgen_describe_type(type);
@@ -17,14 +13,14 @@ static double ulps_apart(mslgen_type type, mslgen_value got, mslgen_value want, 
         uint64_t b = mslgen_cast(MSLGEN_I64, type, want).bits ^ bias;
         return (double)(a > b ? a - b : b - a);
     }
-    double a = as_double(type, got), b = as_double(type, want);
+    double a = real_of(type, got), b = real_of(type, want);
     if (a == b || (isnan(a) && isnan(b)))
         return 0;
     if (!isfinite(a) || !isfinite(b))
         return INFINITY;
     if (flushes && (type == MSLGEN_F32 || type == MSLGEN_BF16) && a == 0 && fabs(b) < FLT_MIN)
         return 0;
-    int lowest = 2 - (1 << (info->exponent_bits - 1));
+    int lowest = lowest_exponent(type);
     int exponent = b != 0 && ilogb(b) > lowest ? ilogb(b) : lowest;
     return ldexp(fabs(a - b), info->mantissa_bits - exponent);
 }

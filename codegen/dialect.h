@@ -44,9 +44,6 @@ typedef struct Word {
 
 typedef struct Dialect {
     const char *extension;
-    const char *const *flags;     // for the offline compiler
-    const char *const *old_flags; // the same below `flags_level`
-    int flags_level;
 
     const TypeSpelling *types; // a type with no row is refused
     const Spelling *ops[2];    // before c_operators

@@ -4,53 +4,18 @@
 #include "ir/lex.h"
 #include "ir/limits.h"
 #include "ir/passes.h"
-#include "ir/suggest.h"
-
-typedef enum Stage {
-    STAGE_PARSE,
-    STAGE_CHECK,
-    STAGE_WIDEN,
-    STAGE_LOWER,
-    STAGE_SCHEDULE,
-    STAGE_PRINT
-} Stage;
-
-// Checking and specialising are one pass.
-static const struct {
-    const char *name;
-    Stage stage;
-} stage_names[] = {
-    {"parse", STAGE_PARSE}, {"check", STAGE_CHECK}, {"specialise", STAGE_CHECK},
-    {"widen", STAGE_WIDEN}, {"lower", STAGE_LOWER}, {"schedule", STAGE_SCHEDULE},
-    {"print", STAGE_PRINT},
-};
 
 typedef struct Job {
     Unit unit;
     const mslgen_module *module;
     const mslgen_emit_options *options;
-    Stage last_stage;
     Text dump;
     size_t ops;
     Choice choice;
     bool may_skip;
-    Kernel checked;
-    Emitted *emitted;
+    Kernel kernel;
+    Emitted *emitted; // NULL in a dump
 } Job;
-
-static Stage find_stage(Arena *arena, const char *name) {
-    Suggestion suggestion = {.word = span_of(name)};
-    for (size_t i = 0; i < COUNT(stage_names); i++) {
-        if (strcmp(name, stage_names[i].name) == 0)
-            return stage_names[i].stage;
-        suggest(&suggestion, span_of(stage_names[i].name));
-    }
-    char hint[96];
-    arena_fail(
-        arena, MSLGEN_INVALID_ARGUMENT,
-        "'%s' is not a stage with IR (parse, check, specialise, widen, lower, schedule, print)%s",
-        name, suggestion_text(&suggestion, hint));
-}
 
 static void dump_entries(Text *out, const Emitted *emitted) {
     text_format(out, "%s: %s\n", emitted->info.name, emitted->schedule->name);
@@ -68,7 +33,7 @@ static void apply_schedule(Unit *unit, const Kernel *kernel, Emitted *emitted) {
     const Word words[] = {
         {"kernel", emitted->info.name},
         {"tensors", number_text(unit->arena, (size_t)emitted->plan.tensor_count)},
-        {"packed", packed ? "yes" : ""},
+        {"packed", word_if(packed)},
         {0},
     };
     emitted->plan.addressed = unit->target->dialect->addressed;
@@ -78,9 +43,17 @@ static void apply_schedule(Unit *unit, const Kernel *kernel, Emitted *emitted) {
     reserve_words(&names, emitted->common);
     for (size_t i = 0; i < emitted->entry_texts.count; i++)
         reserve_words(&names, emitted->entry_texts.items[i]);
-    emitted->common = resolve_names(&names, emitted->common);
+    emitted->common = resolve_names(&names, emitted->common, unit->lasting);
     for (size_t i = 0; i < emitted->entry_texts.count; i++)
-        emitted->entry_texts.items[i] = resolve_names(&names, emitted->entry_texts.items[i]);
+        emitted->entry_texts.items[i] =
+            resolve_names(&names, emitted->entry_texts.items[i], unit->lasting);
+}
+
+// Returns whether the work ends here.
+static bool dumps_after(Job *job, mslgen_stage stage) {
+    if (job->options->dump == stage)
+        dump_kernel(&job->dump, &job->kernel);
+    return job->options->dump == stage;
 }
 
 // The pipeline, after the check.
@@ -88,18 +61,22 @@ static void emit_instance(Arena *arena, void *data) {
     Job *job = data;
     Unit *unit = &job->unit;
     const mslgen_emit_options *options = job->options;
-    Kernel widened = widen(arena, &job->checked, options->kernel.stepwise);
-    Kernel lowered = lower(unit, &widened, unit->math);
-    Emitted *emitted = describe_instance(arena, &widened, job->choice.kernel->name,
+    if (dumps_after(job, MSLGEN_AFTER_CHECK))
+        return;
+    widen(&job->kernel, options->kernel.stepwise);
+    if (dumps_after(job, MSLGEN_AFTER_WIDEN))
+        return;
+    Emitted *emitted = describe_instance(arena, &job->kernel, job->choice.kernel->name,
                                          options->prefix ? options->prefix : "");
-    apply_schedule(unit, &lowered, emitted);
-
-    const Kernel *after[] = {[STAGE_CHECK] = &job->checked, &widened, &lowered};
-    if (job->last_stage < STAGE_SCHEDULE)
-        dump_kernel(&job->dump, after[job->last_stage]);
-    else if (job->last_stage == STAGE_SCHEDULE)
+    if (!emitted->schedule->lowers_itself || options->dump == MSLGEN_AFTER_LOWER)
+        lower(unit, &job->kernel, unit->math);
+    if (dumps_after(job, MSLGEN_AFTER_LOWER))
+        return;
+    apply_schedule(unit, &job->kernel, emitted);
+    if (options->dump)
         dump_entries(&job->dump, emitted);
-    job->emitted = emitted;
+    else
+        job->emitted = emitted;
 }
 
 static void check_choice(Arena *arena, void *data) {
@@ -107,7 +84,7 @@ static void check_choice(Arena *arena, void *data) {
     const Target *target = job->unit.target;
     Restrictions restrictions = {target->name, refused_types(target), target->dialect->most_tensors,
                                  job->may_skip};
-    job->checked = specialise(arena, job->module, job->choice, restrictions, &job->ops);
+    job->kernel = specialise(arena, job->module, job->choice, restrictions, &job->ops);
 }
 
 // False for an instance that the target lacks and nobody asked for by its types.
@@ -133,24 +110,26 @@ static const char *dump_syntax(Text *out, const mslgen_module *module, Choices c
 void emit_choices(Arena *arena, Emission *emission, const mslgen_module *module, Choices choices,
                   const mslgen_emit_options *options) {
     const Target *target = &emission->target;
-    Job job = {
-        {arena, target, options->kernel.math, options->kernel.force_library, {.arena = arena}},
-        module,
-        options,
-        options->dump ? find_stage(arena, options->dump) : STAGE_PRINT,
-        {.arena = arena}};
+    const mslgen_kernel_options *asked = &options->kernel;
+    Job job = {{arena_part(arena), arena, target, asked->math, asked->force_library, {arena}},
+               module,
+               options,
+               {arena}};
+    if (options->dump > MSLGEN_AFTER_SCHEDULE)
+        arena_fail(arena, MSLGEN_INVALID_ARGUMENT, "%d is not a stage", (int)options->dump);
     if (options->prefix && options->prefix[0] && !is_name(options->prefix))
         arena_fail(arena, MSLGEN_INVALID_ARGUMENT,
                    "the prefix '%.80s' cannot start a name: use letters, digits and _",
                    options->prefix);
     arena->most_bytes = MOST_EMIT_BYTES;
-    if (job.last_stage == STAGE_PARSE) {
+    if (options->dump == MSLGEN_AFTER_PARSE) {
         emission->head = dump_syntax(&job.dump, module, choices);
         return;
     }
     Table names = {0};
     bool has_one = false; // whether the kernel at hand has an instance yet
     for (size_t i = 0; i < choices.count; i++) {
+        arena_free(job.unit.arena);
         job.choice = choices.items[i];
         const Definition *kernel = job.choice.kernel;
         bool has_more = i + 1 < choices.count && choices.items[i + 1].kernel == kernel;
@@ -165,38 +144,39 @@ void emit_choices(Arena *arena, Emission *emission, const mslgen_module *module,
         if (!supported)
             continue;
         source_blame(arena, kernel->source, kernel->at, emit_instance, &job);
+        has_one = true;
         Emitted *emitted = job.emitted;
+        if (!emitted)
+            continue;
         if ((*table_slot(arena, &names, span_of(emitted->info.name)))++)
             source_fail(arena, kernel->source, kernel->at, MSLGEN_INVALID_SOURCE,
                         "two instances would be named %s; rename one kernel", emitted->info.name);
         PUSH(arena, emission->instances, emitted);
-        has_one = true;
     }
 
     Text head = {.arena = arena};
-    const Word words[] = {{"fast", options->kernel.math == MSLGEN_FAST ? "yes" : ""}, {0}};
+    const Word words[] = {{"fast", word_if(options->kernel.math == MSLGEN_FAST)}, {0}};
     text_format(&head, "// Generated by mslgen for %s. Do not edit.\n", target->name);
     expand(&(Scope){&job.unit, NULL, "", words}, &head, target->dialect->prelude);
     text_add(&head, text_string(&job.unit.helpers));
-    emission->head = job.last_stage == STAGE_PRINT ? head.data : job.dump.data;
-    if (job.last_stage != STAGE_PRINT)
-        emission->instances.count = 0;
+    emission->head = options->dump ? job.dump.data : head.data;
+    arena_free(job.unit.arena);
 }
 
 const char *whole_source(Arena *arena, const Emission *emission) {
-    Text out = {.arena = arena};
-    text_add(&out, emission->head);
+    LIST(const char *) parts = {0};
+    PUSH(arena, parts, emission->head);
     for (size_t i = 0; i < emission->instances.count; i++) {
         const Emitted *instance = emission->instances.items[i];
-        text_add(&out, instance->common);
+        PUSH(arena, parts, instance->common);
         for (size_t entry = 0; entry < instance->entry_texts.count; entry++)
-            text_add(&out, instance->entry_texts.items[entry]);
+            PUSH(arena, parts, instance->entry_texts.items[entry]);
     }
-    return out.data;
+    return arena_join(arena, parts.items, parts.count);
 }
 
 const char *entry_source(Arena *arena, const Emission *emission, const Emitted *instance,
                          size_t entry) {
-    return arena_format(arena, "%s%s%s", emission->head, instance->common,
-                        instance->entry_texts.items[entry]);
+    const char *parts[] = {emission->head, instance->common, instance->entry_texts.items[entry]};
+    return arena_join(arena, parts, COUNT(parts));
 }

@@ -25,11 +25,31 @@ Method find_method(Unit *unit, Op op, Type type, Type other, Grade grade) {
     return (Method){fn ? NULL : spelling, fn};
 }
 
-const Spelling *narrow_spelling(const Unit *unit, Op op, Type type, mslgen_math math) {
+// The row that computes an op of narrow floats in their own type, or NULL.
+static const Spelling *narrow_spelling(const Unit *unit, Op op, Type type, mslgen_math math) {
     if (op == OP_WHERE || op_table[op].rule == RULE_CONVERT || unit->force_library)
         return NULL;
     return find_spelling(unit->target, op, type, type,
                          math == MSLGEN_FAST ? GRADE_FAST : GRADE_PRECISE);
+}
+
+mslgen_op_support op_support(Unit *unit, Op op, Type type) {
+    const OpRow *row = &op_table[op];
+    if (!type_in(type, row->info.types & ~refused_types(unit->target)))
+        return (mslgen_op_support){MSLGEN_REFUSED};
+    if (!row->info.elementwise)
+        return (mslgen_op_support){MSLGEN_SCHEDULED};
+    if (type_in(type, NARROW_FLOATS) && op != OP_WHERE && !op_has(op, STAYS_NARROW))
+        return (mslgen_op_support){narrow_spelling(unit, op, type, unit->math) ? MSLGEN_NATIVE
+                                                                               : MSLGEN_THROUGH_F32,
+                                   !row->ulp || op_has(op, ROUNDS_AS_ONCE) ? row->ulp : 0.51};
+    Method method =
+        find_method(unit, op, type, type, unit->math == MSLGEN_FAST ? GRADE_FAST : GRADE_PRECISE);
+    double ulp = type_in(type, FLOATS) ? row->ulp : 0;
+    if (method.spelling)
+        return (mslgen_op_support){MSLGEN_NATIVE,
+                                   method.spelling->ulp ? method.spelling->ulp : ulp};
+    return (mslgen_op_support){method.fn ? MSLGEN_EXPANDED : MSLGEN_REFUSED, ulp};
 }
 
 // Marks the values whose whole accuracy counts: all but those that go, through ops that keep a
@@ -109,8 +129,8 @@ static NodeId sign_source(Graph *graph, NodeId value) {
     return graph_unary(graph, OP_BITCAST, MSLGEN_F32, bits);
 }
 
-Kernel lower(Unit *unit, const Kernel *kernel, mslgen_math math) {
-    Kernel result = kernel_shell(unit->arena, kernel);
+void lower(Unit *unit, Kernel *kernel, mslgen_math math) {
+    Graph graph = graph_new(unit->arena);
     const uint32_t *uses = count_uses(unit->arena, kernel);
     const bool *delicate = find_delicate(unit->arena, kernel, uses);
     NodeId *lowered = NEW(unit->arena, NodeId, kernel->graph.nodes.count);
@@ -124,20 +144,17 @@ Kernel lower(Unit *unit, const Kernel *kernel, mslgen_math math) {
         if (node.op == OP_SCALED) {
             node.op = OP_MUL;
             for (int i = 0; i < 2; i++)
-                node.args[i] = lower_cast(unit, &result.graph, node.args[i], MSLGEN_F32, math);
+                node.args[i] = lower_cast(unit, &graph, node.args[i], MSLGEN_F32, math);
         }
         if (node.op == OP_SIGNBIT || node.op == OP_COPYSIGN) {
             NodeId *last = &node.args[op_arity(node.op) - 1];
-            *last = sign_source(&result.graph, *last);
+            *last = sign_source(&graph, *last);
         }
         if (op_arity(node.op))
             node.detail = grade_of(unit, node.op, math, delicate[id]);
-        lowered[id] = node.op == OP_CAST
-                          ? lower_cast(unit, &result.graph, node.args[0], node.type, math)
-                          : graph_add(&result.graph, node);
-        graph_name(&result.graph, lowered[id], node.name);
+        lowered[id] = node.op == OP_CAST ? lower_cast(unit, &graph, node.args[0], node.type, math)
+                                         : graph_add(&graph, node);
+        graph_name(&graph, lowered[id], node.name);
     }
-    for (size_t i = 0; i < kernel->param_count; i++)
-        result.params[i].result = lowered[kernel->params[i].result];
-    return result;
+    replace_graph(kernel, graph, lowered);
 }

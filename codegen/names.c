@@ -83,16 +83,15 @@ static const char *choose_spelling(Names *names, Span mark) {
     return spelling;
 }
 
-const char *resolve_names(Names *names, const char *text) {
-    Arena *arena = names->unit->arena;
+const char *resolve_names(Names *names, const char *text, Arena *arena) {
     Text out = {.arena = arena};
     for (const char *open; (open = strchr(text, OPEN[0]));) {
         text_bytes(&out, text, (size_t)(open - text));
         Span mark = {open + 1, strcspn(open + 1, CLOSE)};
-        uint32_t *number = table_slot(arena, &names->numbers, mark);
+        uint32_t *number = table_slot(names->unit->arena, &names->numbers, mark);
         if (!*number) {
             const char *spelling = choose_spelling(names, mark);
-            PUSH(arena, names->spellings, spelling);
+            PUSH(names->unit->arena, names->spellings, spelling);
             *number = (uint32_t)names->spellings.count;
         }
         text_add(&out, names->spellings.items[*number - 1]);

@@ -1,12 +1,8 @@
 // Prints lowered graphs as functions, one statement for each value. A conversion is written where
 // it is used, around the op that it converts: narrow(exp(wide(x))).
 #include "codegen/template.h"
-#include "ir/number.h"
 #include "ir/passes.h"
 
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -21,14 +17,6 @@ typedef struct Call {
     Grade grade;
     Type result, operands[3];
 } Call;
-
-const char *type_text(const Unit *unit, Type type) {
-    return find_type_spelling(unit->target, type)->name;
-}
-
-const char *stored_type_text(const Unit *unit, Type type) {
-    return type_text(unit, type == MSLGEN_BOOL ? MSLGEN_U8 : type);
-}
 
 // ---- Expressions --------------------------------------------------------------------------------
 
@@ -59,61 +47,6 @@ static const char *fill_operands(Arena *arena, const char *pattern, const char *
     }
     text_add(&out, rest);
     return out.data;
-}
-
-// Replaces each $ and letter of `letters` by the text at the same place in `texts`.
-static const char *fill_letters(Arena *arena, const char *pattern, const char *letters,
-                                const char *const *texts) {
-    Text out = {.arena = arena};
-    for (const char *hole; (hole = strchr(pattern, '$')); pattern = hole + 2) {
-        const char *letter = strchr(letters, hole[1]);
-        const char *text = letter ? texts[letter - letters] : arena_string(arena, hole, 2);
-        bool wrap = hole[2] == '(' && strchr(text, ' '); // `unsigned short(x)` is no cast
-        text_bytes(&out, pattern, (size_t)(hole - pattern));
-        text_add(&out, wrap ? "(" : "");
-        text_add(&out, text);
-        text_add(&out, wrap ? ")" : "");
-    }
-    text_add(&out, pattern);
-    return out.data;
-}
-
-static const char *fill_literal(const Unit *unit, Type type, const char *pattern,
-                                const char *decimal, uint64_t bits) {
-    char hex[24];
-    snprintf(hex, sizeof hex, "0x%0*" PRIx64, 2 * type_bytes(type), bits);
-    return fill_letters(unit->arena, pattern, "Tdx",
-                        (const char *[]){type_text(unit, type), decimal, hex});
-}
-
-static const char *float_text(const Unit *unit, Type type, uint64_t bits) {
-    const TypeSpelling *row = find_type_spelling(unit->target, type);
-    double value = number_decode(type, bits);
-    uint64_t size = bits & (type_mask(type) >> 1);
-    bool subnormal = size && size >> type_table[type].mantissa_bits == 0;
-    if (isinf(value) && row->infinity)
-        return arena_format(unit->arena, row->infinity, value < 0 ? "-" : "");
-    if (!row->literal || !isfinite(value) || subnormal)
-        return fill_literal(unit, type, row->from_bits, "", bits);
-    Type wide = type == MSLGEN_F64 ? type : MSLGEN_F32;
-    char digits[32];
-    number_format(wide, number_cast(wide, type, bits), digits);
-    return fill_literal(
-        unit, type, row->literal,
-        arena_format(unit->arena, "%s%s", digits, strpbrk(digits, ".e") ? "" : ".0"), bits);
-}
-
-const char *literal_text(const Unit *unit, Type type, uint64_t bits) {
-    if (type_in(type, FLOATS))
-        return float_text(unit, type, bits);
-    // C reads the lowest integer as the negation of one that is too large.
-    if (type_in(type, I32 | I64) && bits == type_table[type].largest + 1)
-        return arena_format(unit->arena, "%s - 1", literal_text(unit, type, bits + 1));
-    char digits[32];
-    number_format(type, bits, digits);
-    if (type_in(type, UNSIGNED_INTS) && bits > 0xfff)
-        snprintf(digits, sizeof digits, "0x%" PRIx64, bits);
-    return fill_literal(unit, type, find_type_spelling(unit->target, type)->literal, digits, bits);
 }
 
 // ---- Statements ---------------------------------------------------------------------------------
@@ -198,6 +131,8 @@ static void print_inputs(const Unit *unit, Text *list, const Kernel *kernel) {
 }
 
 void print_element_function(Unit *unit, Text *out, const Kernel *kernel, const char *name) {
+    Arena *outer = unit->arena;
+    unit->arena = arena_part(outer); // the text of each value takes several times that of the whole
     Body body = print_body(unit, kernel);
     Text list = {.arena = unit->arena};
     print_inputs(unit, &list, kernel);
@@ -215,6 +150,8 @@ void print_element_function(Unit *unit, Text *out, const Kernel *kernel, const c
     text_format(out, "%s void %s(%s) {\n%s}\n",
                 dialect_word(unit, is_large ? "largefunction" : "function"), name, list.data,
                 body.statements.data);
+    arena_free(unit->arena);
+    unit->arena = outer;
 }
 
 static void define_helper(Unit *unit, Type result, const char *name, const char *params,
@@ -227,8 +164,8 @@ static void define_from_library(Unit *unit, Call call, const Definition *fn, Typ
                                 const char *name) {
     Kernel kernel = specialise_library_fn(unit->arena, fn, subject, (Node){call.op, call.result},
                                           call.operands);
-    kernel = widen(unit->arena, &kernel, false);
-    kernel = lower(unit, &kernel, MSLGEN_PRECISE);
+    widen(&kernel, false);
+    lower(unit, &kernel, MSLGEN_PRECISE);
     Body body = print_body(unit, &kernel);
     text_format(&body.statements, "    return %s;\n",
                 body.values[kernel.params[kernel.param_count - 1].result]);
@@ -236,8 +173,9 @@ static void define_from_library(Unit *unit, Call call, const Definition *fn, Typ
     print_inputs(unit, &list, &kernel);
     Names names = {unit};
     reserve_words(&names, body.statements.data);
-    const char *params = resolve_names(&names, list.data);
-    define_helper(unit, call.result, name, params, resolve_names(&names, body.statements.data));
+    const char *params = resolve_names(&names, list.data, unit->arena);
+    define_helper(unit, call.result, name, params,
+                  resolve_names(&names, body.statements.data, unit->arena));
 }
 
 static void define_from_text(Unit *unit, Call call, const char *statements, const char *name) {
@@ -279,7 +217,7 @@ static const char *make_pattern(Unit *unit, Call call) {
     const char *name = arena_format(
         arena, "mslgen_%s_%s%s%s", method.fn ? method.fn->name : op_name(call.op),
         type_name(subject), names_other ? "_" : "", names_other ? type_name(other) : "");
-    if (!(*table_slot(arena, &unit->defined, span_of(name)))++) {
+    if (is_new_helper(unit, name)) {
         if (method.fn)
             define_from_library(unit, call, method.fn, subject, name);
         else
@@ -294,10 +232,10 @@ static const char *op_pattern(Unit *unit, Call call) {
     uint32_t number = table_get(&unit->asked, key);
     if (number)
         return unit->patterns.items[number - 1];
-    const char *pattern = make_pattern(unit, call);
-    PUSH(unit->arena, unit->patterns, pattern);
-    key.start = arena_string(unit->arena, key.start, key.length);
-    *table_slot(unit->arena, &unit->asked, key) = (uint32_t)unit->patterns.count;
+    const char *pattern = arena_format(unit->lasting, "%s", make_pattern(unit, call));
+    PUSH(unit->lasting, unit->patterns, pattern);
+    key.start = arena_copy(unit->lasting, &call, sizeof call);
+    *table_slot(unit->lasting, &unit->asked, key) = (uint32_t)unit->patterns.count;
     return pattern;
 }
 

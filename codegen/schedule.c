@@ -34,23 +34,35 @@ Emitted *describe_instance(Arena *arena, const Kernel *kernel, const char *kerne
         else
             offsets[i] = place_field(&scalar_bytes, param->info.type, 1);
     }
-    const Schedule *schedule = schedules[kernel_family(arena, kernel)];
+    const Schedule *schedule = schedules[kernel_family(kernel->graph.arena, kernel)];
     Emitted *emitted = NEW(arena, Emitted, 1);
     *emitted = (Emitted){
         .info = {arena_format(arena, "%s%s", prefix, kernel->name),
                  kernel_signature(arena, kernel, kernel_name), schedule->name},
         .schedule = schedule,
-        .widened = *kernel,
         .plan = {tensor_count, tensors, .scalar_bytes = (uint32_t)scalar_bytes},
         .scalar_offsets = offsets,
     };
     if (schedule->describe)
-        schedule->describe(arena, kernel, &emitted->plan);
+        schedule->describe(kernel->graph.arena, kernel, emitted->plan.tuning, tensors);
     return emitted;
 }
 
-const mslgen_field *layout_fields(Arena *arena, Type index, size_t tensor_count) {
-    const mslgen_field fields[] = {
+static uint32_t tensor_of(const Kernel *kernel, NodeId id) {
+    return (uint32_t)tensor_number(kernel, node_at(&kernel->graph, id).detail);
+}
+
+uint32_t operand_code(const Kernel *kernel, NodeId id) {
+    Node node = node_at(&kernel->graph, id);
+    if (node.op != OP_SCALED)
+        return tensor_of(kernel, id);
+    return tensor_of(kernel, node.args[0]) | tensor_of(kernel, node.args[1]) << 8 |
+           (uint32_t)scale_block(node_type(&kernel->graph, node.args[1])) << 16;
+}
+
+mslgen_field *layout_fields(Arena *arena, Type index, size_t tensor_count,
+                            const mslgen_field *own) {
+    const mslgen_field layout[] = {
         {"count", index, 0, 1, "elements in all"},
         {"rank", index, 0, 1, "axes in use, at least 1, innermost first"},
         {"sizes", index, 0, MSLGEN_MAX_RANK, "of each axis; 1 for those not in use"},
@@ -59,9 +71,14 @@ const mslgen_field *layout_fields(Arena *arena, Type index, size_t tensor_count)
         {"offsets", index, 0, tensor_count, "of each tensor's first element, from its binding"},
         {"strides", index, 0, MSLGEN_MAX_RANK * tensor_count,
          "in elements, for each axis and then each tensor, in two's complement"},
-        {0},
     };
-    return memcpy(arena_alloc(arena, 1, sizeof fields), fields, sizeof fields);
+    LIST(mslgen_field) fields = {0};
+    for (size_t i = 0; i < COUNT(layout); i++)
+        PUSH(arena, fields, layout[i]);
+    for (; own && own->name; own++)
+        PUSH(arena, fields, *own);
+    PUSH(arena, fields, (mslgen_field){0});
+    return fields.items;
 }
 
 static void print_block(const Scope *scope, Text *out, const Emitted *emitted,
@@ -70,21 +87,21 @@ static void print_block(const Scope *scope, Text *out, const Emitted *emitted,
     LIST(const mslgen_field *) fields = {0};
     text_format(out, "\nstruct %s_block {\n", entry->name);
     for (size_t i = 0; i < scope->kernel->param_count; i++) {
-        mslgen_param param = scope->kernel->params[i].info;
+        mslgen_param param = *emitted->info.signature->params[i];
         if (param.role != MSLGEN_SCALAR)
             continue;
-        mslgen_field *field = NEW(unit->arena, mslgen_field, 1);
+        mslgen_field *field = NEW(unit->lasting, mslgen_field, 1);
         *field = (mslgen_field){param.name, param.type, emitted->scalar_offsets[i], 1};
-        PUSH(unit->arena, fields, field);
+        PUSH(unit->lasting, fields, field);
         text_format(out, "    %s %s;\n", stored_type_text(unit, param.type),
                     mark_name(unit->arena, param.name, span_of(""), 0));
     }
     size_t size = emitted->plan.scalar_bytes;
     for (; geometry->name; geometry++) {
-        mslgen_field *field = NEW(unit->arena, mslgen_field, 1);
+        mslgen_field *field = NEW(unit->lasting, mslgen_field, 1);
         *field = *geometry;
         field->offset = place_field(&size, field->type, field->count);
-        PUSH(unit->arena, fields, field);
+        PUSH(unit->lasting, fields, field);
         // A field with a plural name is an array even if it has one element.
         bool is_array = field->count > 1 || field->name[strlen(field->name) - 1] == 's';
         text_format(out, "    %s %s", type_text(unit, field->type), field->name);
@@ -96,18 +113,30 @@ static void print_block(const Scope *scope, Text *out, const Emitted *emitted,
     entry->block_size = place_field(&size, MSLGEN_U64, 0);
 }
 
-void add_entry(const Scope *scope, Emitted *emitted, EntrySpec spec) {
-    Unit *unit = scope->unit;
-    Arena *arena = unit->arena;
-    if (spec.scratch && (size_t)emitted->plan.tensor_count == unit->target->dialect->most_tensors)
-        arena_fail(arena, MSLGEN_UNSUPPORTED,
+static void require_room(const Unit *unit, const Emitted *emitted, const mslgen_entry *entry) {
+    const Dialect *dialect = unit->target->dialect;
+    size_t buffers = (size_t)emitted->plan.tensor_count + entry->scratch;
+    if (dialect->most_tensors && buffers > dialect->most_tensors)
+        arena_fail(unit->arena, MSLGEN_UNSUPPORTED,
                    "%s binds scratch memory too, so on %s it may have at most %d tensors; split "
                    "the kernel",
                    emitted->info.name, unit->target->name, emitted->plan.tensor_count - 1);
-    mslgen_entry *entry = NEW(arena, mslgen_entry, 1);
-    *entry = (mslgen_entry){arena_format(arena, "%s_%s", emitted->info.name, spec.variant),
+    size_t bytes = entry->block_size + (dialect->addressed ? buffers * sizeof(uint64_t) : 0);
+    if (bytes > MOST_ARGUMENT_BYTES)
+        arena_fail(
+            unit->arena, MSLGEN_UNSUPPORTED,
+            "the tensors and scalars of %s take %zu bytes of arguments on %s, past the limit "
+            "of %d; split the kernel",
+            emitted->info.name, bytes, unit->target->name, MOST_ARGUMENT_BYTES);
+}
+
+void add_entry(const Scope *scope, Emitted *emitted, EntrySpec spec) {
+    Unit *unit = scope->unit;
+    Arena *arena = unit->arena;
+    mslgen_entry *entry = NEW(unit->lasting, mslgen_entry, 1);
+    *entry = (mslgen_entry){arena_format(unit->lasting, "%s_%s", emitted->info.name, spec.variant),
                             spec.variant,
-                            spec.purpose,
+                            arena_format(unit->lasting, "%s", spec.purpose),
                             spec.threads,
                             spec.lanes,
                             spec.scratch};
@@ -116,6 +145,7 @@ void add_entry(const Scope *scope, Emitted *emitted, EntrySpec spec) {
         {"threads", number_text(arena, spec.threads)},
         {"lanes", number_text(arena, spec.lanes)},
         {"scratch", spec.scratch ? number_text(arena, (size_t)emitted->plan.tensor_count + 1) : ""},
+        {"group", spec.index == MSLGEN_U64 ? "(($u64)$groupy * $groupsx + $groupx)" : "$groupx"},
         {"index", type_text(unit, spec.index)},
         {"mulhi", op_text(unit, OP_MULHI, spec.index, (const char *[]){"number", "magic"})},
         {0},
@@ -123,11 +153,12 @@ void add_entry(const Scope *scope, Emitted *emitted, EntrySpec spec) {
     Scope inner = scope_with(scope, words);
     Text text = {.arena = arena};
     print_block(scope, &text, emitted, spec.fields, entry);
+    require_room(unit, emitted, entry);
     expand(&inner, &text, unit->target->dialect->signature);
     expand_section(&inner, &text, spec.section);
     text_add(&text, "}\n");
-    PUSH(arena, emitted->entry_texts, text.data);
-    PUSH(arena, emitted->entries, entry);
+    PUSH(unit->lasting, emitted->entry_texts, text.data);
+    PUSH(unit->lasting, emitted->entries, entry);
     emitted->info.entries = emitted->entries.items;
     emitted->info.entry_count = emitted->entries.count;
 }

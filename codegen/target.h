@@ -11,4 +11,5 @@ typedef struct Target {
     int level;      // gates a dialect's rows: a version of its language or its hardware
     int simd_width; // 0 where none may be assumed
     bool flushes_subnormals;
+    const char *const *flags; // for the offline compiler; NULL ends them
 } Target;

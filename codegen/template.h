@@ -47,6 +47,8 @@ typedef struct Scope {
 
 const char *dialect_word(const Unit *unit, const char *name);
 const char *number_text(Arena *arena, uint64_t number);
+// A word for @if and @unless.
+static inline const char *word_if(bool condition) { return condition ? "yes" : ""; }
 
 // A scope that has these words too.
 static inline Scope scope_with(const Scope *outer, const Word *words) {

@@ -6,7 +6,8 @@
 #include "ir/syntax.h"
 
 typedef struct Unit {
-    Arena *arena;
+    Arena *arena;   // for the work at hand, and emptied after each instance
+    Arena *lasting; // for what outlives that
     const Target *target;
     mslgen_math math;
     bool force_library;
@@ -16,11 +17,19 @@ typedef struct Unit {
     LIST(const char *) patterns;
 } Unit;
 
+// Whether the helper that `key` stands for has yet to be defined, as it now must be.
+static inline bool is_new_helper(Unit *unit, const char *key) {
+    if (table_get(&unit->defined, span_of(key)))
+        return false;
+    *table_slot(unit->lasting, &unit->defined, span_of(arena_format(unit->lasting, "%s", key))) = 1;
+    return true;
+}
+
 // ---- lower.c ------------------------------------------------------------------------------------
 
 // Breaks casts into steps, moves an op to 16 bits where the target's own gives the same result,
 // and gives each op its grade. `math` is precise inside the library.
-Kernel lower(Unit *unit, const Kernel *kernel, mslgen_math math);
+void lower(Unit *unit, Kernel *kernel, mslgen_math math);
 
 // How the target computes an op: by one of these, or not at all.
 typedef struct Method {
@@ -30,15 +39,21 @@ typedef struct Method {
 
 // `other` is the other type of a conversion.
 Method find_method(Unit *unit, Op op, Type type, Type other, Grade grade);
-// The row that computes an op of narrow floats in their own type, or NULL.
-const Spelling *narrow_spelling(const Unit *unit, Op op, Type type, mslgen_math math);
+// What a user is told of that.
+mslgen_op_support op_support(Unit *unit, Op op, Type type);
 
-// ---- print.c ------------------------------------------------------------------------------------
+// ---- literals.c ---------------------------------------------------------------------------------
 
 const char *type_text(const Unit *unit, Type type);
 // The type of a tensor's elements in memory. Any byte but 0 is a true bool.
 const char *stored_type_text(const Unit *unit, Type type);
 const char *literal_text(const Unit *unit, Type type, uint64_t bits);
+// Replaces each $ and letter of `letters` by the text at the same place in `texts`.
+const char *fill_letters(Arena *arena, const char *pattern, const char *letters,
+                         const char *const *texts);
+
+// ---- print.c ------------------------------------------------------------------------------------
+
 // An op on operands of one type, as an expression. Defines any helper that it calls.
 const char *op_text(Unit *unit, Op op, Type type, const char *const *operands);
 // Likewise one step of a cast: OP_ENCODE, OP_DECODE, OP_CONVERT or OP_BITCAST.
@@ -63,4 +78,5 @@ typedef struct Names {
 const char *mark_name(Arena *arena, const char *name, Span suffix, uint32_t tag);
 // Call this for all of a kernel's text before resolve_names for any.
 void reserve_words(Names *names, const char *text);
-const char *resolve_names(Names *names, const char *text);
+// The result is in `arena`.
+const char *resolve_names(Names *names, const char *text, Arena *arena);

@@ -15,9 +15,24 @@ static const struct {
     int level; // the MSL version times 100; for CUDA it becomes the number in sm_NN
     int simd_width;
     bool flushes_subnormals;
+    const char *flags[3];
 } rows[] = {
-    {"metal", "apple7", &metal_dialect, LANGUAGE_METAL, 310, 32, true},
-    {"metal", "mac2", &metal_dialect, LANGUAGE_METAL, 300, 0, true},
+    {"metal",
+     "apple7",
+     &metal_dialect,
+     LANGUAGE_METAL,
+     310,
+     32,
+     true,
+     {"-std=metal3.1", "-fno-fast-math"}},
+    {"metal",
+     "mac2",
+     &metal_dialect,
+     LANGUAGE_METAL,
+     300,
+     0,
+     true,
+     {"-std=metal3.0", "-fno-fast-math"}},
     {"cuda",
      "sm_80 sm_75 sm_86 sm_87 sm_88 sm_89 sm_90 sm_100 sm_101 sm_103 sm_107 sm_110 sm_120 sm_121",
      &cuda_dialect, LANGUAGE_CUDA, 0, 32},
@@ -47,7 +62,8 @@ bool target_find(const char *name, Target *target, mslgen_error **error) {
                                .language = rows[i].language,
                                .level = rows[i].level,
                                .simd_width = rows[i].simd_width,
-                               .flushes_subnormals = rows[i].flushes_subnormals};
+                               .flushes_subnormals = rows[i].flushes_subnormals,
+                               .flags = rows[i].flags};
             size_t length = strcspn(arch, " ");
             memcpy(target->arch, arch, length);
             snprintf(target->name, sizeof target->name, "%s:%.*s", rows[i].family, (int)length,

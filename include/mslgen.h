@@ -8,15 +8,19 @@
 // set, such functions do nothing and fail, so a run of calls needs one test at its end. Pass NULL
 // to learn only that a call failed. The library never prints, exits or aborts.
 //
-// Options. NULL or a zeroed struct means the defaults. Leave `reserved` zero: later releases name
-// those bytes. Structs that the library returns by pointer are read-only, live as long as the
-// handle they came from, and may gain fields at their end.
+// Options. NULL or a zeroed struct means the defaults. Structs that the library returns by pointer
+// are read-only, and live as long as the handle they came from.
+//
+// Later releases. A program that is built against this header keeps working with them. Enums and
+// returned structs grow at their end. Other structs keep their size, and gain fields in place of
+// `reserved`, which is refused unless it is zero. Messages and emitted text may change.
 //
 // Ownership. Nothing keeps a pointer to text, options or a module that you passed in. Buffers and
 // programs keep their device alive, so handles may be freed in any order. Freeing NULL is fine.
 //
 // Threads. Any handle but a builder may be used from many threads at once, though not while it is
-// being freed. A device runs its work in the order of the calls.
+// being freed. A device runs its work in the order of the calls. Results depend neither on the
+// locale nor on the thread's floating-point mode.
 #ifndef MSLGEN_H
 #define MSLGEN_H
 
@@ -201,6 +205,7 @@ typedef struct mslgen_binding {
     const char *name; // a type parameter or a parameter; NULL for all others that allow the type
     mslgen_type type;
     const char *literal; // in a bare body, in place of a type: the name stands for this literal
+    uint64_t reserved[2];
 } mslgen_binding;
 
 typedef struct mslgen_kernel_options {
@@ -215,11 +220,22 @@ typedef struct mslgen_kernel_options {
 
 // ---- Ops and targets ----------------------------------------------------------------------------
 
+typedef struct mslgen_target_info {
+    char name[32];         // in full, as in metal:apple7
+    const char *extension; // of a file that holds its source, without the dot
+    uint64_t types;        // bit 1 << type is set for each type that it has
+    uint64_t reserved[8];
+} mslgen_target_info;
+
+// `name` is metal (also NULL), metal:mac2, cuda[:sm_NN] or hip[:gfxNNN].
+bool mslgen_find_target(const char *name, mslgen_target_info *info, mslgen_error **error);
+
 typedef struct mslgen_op_info {
     const char *name;
-    const char *group; // "unary", "binary", "ternary", "integer" or "activations"
+    const char *group; // "unary", "binary", "ternary", "integer", "activations", "rows", "matrices"
     int arity;
-    uint32_t types; // bit 1 << type is set for each type of operand that it takes
+    uint64_t types; // bit 1 << type is set for each type of operand that it takes
+    bool elementwise;
 } mslgen_op_info;
 
 typedef enum mslgen_lowering {
@@ -227,15 +243,16 @@ typedef enum mslgen_lowering {
     MSLGEN_NATIVE,
     MSLGEN_THROUGH_F32,
     MSLGEN_EXPANDED,
+    MSLGEN_SCHEDULED, // not elementwise, so its bound depends on the sizes
 } mslgen_lowering;
 
 typedef struct mslgen_op_support {
     mslgen_lowering lowering;
-    double ulp; // the bound in precise math; 0.5 is correctly rounded, 0 is exact
+    double ulp; // an elementwise op's bound in precise math; 0.5 is correctly rounded, 0 is exact
     uint64_t reserved[8];
 } mslgen_op_support;
 
-// The elementwise ops. NULL past the last.
+// NULL past the last op. An index may stand for another op in another release.
 const mslgen_op_info *mslgen_describe_op(size_t index);
 // How `target` computes `op` on a `type`. Of the options, `math` and `force_library` count.
 bool mslgen_query_op(const char *target, const char *op, mslgen_type type,
@@ -246,10 +263,19 @@ bool mslgen_query_op(const char *target, const char *op, mslgen_type type,
 
 typedef struct mslgen_source mslgen_source;
 
+typedef enum mslgen_stage {
+    MSLGEN_NO_DUMP,
+    MSLGEN_AFTER_PARSE,
+    MSLGEN_AFTER_CHECK,
+    MSLGEN_AFTER_WIDEN,
+    MSLGEN_AFTER_LOWER,
+    MSLGEN_AFTER_SCHEDULE,
+} mslgen_stage;
+
 typedef struct mslgen_emit_options {
     const char *target; // default "metal"
     const char *prefix; // goes before every entry's name
-    const char *dump;   // a stage's name: the text is the IR after that stage, not source
+    mslgen_stage dump;  // the text is then the IR, for people to read, and not source
     mslgen_kernel_options kernel;
     uint64_t reserved[8];
 } mslgen_emit_options;
@@ -335,6 +361,8 @@ typedef struct mslgen_device_info {
     const char *description; // the hardware's own name
     const char *target;      // NULL for cpu
     bool flushes_subnormals; // of f32 and bf16, in arithmetic
+    bool is_gpu;             // and not cpu or a simulator
+    uint64_t types;          // bit 1 << type is set for each type that it has
 } mslgen_device_info;
 
 // `name` is auto (also NULL), metal, cuda[:N], hip[:N], cpu or sim:TARGET.
@@ -389,6 +417,7 @@ typedef struct mslgen_arg {
     const int64_t *strides; // in elements, of any sign; NULL means row-major and contiguous
     int64_t offset;         // in elements, from the buffer's start to element (0, ..., 0)
     mslgen_value value;     // of a scalar
+    uint64_t reserved[2];
 } mslgen_arg;
 
 typedef enum mslgen_rows {

@@ -25,6 +25,20 @@ void *allocate_or_fail(size_t size, mslgen_error **error);
 // Hands `cause` over to the caller, or frees it. Returns false.
 bool fail_with(mslgen_error **error, mslgen_error *cause);
 
+// Refuses a caller's struct whose `reserved` is not zero, so that a later release may name it.
+#define check_reserved(value, name, error)                                                         \
+    are_zero((value).reserved, COUNT((value).reserved), name, error)
+
+static inline bool are_zero(const uint64_t *words, size_t count, const char *name,
+                            mslgen_error **error) {
+    uint64_t bits = 0;
+    for (size_t i = 0; i < count; i++)
+        bits |= words[i];
+    return !bits ||
+           fail(error, MSLGEN_INVALID_ARGUMENT,
+                "'reserved' in %s is not zero; zero the struct, or use a newer mslgen", name);
+}
+
 // Refuses a NULL where the API needs a value. Returns whether the call may go on.
 static inline bool present(const void *pointer, const char *name, mslgen_error **error) {
     if (!pointer)

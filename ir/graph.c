@@ -56,9 +56,15 @@ static void grow_slots(Graph *graph) {
     arena_release(graph->arena, old.slots, old.slot_count * sizeof(GraphSlot));
 }
 
-void graph_release(Graph *graph) {
-    arena_release(graph->arena, graph->nodes.items, graph->nodes.capacity * sizeof(Node));
+void graph_seal(Graph *graph) {
     arena_release(graph->arena, graph->slots, graph->slot_count * sizeof(GraphSlot));
+    graph->slots = NULL;
+    graph->slot_count = 0;
+}
+
+void graph_release(Graph *graph) {
+    graph_seal(graph);
+    arena_release(graph->arena, graph->nodes.items, graph->nodes.capacity * sizeof(Node));
     *graph = (Graph){0};
 }
 

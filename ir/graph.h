@@ -24,7 +24,8 @@ typedef struct Graph {
 } Graph;
 
 Graph graph_new(Arena *arena);
-// For a pass to call on what it is done with, so that a large kernel is not held many times over.
+// These keep a large kernel from being held many times over. A sealed graph can only be read.
+void graph_seal(Graph *graph);
 void graph_release(Graph *graph);
 // Gives the node that is there already, if one is. Folds what every device computes alike.
 NodeId graph_add(Graph *graph, Node node);

@@ -182,6 +182,9 @@ static Choices choose(Arena *arena, const mslgen_module *module,
     if (options->math != MSLGEN_PRECISE && options->math != MSLGEN_FAST)
         refuse(&chooser, "%d is not a math mode", (int)options->math);
     mslgen_error *error = NULL;
+    check_reserved(*options, "the kernel's options", &error);
+    for (size_t i = 0; i < options->binding_count; i++)
+        check_reserved(options->bindings[i], "a binding", &error);
     const Definition *only = one_kernel ? module_kernel(module, options->name, &error) : NULL;
     if (error)
         arena_throw(arena, error);

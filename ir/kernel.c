@@ -23,11 +23,12 @@ const char *unused_name(Arena *arena, const Kernel *kernel, const char *name) {
     return name;
 }
 
-Kernel kernel_shell(Arena *arena, const Kernel *kernel) {
-    Param *params = NEW(arena, Param, kernel->param_count);
+void replace_graph(Kernel *kernel, Graph graph, const NodeId *moved) {
     for (size_t i = 0; i < kernel->param_count; i++)
-        params[i].info = kernel->params[i].info;
-    return (Kernel){kernel->name, params, kernel->param_count, graph_new(arena)};
+        kernel->params[i].result = moved[kernel->params[i].result];
+    graph_release(&kernel->graph);
+    graph_seal(&graph);
+    kernel->graph = graph;
 }
 
 uint32_t *count_uses(Arena *arena, const Kernel *kernel) {
@@ -64,6 +65,14 @@ Family kernel_family(Arena *arena, const Kernel *kernel) {
            : flags & REDUCES  ? FAMILY_ROWS
            : flags & SCALES   ? FAMILY_SCALED
                               : FAMILY_MAP;
+}
+
+NodeId find_product(Arena *arena, const Kernel *kernel) {
+    const uint32_t *uses = count_uses(arena, kernel);
+    NodeId id = 1;
+    while (!uses[id] || !op_has(node_at(&kernel->graph, id).op, MULTIPLIES))
+        id++;
+    return id;
 }
 
 Kernel kernel_slice(Arena *arena, const Kernel *kernel, const Port *ports, size_t port_count) {

@@ -28,8 +28,8 @@ const Param *tensor_at(const Kernel *kernel, int number);
 // `name`, made to differ from every parameter's.
 const char *unused_name(Arena *arena, const Kernel *kernel, const char *name);
 
-// The same parameters and an empty graph, for a pass to fill.
-Kernel kernel_shell(Arena *arena, const Kernel *kernel);
+// Ends a pass: the kernel gives up its graph for `graph`, where node N has become `moved[N]`.
+void replace_graph(Kernel *kernel, Graph graph, const NodeId *moved);
 // How often each node is used on the way to a result. The dead ones have 0.
 uint32_t *count_uses(Arena *arena, const Kernel *kernel);
 
@@ -47,6 +47,8 @@ typedef enum Family {
 } Family;
 
 Family kernel_family(Arena *arena, const Kernel *kernel);
+// In a kernel of FAMILY_MATMUL.
+NodeId find_product(Arena *arena, const Kernel *kernel);
 
 // A node that a slice is given, as an input, or computes, as an output.
 typedef struct Port {

@@ -24,7 +24,8 @@ mslgen_module *mslgen_parse(const char *text, const mslgen_parse_options *option
     if (!present(text, "text", error))
         return NULL;
     ParseJob job = {allocate_or_fail(sizeof *job.module, error), text, OR_DEFAULTS(options)};
-    if (job.module && arena_try(&job.module->arena, parse_module, &job, error))
+    if (job.module && check_reserved(job.options, "the options", error) &&
+        arena_try(&job.module->arena, parse_module, &job, error))
         return job.module;
     mslgen_module_free(job.module);
     return NULL;

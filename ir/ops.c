@@ -2,7 +2,7 @@
 
 const OpRow op_table[OP_END] = {
 #define OP(enumerator, name, group, arity, types, rule, ulp, flags)                                \
-    {{name, group, arity, types}, RULE_##rule, ulp, flags},
+    {{name, group, arity, types, !((flags)&NOT_ELEMENTWISE)}, RULE_##rule, ulp, flags},
 #include "ir/ops.def"
 #undef OP
 };
@@ -16,7 +16,7 @@ Op op_named(Span name) {
 
 const mslgen_op_info *mslgen_describe_op(size_t index) {
     for (Op op = 0; op < OP_END; op++)
-        if (!op_has(op, HIDDEN | NOT_ELEMENTWISE) && index-- == 0)
+        if (!op_has(op, HIDDEN) && index-- == 0)
             return &op_table[op].info;
     return NULL;
 }

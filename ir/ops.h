@@ -32,6 +32,7 @@ enum {
     SORTS = 256,
     MULTIPLIES = 512,
     SCALES = 1024,
+    ROUNDS_AS_ONCE = 2048, // rounding to f32 and again to a narrow float is the same as once
     NOT_ELEMENTWISE = REDUCES | SORTS | MULTIPLIES | SCALES,
 };
 

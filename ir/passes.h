@@ -26,4 +26,4 @@ Kernel specialise_library_fn(Arena *arena, const Definition *fn, Type subject, N
 NodeId inline_library_fn(Graph *graph, const Definition *fn, Type subject, const NodeId *args);
 
 // Makes all arithmetic on narrow floats f32, and puts in a cast wherever the language rounds.
-Kernel widen(Arena *arena, const Kernel *kernel, bool stepwise);
+void widen(Kernel *kernel, bool stepwise);

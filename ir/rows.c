@@ -75,5 +75,6 @@ Kernel expand_rows(Arena *arena, const Kernel *kernel) {
     }
     for (size_t i = 0; i < count; i++)
         result.params[i] = (Param){kernel->params[i].info, copies[kernel->params[i].result]};
+    graph_seal(graph);
     return result;
 }

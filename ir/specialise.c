@@ -8,7 +8,7 @@
 #include <string.h>
 
 // Steps that are not ops take time too, and inlining can multiply them. So can it a long token.
-enum { STEPS_PER_OP = 8, MOST_STEPS = STEPS_PER_OP * MOST_OPS, TOKEN_BYTES_PER_STEP = 32 };
+enum { STEPS_PER_OP = 16, MOST_STEPS = STEPS_PER_OP * MOST_OPS, TOKEN_BYTES_PER_STEP = 32 };
 
 typedef struct Machine {
     Typer typer;
@@ -211,7 +211,10 @@ static void run(Machine *m, const Definition *body, size_t frame) {
         m->typer.at = body->steps.items[i].at;
         m->steps += 1 + step_text(body, body->steps.items[i]).length / TOKEN_BYTES_PER_STEP;
         if (m->steps > MOST_STEPS || m->typer.loose.count > 2 * (size_t)MOST_OPS + 1)
-            refuse(m, "more than the limit of %d ops after inlining; split the kernel", MOST_OPS);
+            refuse(m,
+                   "more names, numbers and calls after inlining than go with the limit of %d ops; "
+                   "split the kernel",
+                   MOST_OPS);
         run_step(m, body, body->steps.items[i], frame);
         size_t worth = m->steps / STEPS_PER_OP;
         if (m->total)

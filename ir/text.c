@@ -13,6 +13,16 @@ char *arena_string(Arena *arena, const char *bytes, size_t length) {
     return memcpy(arena_alloc(arena, length + 1, 1), bytes, length);
 }
 
+char *arena_join(Arena *arena, const char *const *strings, size_t count) {
+    size_t length = 0;
+    for (size_t i = 0; i < count; i++)
+        length += strlen(strings[i]);
+    char *joined = arena_alloc(arena, length + 1, 1), *end = joined;
+    for (size_t i = 0; i < count; i++)
+        end = stpcpy(end, strings[i]);
+    return joined;
+}
+
 char *arena_format(Arena *arena, const char *format, ...) {
     Text text = {.arena = arena};
     va_list args;

@@ -16,6 +16,7 @@ Span span_of(const char *string);
 bool span_is(Span span, const char *string);
 
 char *arena_string(Arena *arena, const char *bytes, size_t length);
+char *arena_join(Arena *arena, const char *const *strings, size_t count);
 char *arena_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 
 // A growing string. Once anything is added, `data` ends in a NUL. Adding more may move it.

@@ -74,10 +74,11 @@ static Forms widen_node(Widener *w, Node node) {
     return (Forms){.wide = graph_add(w->to, node)};
 }
 
-Kernel widen(Arena *arena, const Kernel *kernel, bool stepwise) {
-    Kernel result = kernel_shell(arena, kernel);
+void widen(Kernel *kernel, bool stepwise) {
+    Arena *arena = kernel->graph.arena;
+    Graph graph = graph_new(arena);
     const uint32_t *uses = count_uses(arena, kernel);
-    Widener w = {&kernel->graph, &result.graph, NEW(arena, Forms, kernel->graph.nodes.count)};
+    Widener w = {&kernel->graph, &graph, NEW(arena, Forms, kernel->graph.nodes.count)};
     for (NodeId id = 1; id < kernel->graph.nodes.count; id++) {
         if (!uses[id])
             continue;
@@ -89,8 +90,9 @@ Kernel widen(Arena *arena, const Kernel *kernel, bool stepwise) {
             w.forms[id] = exactly(own(&w, id));
         graph_name(w.to, w.forms[id].wide ? w.forms[id].wide : w.forms[id].own, name);
     }
-    for (size_t i = 0; i < kernel->param_count; i++)
-        if (kernel->params[i].result)
-            result.params[i].result = own(&w, kernel->params[i].result);
-    return result;
+    NodeId *moved = NEW(arena, NodeId, kernel->graph.nodes.count);
+    for (const Param *param = kernel->params; param < kernel->params + kernel->param_count; param++)
+        if (param->result)
+            moved[param->result] = own(&w, param->result);
+    replace_graph(kernel, graph, moved);
 }

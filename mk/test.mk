@@ -12,9 +12,10 @@ SLOW_TESTS := selftest toolchains coverage property
 
 $(BUILD)/tests/%.o: PROJECT_CFLAGS += -DBUILD_DIR='"$(BUILD)"'
 
-# Apple's linker has no --wrap, so there test_allocation skips.
+# Apple's linker has no --wrap, so there the tests that need it skip.
 ifneq ($(SYSTEM),Darwin)
   WRAPPED_allocation := malloc calloc realloc strdup posix_memalign free mmap munmap
+  WRAPPED_cache := fwrite pwrite
 endif
 WRAP := -Wl,--wrap=
 

@@ -52,6 +52,7 @@ typedef struct Backend {
     bool (*adopt)(void *state, void *memory, size_t size, mslgen_error **error);
     // Queued work that uses the memory must still complete.
     void (*release)(void *state, void *memory, bool adopted);
+    // Optional, as a pair: without them, `copy` takes the host's memory too.
     bool (*write)(void *state, void *memory, size_t offset, const void *data, size_t size,
                   mslgen_error **error);
     bool (*read)(void *state, void *memory, size_t offset, void *data, size_t size,
@@ -70,8 +71,9 @@ typedef struct Backend {
     void (*unload)(void *state, void *entry);
     bool (*launch)(void *state, void *entry, const Launch *launch, mslgen_error **error);
 
-    // Optional: a back end without them does its work at once, and is timed by the host's clock.
+    // Optional: for a back end that holds work back.
     bool (*flush)(void *state, mslgen_error **error);
+    // A GPU's. A back end without them does its work at once, and is timed by the host's clock.
     bool (*wait)(void *state, mslgen_error **error);
     bool (*timer_start)(void *state, mslgen_error **error);
     bool (*timer_stop)(void *state, double *seconds, mslgen_error **error);

@@ -51,24 +51,29 @@ static bool holds(const mslgen_buffer *buffer, const char *name, size_t offset, 
                 size, offset, name, buffer->size);
 }
 
+static bool transfer(const mslgen_buffer *buffer, size_t offset, void *data, size_t size,
+                     bool writes, mslgen_error **error) {
+    if (!holds(buffer, "buffer", offset, size, error) || (size && !present(data, "data", error)))
+        return false;
+    const Backend *backend = buffer->device->backend;
+    void *state = buffer->device->state, *memory = buffer->memory;
+    if (!size)
+        return true;
+    if (!backend->write)
+        return writes ? backend->copy(state, memory, offset, data, 0, size, error)
+                      : backend->copy(state, data, 0, memory, offset, size, error);
+    return writes ? backend->write(state, memory, offset, data, size, error)
+                  : backend->read(state, memory, offset, data, size, error);
+}
+
 bool mslgen_buffer_write(mslgen_buffer *buffer, size_t offset, const void *data, size_t size,
                          mslgen_error **error) {
-    if (!holds(buffer, "buffer", offset, size, error))
-        return false;
-    const mslgen_device *device = buffer->device;
-    return !size ||
-           (present(data, "data", error) &&
-            device->backend->write(device->state, buffer->memory, offset, data, size, error));
+    return transfer(buffer, offset, (void *)data, size, true, error);
 }
 
 bool mslgen_buffer_read(const mslgen_buffer *buffer, size_t offset, void *data, size_t size,
                         mslgen_error **error) {
-    if (!holds(buffer, "buffer", offset, size, error))
-        return false;
-    const mslgen_device *device = buffer->device;
-    return !size ||
-           (present(data, "data", error) &&
-            device->backend->read(device->state, buffer->memory, offset, data, size, error));
+    return transfer(buffer, offset, data, size, false, error);
 }
 
 bool mslgen_buffer_copy(mslgen_buffer *to, size_t to_offset, const mslgen_buffer *from,

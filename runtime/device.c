@@ -1,6 +1,7 @@
 // Opens devices, and checks every argument before a back end sees it.
 #include "runtime/device.h"
 
+#include "codegen/dialect.h"
 #include "ir/suggest.h"
 
 #include <stdlib.h>
@@ -52,14 +53,14 @@ static bool open_first(mslgen_device *device, const mslgen_device_options *optio
 
 mslgen_device *mslgen_device_open(const char *name, const mslgen_device_options *options,
                                   mslgen_error **error) {
-    if (failed(error))
+    const mslgen_device_options given = OR_DEFAULTS(options);
+    if (failed(error) || !check_reserved(given, "the options", error))
         return NULL;
     mslgen_device *device = allocate_or_fail(sizeof *device, error);
     if (!device)
         return NULL;
     atomic_init(&device->owners, 1);
     device->scratch_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    const mslgen_device_options given = OR_DEFAULTS(options);
     bool opened = !name || strcmp(name, "auto") == 0 ? open_first(device, &given, error)
                                                      : open_named(device, name, &given, error);
     const Target *target = &device->facts.target;
@@ -70,9 +71,14 @@ mslgen_device *mslgen_device_open(const char *name, const mslgen_device_options 
         mslgen_device_close(device);
         return NULL;
     }
-    device->info =
-        (mslgen_device_info){device->facts.name, device->facts.description,
-                             target->dialect ? target->name : NULL, target->flushes_subnormals};
+    device->info = (mslgen_device_info){
+        .name = device->facts.name,
+        .description = device->facts.description,
+        .target = target->dialect ? target->name : NULL,
+        .flushes_subnormals = target->flushes_subnormals,
+        .is_gpu = device->backend->wait != NULL,
+        .types = ANY_TYPE & ~(target->dialect ? refused_types(target) : 0),
+    };
     return device;
 }
 
@@ -110,8 +116,7 @@ void mslgen_device_close(mslgen_device *device) {
         return;
     free_scratch(device);
     pthread_mutex_destroy(&device->scratch_lock);
-    if (device->cache)
-        cache_close(device->cache);
+    cache_close(device->cache);
     if (device->state)
         device->backend->close(device->state);
     free(device);

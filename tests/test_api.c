@@ -1,6 +1,8 @@
 // The C API's own rules: misuse, ownership and the builder.
 #include "tests/support/support.h"
 
+#include "codegen/plan/dispatch.h"
+
 #include <fenv.h>
 #include <stdlib.h>
 
@@ -137,6 +139,104 @@ static void a_builder_keeps_names_as_names(void **state) {
     assert_error(&error, MSLGEN_INVALID_ARGUMENT, "7 is not a node");
 }
 
+// What a program built against an earlier release has compiled in. None of it may ever change.
+static void sizes_and_numbers_stay(void **state) {
+    (void)state;
+    const size_t facts[][2] = {
+        {sizeof(mslgen_value), 8},
+        {sizeof(mslgen_parse_options), 88},
+        {sizeof(mslgen_binding), 40},
+        {sizeof(mslgen_kernel_options), 96},
+        {sizeof(mslgen_target_info), 112},
+        {sizeof(mslgen_op_support), 80},
+        {sizeof(mslgen_emit_options), 184},
+        {sizeof(mslgen_check_options), 88},
+        {sizeof(mslgen_device_options), 104},
+        {sizeof(mslgen_compile_options), 168},
+        {sizeof(mslgen_arg), 72},
+        {sizeof(mslgen_launch_options), 72},
+        {sizeof(mslgen_shape), 72},
+        {sizeof(mslgen_view), 48},
+        {sizeof(mslgen_dispatch), 4800},
+        {offsetof(mslgen_type_info, has_nan), 33},
+        {offsetof(mslgen_param, type), 12},
+        {offsetof(mslgen_signature, params), 16},
+        {offsetof(mslgen_op_info, elementwise), 32},
+        {offsetof(mslgen_field, meaning), 32},
+        {offsetof(mslgen_entry, fields), 56},
+        {offsetof(mslgen_instance, entries), 32},
+        {offsetof(mslgen_source_info, instances), 48},
+        {offsetof(mslgen_device_info, types), 32},
+        {MSLGEN_OUT_OF_MEMORY, 7},
+        {MSLGEN_F4E2M1, 19},
+        {MSLGEN_FLOATING, 3},
+        {MSLGEN_OUTPUT, 3},
+        {MSLGEN_FAST, 1},
+        {MSLGEN_SCHEDULED, 4},
+        {MSLGEN_AFTER_SCHEDULE, 5},
+        {MSLGEN_ALL_AXES, 2},
+    };
+    for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
+        if (facts[i][0] != facts[i][1])
+            fail_msg("fact %zu is %zu, not %zu", i, facts[i][0], facts[i][1]);
+}
+
+static void reserved_fields_must_be_zero(void **state) {
+    (void)state;
+    mslgen_error *error = NULL, *faults[11] = {0}, **fault = faults;
+    mslgen_device *device = mslgen_device_open("cpu", NULL, &error);
+    mslgen_module *module = mslgen_parse(text, NULL, &error);
+    mslgen_program *program = compile(device, "k", &error);
+    assert_ok(error);
+    mslgen_arg args[] = {{MSLGEN_F32, .reserved[1] = 1}, {MSLGEN_F32}, {MSLGEN_F32}};
+    mslgen_binding binding = {.type = MSLGEN_F32, .reserved[1] = 1};
+    mslgen_kernel_options kernel = {"k", .reserved[7] = 1};
+    mslgen_parse(text, &(mslgen_parse_options){.reserved[7] = 1}, fault++);
+    mslgen_query_op(NULL, "add", MSLGEN_F32, &kernel, &(mslgen_op_support){0}, fault++);
+    mslgen_emit(module, &(mslgen_emit_options){.reserved[7] = 1}, fault++);
+    mslgen_emit(module, &(mslgen_emit_options){.kernel = kernel}, fault++);
+    mslgen_emit(module, &(mslgen_emit_options){.kernel = {NULL, &binding, 1}}, fault++);
+    mslgen_check("", &(mslgen_check_options){.reserved[7] = 1}, fault++);
+    mslgen_device_open("cpu", &(mslgen_device_options){.reserved[7] = 1}, fault++);
+    mslgen_compile(device, module, &(mslgen_compile_options){.reserved[7] = 1}, fault++);
+    mslgen_compile(device, module, &(mslgen_compile_options){kernel}, fault++);
+    mslgen_launch(program, args, 3, &(mslgen_launch_options){.reserved[7] = 1}, fault++);
+    mslgen_launch(program, args, 3, NULL, fault++);
+    while (fault > faults)
+        assert_error(--fault, MSLGEN_INVALID_ARGUMENT, "'reserved'");
+    mslgen_program_free(program);
+    mslgen_module_free(module);
+    mslgen_device_close(device);
+}
+
+static void targets_and_ops_can_be_asked_about(void **state) {
+    (void)state;
+    mslgen_error *error = NULL;
+    mslgen_target_info metal = {0}, hip = {0};
+    mslgen_op_support of_floats = {0}, of_bools = {0};
+    mslgen_find_target(NULL, &metal, &error);
+    mslgen_find_target("hip", &hip, &error);
+    mslgen_query_op("cuda", "softmax", MSLGEN_BF16, NULL, &of_floats, &error);
+    mslgen_query_op("cuda", "matmul", MSLGEN_BOOL, NULL, &of_bools, &error);
+    assert_ok(error);
+    assert_string_equal(metal.name, "metal:apple7");
+    assert_string_equal(hip.extension, "hip");
+    assert_int_equal(hip.types, 0xffffe);
+    assert_int_equal(metal.types, hip.types & ~(1u << MSLGEN_F64));
+    assert_int_equal(of_floats.lowering, MSLGEN_SCHEDULED);
+    assert_int_equal(of_bools.lowering, MSLGEN_REFUSED);
+    mslgen_find_target("metl", &metal, &error);
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "did you mean 'metal'?");
+    mslgen_find_type("bfloat", &error);
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "did you mean 'bf16'?");
+    assert_null(mslgen_suggest(NULL, NULL, 0));
+
+    size_t others = 0;
+    for (size_t i = 0; mslgen_describe_op(i); i++)
+        others += !mslgen_describe_op(i)->elementwise;
+    assert_int_equal(others, 15 + 4 + 3); // reductions, sorts and matrices
+}
+
 // Flushes subnormals, rounds upward and, where it can, traps.
 static void spoil_float_mode(void) {
     fesetround(FE_UPWARD);
@@ -207,6 +307,9 @@ int main(void) {
         cmocka_unit_test(the_first_error_stays),
         cmocka_unit_test(a_built_kernel_runs),
         cmocka_unit_test(a_builder_keeps_names_as_names),
+        cmocka_unit_test(sizes_and_numbers_stay),
+        cmocka_unit_test(reserved_fields_must_be_zero),
+        cmocka_unit_test(targets_and_ops_can_be_asked_about),
         cmocka_unit_test(the_hosts_float_mode_changes_nothing),
         cmocka_unit_test(only_the_api_is_exported),
     };

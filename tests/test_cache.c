@@ -2,6 +2,7 @@
 #include "runtime/cache.h"
 #include "tests/support/doubles.h"
 
+#include <errno.h>
 #include <glob.h>
 #include <pthread.h>
 #include <signal.h>
@@ -299,7 +300,50 @@ static bool build_many(const char *folder) {
     return right;
 }
 
-static bool build_with_a_full_disk(const char *folder) {
+// The bytes that the disk still takes. The linker's --wrap (mk/test.mk) sends writes here.
+static size_t disk_room = SIZE_MAX;
+
+#ifndef __APPLE__
+static bool disk_takes(size_t size) {
+    bool fits = size <= disk_room;
+    disk_room -= fits && disk_room != SIZE_MAX ? size : 0;
+    errno = fits ? errno : ENOSPC;
+    return fits;
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names
+size_t __real_fwrite(const void *data, size_t size, size_t count, FILE *file);
+size_t __wrap_fwrite(const void *data, size_t size, size_t count, FILE *file) {
+    return disk_takes(size * count) ? __real_fwrite(data, size, count, file) : 0;
+}
+
+ssize_t __real_pwrite(int file, const void *data, size_t size, off_t offset);
+ssize_t __wrap_pwrite(int file, const void *data, size_t size, off_t offset) {
+    return disk_takes(size) ? __real_pwrite(file, data, size, offset) : -1;
+}
+// NOLINTEND(bugprone-reserved-identifier)
+#endif
+
+// The disk fills at each write in turn: the tally's, the binary's and the trailer's.
+static void a_disk_that_fills_leaves_no_part_of_an_entry(void **state) {
+#ifdef __APPLE__
+    skip();
+#endif
+    mslgen_device_options options = {.cache_dir = *state};
+    size_t room = 0;
+    for (; !find_files(*state, "*.bin", NULL, NULL); room += 16) {
+        assert_int_equal(find_files(*state, "*.incoming", NULL, NULL), 0);
+        assert_true(room < 1 << 20);
+        disk_room = room;
+        int count = compiles_for(options, numbered(7));
+        disk_room = SIZE_MAX;
+        assert_int_equal(count, 1);
+    }
+    assert_true(room > 48);
+    assert_int_equal(compiles_for(options, numbered(7)), 0);
+}
+
+static bool build_with_a_limit_on_files(const char *folder) {
     return setrlimit(RLIMIT_FSIZE, &(struct rlimit){1000, 1000}) == 0 && build_many(folder);
 }
 
@@ -308,9 +352,9 @@ static bool build_without_rights(const char *folder) {
     return (getuid() != 0 || setuid(65534) == 0) && build_many(folder) && compiles == 199;
 }
 
-static void a_full_or_read_only_disk_only_costs_time(void **state) {
+static void a_limited_or_read_only_disk_only_costs_time(void **state) {
     const char *folder = *state;
-    assert_true(succeeded(start(build_with_a_full_disk, folder)));
+    assert_true(succeeded(start(build_with_a_limit_on_files, folder)));
     assert_int_equal(find_files(folder, "*", NULL, NULL), 0);
 
     compiles_for((mslgen_device_options){.cache_dir = folder}, numbered(7));
@@ -426,7 +470,8 @@ int main(void) {
         IN_SCRATCH(a_damaged_entry_is_rebuilt),
         IN_SCRATCH(the_disk_is_bounded_and_keeps_what_is_used),
         IN_SCRATCH(the_cache_can_be_moved_or_turned_off),
-        IN_SCRATCH(a_full_or_read_only_disk_only_costs_time),
+        IN_SCRATCH(a_limited_or_read_only_disk_only_costs_time),
+        IN_SCRATCH(a_disk_that_fills_leaves_no_part_of_an_entry),
         IN_SCRATCH(processes_fill_one_cache_while_some_are_killed),
         IN_SCRATCH(kernels_of_one_name_share_no_entry),
         IN_SCRATCH(processes_that_compile_at_once_get_right_results),

@@ -51,6 +51,8 @@ static void test_wrong_usage(void **state) {
         {EMIT "--math fats", "did you mean 'fast'?"},
         {EMIT "other.kern", "unexpected argument 'other.kern'"},
         {EMIT "--depfile d", "--depfile needs a file"},
+        {EMIT "--dump lowr", "did you mean 'lower'?"},
+        {EMIT "--prefix 9_", "cannot start a name"},
         {EMIT "--dump widen --header h", "--dump gives no source"},
         {EMIT "-o a --manifest ./a", "the same file"},
         {"mslgen run -e 'y = x' x=f32:1 --device cdua", "did you mean 'cuda'?"},

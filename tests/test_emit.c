@@ -107,17 +107,18 @@ static void metal_refuses_more_tensors_than_it_has_slots(void **state) {
 
 static void stages_can_be_dumped(void **state) {
     (void)state;
-    static const char *const cases[][2] = {{"parse", "param x\n    call exp\n    assign y"},
-                                           {"specialise", "bf16 = exp"},
-                                           {"widen", "f32 = exp"},
-                                           {"lower", "bf16 = encode"},
-                                           {"schedule", "k_tiled"}};
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    static const char *const shown[] = {[MSLGEN_AFTER_PARSE] =
+                                            "param x\n    call exp\n    assign y",
+                                        [MSLGEN_AFTER_CHECK] = "bf16 = exp",
+                                        [MSLGEN_AFTER_WIDEN] = "f32 = exp",
+                                        [MSLGEN_AFTER_LOWER] = "bf16 = encode",
+                                        [MSLGEN_AFTER_SCHEDULE] = "k_tiled"};
+    for (mslgen_stage stage = MSLGEN_AFTER_PARSE; stage <= MSLGEN_AFTER_SCHEDULE; stage++) {
         mslgen_error *error = NULL;
         char *text = emit("kernel k(x: bf16) -> (y: bf16) { y = exp(x) }", false,
-                          (mslgen_emit_options){.dump = cases[i][0]}, &error);
+                          (mslgen_emit_options){.dump = stage}, &error);
         assert_ok(error);
-        assert_contains(text, cases[i][1]);
+        assert_contains(text, shown[stage]);
         free(text);
     }
 }

@@ -42,6 +42,7 @@ typedef struct Case {
     const char *refusal; // part of the error; NULL if the text must be emitted
     Part parts[6];
     const char *target; // default cuda
+    bool stepwise;
 } Case;
 
 #define KERNEL "kernel k(x: f32) -> (y: f32) {\n"
@@ -105,11 +106,24 @@ static const Case cases[] = {
     AT_LIMIT("scaled tensors", "limit of 8 scaled", 8, SCALED, NULL),
     AT_LIMIT("kernels", "limit of 4096 instances", MOST_INSTANCES, KERNELS, NULL),
     AT_LIMIT("ops in a file", "limit of 2097152 ops", MOST_EMITTED_OPS >> 18, FILE_OPS, NULL),
+    {"two instances at the limit, rounded at every step",
+     NULL,
+     {{"kernel k<T: bf16 | f8e5m2>(x: T) -> (y: T) { y = x"}, {"+x", MOST_OPS}, {"}"}},
+     .stepwise = true},
+    {"ops at the limit, each in a fn with a local",
+     NULL,
+     {{"fn g0(a) { let b = a + a; b }\n"}, {DOUBLING, 20}, {KERNEL "y = g20(x) }"}}},
+    {"too many bytes of arguments",
+     "past the limit of 4096",
+     {{"kernel k("},
+      {"scalar s@: f64, ", MOST_SCALARS},
+      {"a@: f32, ", MOST_TENSORS - 1},
+      {") -> (y: f4e2m1) { y = f4e2m1(softmax(a0)) }"}}},
     {"types that multiply",
      "limit of 4096 instances",
      {{"kernel k<"}, {"T@: any, ", MOST_TYPE_PARAMS}, {">(inout x: T0) { x = x }"}}},
     {"a long name in every op",
-     "limit of 1280 MiB of memory",
+     "limit of 1664 MiB of memory",
      {{"kernel k(': f32) -> (y: f32) { let a = '; y = a"}, {"+a", MOST_OPS}, {"}"}}},
 
     // Inlining that doubles, with ops and without.
@@ -191,8 +205,10 @@ static void *try_case(void *data) {
     char *text = write_text(c->parts);
     mslgen_error *error = NULL;
     mslgen_module *module = mslgen_parse(text, NULL, &error);
-    mslgen_source *source =
-        mslgen_emit(module, &(mslgen_emit_options){c->target ? c->target : "cuda"}, &error);
+    mslgen_source *source = mslgen_emit(
+        module,
+        &(mslgen_emit_options){c->target ? c->target : "cuda", .kernel.stepwise = c->stepwise},
+        &error);
     const char *message = mslgen_error_message(error);
     bool right =
         c->refusal ? strstr(message, c->refusal) && strlen(message) < 2000 : source != NULL;

@@ -91,12 +91,6 @@ static Words ops_named(Words names) {
     Words known = {0};
     add_word(&known, "cast");
     add_word(&known, "bitcast");
-    add_reduction_names(&known);
-    add_word(&known, "matmul");
-    add_word(&known, "matmul_t");
-    add_word(&known, "scaled");
-    for (size_t i = 0; i < SORT_OPS; i++)
-        add_word(&known, sort_ops[i]);
     for (size_t i = 0; mslgen_describe_op(i); i++)
         add_word(&known, mslgen_describe_op(i)->name);
     for (size_t i = 0; i < names.count; i++) {
@@ -110,10 +104,10 @@ static Words ops_named(Words names) {
     return names;
 }
 
-static uint32_t types_named(Words names) {
-    uint32_t types = names.count ? 0 : UINT32_MAX;
+static uint64_t types_named(Words names) {
+    uint64_t types = names.count ? 0 : UINT64_MAX;
     for (size_t i = 0; i < names.count; i++)
-        types |= 1u << find_type(names.items[i]);
+        types |= 1ull << find_type(names.items[i]);
     return types;
 }
 

@@ -3,18 +3,17 @@
 // A compile costs far more than a launch, so the checks of one type share kernels, as many in each
 // as there are tensors to spare. The cpu device runs a twin of each kernel, which computes the
 // float ops in f64.
-#include "cli/selftest/selftest.h"
+#include "cli/selftest/trial.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_TENSORS = 30, OPERANDS = 3 };
+enum { OPERANDS = 3 };
 
 typedef struct Item {
     Check *check;
     int arity;
-    bool copies_bits; // so neither a NaN nor a subnormal may change
 } Item;
 
 // Output yN of both kernels belongs to item N, as does the twin's allowance zN. Inputs are a, b, c
@@ -44,7 +43,7 @@ typedef struct Column {
 
 typedef struct Outputs {
     Column values[MOST_TENSORS], allowances[MOST_TENSORS];
-    void *memory[MOST_TENSORS]; // of each parameter
+    HostTensor tensors[MOST_TENSORS]; // that hold them
 } Outputs;
 
 static bool may_flush(const Plan *plan, mslgen_type type) {
@@ -84,25 +83,6 @@ static bool make_samples(const Plan *plan, mslgen_type type, Samples *samples) {
     return true;
 }
 
-static mslgen_program *compile_body(mslgen_device *device, const char *text, mslgen_type type,
-                                    mslgen_kernel_options kernel, mslgen_error **error) {
-    mslgen_module *module = mslgen_parse(text, &(mslgen_parse_options){.body = true}, error);
-    const mslgen_signature *signature = mslgen_module_find(module, NULL, error);
-    mslgen_binding bindings[MOST_TENSORS + 1] = {{.type = type}};
-    kernel.bindings = bindings;
-    kernel.binding_count = 1;
-    for (size_t i = 0; signature && i < signature->param_count; i++) {
-        const char *name = signature->params[i]->name;
-        if (strncmp(name, "when_", 5) == 0)
-            bindings[kernel.binding_count++] =
-                (mslgen_binding){name, mslgen_find_type(name + 5, error)};
-    }
-    mslgen_program *program =
-        mslgen_compile(device, module, &(mslgen_compile_options){kernel}, error);
-    mslgen_module_free(module);
-    return program;
-}
-
 static void fill_input(const mslgen_param *param, const Samples *samples, void *data) {
     for (size_t i = 0; i < samples->total; i++)
         mslgen_set_element(param->type, data, i,
@@ -116,33 +96,21 @@ static bool run_body(mslgen_device *device, const char *text, mslgen_kernel_opti
     if (!program)
         return false;
     const mslgen_signature *signature = mslgen_program_signature(program);
-    const int64_t length = (int64_t)samples->total;
-    mslgen_arg args[MOST_TENSORS] = {0};
-    size_t count = signature->param_count;
     bool ok = true;
-    for (size_t i = 0; ok && i < count; i++) {
-        const mslgen_param *param = signature->params[i];
-        size_t size = samples->total * bits_of(param->type) / 8;
-        void *data = outputs->memory[i] = malloc(size);
-        if (!data) {
-            ok = false;
-            break;
-        }
-        memset(data, 0x55, size); // so that an output that is never written shows
-        Column *columns = param->name[0] == 'y' ? outputs->values : outputs->allowances;
-        if (param->role == MSLGEN_INPUT)
-            fill_input(param, samples, data);
-        else
-            columns[strtoul(param->name + 1, NULL, 10)] = (Column){param->type, data};
-        args[i] =
-            (mslgen_arg){param->type, mslgen_buffer_new(device, size, data, error), 1, &length};
+    for (size_t i = 0; ok && signature->params[i]->role == MSLGEN_INPUT; i++) {
+        HostTensor *input = &outputs->tensors[i];
+        *input = (HostTensor){signature->params[i]->type, {1, {(int64_t)samples->total}}};
+        ok = make_room(input, samples->total, 0);
+        if (ok)
+            fill_input(signature->params[i], samples, input->data);
     }
-    ok = ok && mslgen_launch(program, args, count, NULL, error);
-    for (size_t i = 0; i < count; i++) {
-        if (ok && signature->params[i]->role == MSLGEN_OUTPUT)
-            ok = mslgen_buffer_read(args[i].buffer, 0, outputs->memory[i],
-                                    samples->total * bits_of(args[i].type) / 8, error);
-        mslgen_buffer_free(args[i].buffer);
+    ok = ok && launch_over(device, program, outputs->tensors, NULL, error);
+    for (size_t i = 0; i < signature->param_count; i++) {
+        const mslgen_param *param = signature->params[i];
+        Column *columns = param->name[0] == 'y' ? outputs->values : outputs->allowances;
+        if (param->role == MSLGEN_OUTPUT)
+            columns[strtoul(param->name + 1, NULL, 10)] =
+                (Column){param->type, outputs->tensors[i].data};
     }
     mslgen_program_free(program);
     return ok;
@@ -150,74 +118,74 @@ static bool run_body(mslgen_device *device, const char *text, mslgen_kernel_opti
 
 // ---- Judging ------------------------------------------------------------------------------------
 
-typedef struct Trial {
+typedef struct Results {
     const Plan *plan;
     const Item *item;
     const Samples *samples;
     Column got, want, allowance;
     bool free_zero_sign, rounds_correctly;
-} Trial;
+} Results;
 
 static mslgen_value element(Column column, size_t index) {
     return mslgen_get_element(column.type, column.data, index);
 }
 
 // The error of `value`, taken as an answer to sample `index`.
-static double error_at(const Trial *trial, mslgen_value value, size_t index) {
-    mslgen_type type = trial->got.type;
-    mslgen_value exact = element(trial->want, index);
-    if (trial->item->copies_bits || !is_float(type))
+static double error_at(const Results *results, mslgen_value value, size_t index) {
+    mslgen_type type = results->got.type;
+    mslgen_value exact = element(results->want, index);
+    if (results->item->check->copies_bits || !is_float(type))
         return value.bits == exact.bits ? 0 : INFINITY;
 
-    double got = real_of(type, value), want = real_of(trial->want.type, exact);
-    double allowance = trial->allowance.data ? element(trial->allowance, index).f64 : 0;
-    double bound = trial->item->check->bound;
-    if (got == 0 && want == 0 && trial->free_zero_sign)
+    double got = real_of(type, value), want = real_of(results->want.type, exact);
+    double allowance = results->allowance.data ? element(results->allowance, index).f64 : 0;
+    double bound = results->item->check->bound;
+    if (got == 0 && want == 0 && results->free_zero_sign)
         return 0;
-    if (!trial->item->check->column) { // so `exact` is of the result's type
-        bool flushed = may_flush(trial->plan, type) && got == 0 && fabs(want) < 0x1p-126;
+    if (!results->item->check->column) { // so `exact` is of the result's type
+        bool flushed = may_flush(results->plan, type) && got == 0 && fabs(want) < 0x1p-126;
         return value.bits == exact.bits || (isnan(got) && isnan(want)) || (flushed && want != 0)
                    ? 0
                    : INFINITY;
     }
     double error = error_in_ulps(type, got, want, allowance);
-    if (error > 0.5 && got == 0 && want != 0 && may_flush(trial->plan, type) &&
+    if (error > 0.5 && got == 0 && want != 0 && may_flush(results->plan, type) &&
         (fabs(want) < 0x1p-126 ||
          error_in_ulps(type, copysign(0x1p-126, want), want, allowance) <= bound))
         return 0;
-    if (error == 0.5 && trial->rounds_correctly && value.bits != nearest(type, want).bits)
+    if (error == 0.5 && results->rounds_correctly && value.bits != nearest(type, want).bits)
         return INFINITY;
     return error;
 }
 
-static void describe_failure(const Trial *trial, size_t index) {
-    Check *check = trial->item->check;
+static void describe_failure(const Results *results, size_t index) {
+    Check *check = results->item->check;
     char got[32], want[32], *at = check->example;
-    for (int i = 0; i < trial->item->arity; i++)
+    for (int i = 0; i < results->item->arity; i++)
         at += snprintf(at, 40, "%c=%s ", 'a' + i,
-                       mslgen_format_value(check->type, trial->samples->operands[index][i], got));
+                       mslgen_format_value(check->type, results->samples->operands[index][i], got));
     snprintf(at, 100, "gave %s, not %s",
-             mslgen_format_value(trial->got.type, element(trial->got, index), got),
-             mslgen_format_value(trial->want.type, element(trial->want, index), want));
+             mslgen_format_value(results->got.type, element(results->got, index), got),
+             mslgen_format_value(results->want.type, element(results->want, index), want));
 }
 
-static void judge(Trial *trial) {
-    const Samples *samples = trial->samples;
-    Check *check = trial->item->check;
+static void judge(Results *results) {
+    const Samples *samples = results->samples;
+    Check *check = results->item->check;
     mslgen_type type = check->type;
-    trial->free_zero_sign = has_free_zero_sign(check->op);
+    results->free_zero_sign = has_free_zero_sign(check->op);
     // An fma in f64 may land on a tie that the exact result misses.
-    trial->rounds_correctly = check->bound <= 0.5 && strcmp(check->op, "fma") != 0;
-    bool fast = trial->plan->options.math == MSLGEN_FAST && is_float(type);
+    results->rounds_correctly = check->bound <= 0.5 && strcmp(check->op, "fma") != 0;
+    bool fast = results->plan->options.math == MSLGEN_FAST && is_float(type);
     bool never_nan = is_never_nan(check->op);
     double worst_failure = 0;
 
     for (size_t i = 0; i < samples->count; i++) {
-        mslgen_value value = element(trial->got, i);
-        double error = error_at(trial, value, i);
+        mslgen_value value = element(results->got, i);
+        double error = error_at(results, value, i);
         for (size_t v = samples->variants[i]; v < samples->variants[i + 1]; v++)
-            if (error > 0 && !trial->item->copies_bits)
-                error = fmin(error, error_at(trial, value, v));
+            if (error > 0 && !results->item->check->copies_bits)
+                error = fmin(error, error_at(results, value, v));
 
         bool fails = error > check->bound;
         if (fast)
@@ -227,7 +195,7 @@ static void judge(Trial *trial) {
             check->worst = error;
         if (fails && error > worst_failure) {
             worst_failure = error;
-            describe_failure(trial, i);
+            describe_failure(results, i);
         }
         check->failures += fails;
         check->tried++;
@@ -244,12 +212,10 @@ static bool run_batch(const Worker *worker, void *data, mslgen_error **error) {
         run_body(worker->device, batch->text, plan->options, &samples, &got, error) &&
         run_body(worker->cpu, batch->twin_text, (mslgen_kernel_options){0}, &samples, &want, error);
     for (size_t i = 0; ok && i < batch->count; i++)
-        judge(&(Trial){plan, &batch->items[i], &samples, got.values[i], want.values[i],
-                       want.allowances[i]});
-    for (size_t i = 0; i < MOST_TENSORS; i++) {
-        free(got.memory[i]);
-        free(want.memory[i]);
-    }
+        judge(&(Results){plan, &batch->items[i], &samples, got.values[i], want.values[i],
+                         want.allowances[i]});
+    free_tensors(got.tensors);
+    free_tensors(want.tensors);
     free(samples.operands);
     free(samples.variants);
     return ok;
@@ -305,8 +271,8 @@ static void plan_for_each_type(Planner *planner, const char *op) {
     if (!wanted(planner->plan, op, planner->type))
         return;
     EACH_TYPE(other) {
-        Check check = {.op = op};
-        Item item = {.arity = 1, .copies_bits = strcmp(op, "cast") != 0};
+        Check check = {.op = op, .copies_bits = strcmp(op, "cast") != 0};
+        Item item = {.arity = 1};
         if (strcmp(op, "cast") == 0) {
             check.expression = text_of("%s(a)", name_of(other));
         } else if (strcmp(op, "where") == 0 && !is_float(other)) {
@@ -326,8 +292,7 @@ void plan_elementwise(Plan *plan) {
         Planner planner = {plan, type};
         const mslgen_op_info *op;
         for (size_t i = 0; (op = mslgen_describe_op(i)); i++)
-            if ((op->types >> type & 1) && strcmp(op->name, "where") != 0 &&
-                wanted(plan, op->name, type))
+            if (op->elementwise && strcmp(op->name, "where") != 0 && wanted(plan, op->name, type))
                 plan_op(&planner, op);
         plan_for_each_type(&planner, "cast");
         plan_for_each_type(&planner, "bitcast");

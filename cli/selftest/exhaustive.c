@@ -170,7 +170,7 @@ void plan_exhaustive(Plan *plan) {
     const mslgen_op_info *op;
     for (size_t i = 0; (op = mslgen_describe_op(i)); i++) {
         // What nextafter gives in f64 says nothing about another type.
-        if (!(op->types >> MSLGEN_F32 & 1) || !strcmp(op->name, "nextafter"))
+        if (!op->elementwise || !(op->types >> MSLGEN_F32 & 1) || !strcmp(op->name, "nextafter"))
             continue;
         bool from_f32 =
             (op->arity == 1 || strcmp(op->name, "pow") == 0) && wanted(plan, op->name, MSLGEN_F32);

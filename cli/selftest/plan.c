@@ -29,15 +29,20 @@ static mslgen_op_support support_of(const Plan *plan, const char *op, mslgen_typ
     return support;
 }
 
-bool device_has(const Plan *plan, mslgen_type type) {
-    return support_of(plan, "eq", type).lowering != MSLGEN_REFUSED;
+static const mslgen_op_info *op_named(const char *name) {
+    size_t index = 0;
+    while (mslgen_describe_op(index) && strcmp(name, mslgen_describe_op(index)->name) != 0)
+        index++;
+    return mslgen_describe_op(index);
 }
 
 bool wanted(const Plan *plan, const char *op, mslgen_type type) {
     bool named = !plan->ops.count;
     for (size_t i = 0; i < plan->ops.count; i++)
         named |= strcmp(op, plan->ops.items[i]) == 0;
-    return named && (plan->types >> type & 1) && device_has(plan, type);
+    const mslgen_op_info *info = op_named(op);
+    uint64_t taken = info ? info->types : UINT64_MAX; // a cast takes any
+    return named && (taken & plan->types & plan->device->types) >> type & 1;
 }
 
 double bound_of(const Plan *plan, const char *op, mslgen_type type) {
@@ -53,15 +58,4 @@ const char *call_text(const mslgen_op_info *op, const char *const operands[3]) {
     for (int i = 1; i < op->arity && i < 3; i++)
         list = text_of("%s, %s", list, operands[i]);
     return text_of("%s(%s)", op->name, list);
-}
-
-mslgen_program *compile_trial(mslgen_device *device, const Plan *plan, const char *text,
-                              mslgen_type type, mslgen_error **error) {
-    mslgen_module *module = mslgen_parse(text, &(mslgen_parse_options){.body = true}, error);
-    mslgen_compile_options options = {plan->options};
-    options.kernel.bindings = &(mslgen_binding){.type = type};
-    options.kernel.binding_count = 1;
-    mslgen_program *program = mslgen_compile(device, module, &options, error);
-    mslgen_module_free(module);
-    return program;
 }

@@ -49,20 +49,12 @@ bool has_free_zero_sign(const char *op) { return rule_of(op).free_zero_sign; }
 bool reads_sign(const char *op) { return rule_of(op).reads_sign; }
 bool is_never_nan(const char *op) { return rule_of(op).never_nan; }
 
-double real_of(mslgen_type type, mslgen_value value) {
-    return mslgen_cast(MSLGEN_F64, type, value).f64;
-}
-
 mslgen_value nearest(mslgen_type type, double real) {
     return mslgen_cast(type, MSLGEN_F64, (mslgen_value){.f64 = real});
 }
 
 double largest_of(mslgen_type type) {
     return real_of(type, (mslgen_value){.bits = mslgen_describe_type(type)->largest});
-}
-
-int lowest_exponent(mslgen_type type) {
-    return 2 - (1 << (mslgen_describe_type(type)->exponent_bits - 1));
 }
 
 double error_in_ulps(mslgen_type type, double got, double want, double allowance) {

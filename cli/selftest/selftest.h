@@ -15,6 +15,7 @@ typedef struct Check {
     const char *expression;
     mslgen_type type; // of the operands
     double bound;     // in ulps; up to 0.5, only the correctly rounded result will do
+    bool copies_bits; // so neither a NaN nor a subnormal may change
 
     uint64_t tried, failures;
     double worst;      // the largest error, in ulps
@@ -43,7 +44,7 @@ typedef struct Plan {
     bool full;
     uint64_t sweep_size; // inputs for each check of --exhaustive, and otherwise 0
     Words ops;           // none means all
-    uint32_t types;
+    uint64_t types;
 
     Check *checks, **last_check;
     Task *tasks, **last_task;
@@ -53,16 +54,14 @@ typedef struct Plan {
 
 Check *add_check(Plan *plan, Check check);
 void add_task(Plan *plan, Task task);
-bool device_has(const Plan *plan, mslgen_type type);
-// Whether the filters and the device allow it.
+static inline bool device_has(const Plan *plan, mslgen_type type) {
+    return plan->device->types >> type & 1;
+}
+// Whether the op takes the type, and the filters and the device allow it.
 bool wanted(const Plan *plan, const char *op, mslgen_type type);
 double bound_of(const Plan *plan, const char *op, mslgen_type type);
 // The op called on the first of `operands`, as many as it takes.
 const char *call_text(const mslgen_op_info *op, const char *const operands[3]);
-
-// Compiles a body whose inputs all have one type. A running task may call this.
-mslgen_program *compile_trial(mslgen_device *device, const Plan *plan, const char *text,
-                              mslgen_type type, mslgen_error **error);
 
 // ---- What counts as right (rules.c) -------------------------------------------------------------
 
@@ -75,11 +74,8 @@ bool reads_sign(const char *op);
 // Whether even fast math must give a number for a finite operand.
 bool is_never_nan(const char *op);
 
-double real_of(mslgen_type type, mslgen_value value);
 mslgen_value nearest(mslgen_type type, double real);
 double largest_of(mslgen_type type);
-// The exponent of the smallest normal value.
-int lowest_exponent(mslgen_type type);
 // Infinite if a special value or the sign of a zero is wrong.
 double error_in_ulps(mslgen_type type, double got, double want, double allowance);
 
@@ -92,22 +88,12 @@ mslgen_value sample_condition(mslgen_type type, size_t index);
 
 // ---- Suites, and the report ---------------------------------------------------------------------
 
-enum { SORT_OPS = 4 };
-extern const char *const sort_ops[SORT_OPS];
-
 void plan_elementwise(Plan *plan);
-void add_reduction_names(Words *names);
 void plan_reductions(Plan *plan);
 void plan_sorts(Plan *plan);
 void plan_matrices(Plan *plan);
 void plan_exhaustive(Plan *plan);
 // Prints Markdown. Returns whether everything passed.
 bool print_report(const Plan *plan);
-
-static inline const char *name_of(mslgen_type type) { return mslgen_describe_type(type)->name; }
-static inline int bits_of(mslgen_type type) { return mslgen_describe_type(type)->bits; }
-static inline bool is_float(mslgen_type type) {
-    return mslgen_describe_type(type)->kind == MSLGEN_FLOATING;
-}
 
 #define EACH_TYPE(type) for (mslgen_type type = MSLGEN_BOOL; mslgen_describe_type(type); (type)++)

@@ -9,7 +9,7 @@
 
 // A tensor.
 typedef struct mslgen_view {
-    void *buffer; // a CUDA or HIP pointer, or an id<MTLBuffer>
+    void *buffer; // a device pointer; or a buffer object, where the target binds those
     int rank;
     const int64_t *shape;
     const int64_t *strides; // in elements, of any sign; NULL means row-major and contiguous
@@ -24,6 +24,7 @@ typedef struct mslgen_dispatch {
     bool has_axis, all_axes; // what reductions and sorts run along; by default, the last axis
     int axis;
     uint32_t most_threads; // the most that a group may have, if less than an entry asks for
+    uint64_t reserved[8];  // leave these zero
 
     uint32_t step; // how many dispatches have been planned
     const char *error;
@@ -38,8 +39,8 @@ typedef struct mslgen_dispatch {
     size_t tensor_count;
     size_t block_size;
     size_t scratch_size;  // the same for every dispatch of one launch, and so is the memory
-    void *buffers[40];    // on CUDA and HIP, the very pointers to pass
-    uint64_t offsets[40]; // in bytes, on Metal
+    void *buffers[40];    // the very pointers to pass, or the buffer objects
+    uint64_t offsets[40]; // in bytes, into each buffer object
     uint64_t block[500];
 } mslgen_dispatch;
 

@@ -1,7 +1,7 @@
 // Plans an elementwise kernel: sorts and merges the axes, then picks an entry.
 #pragma once
 
-#include "codegen/plan/tensors.h"
+#include "codegen/plan/layout.h"
 
 enum {
     plan_map_flat,
@@ -17,32 +17,25 @@ enum {
 // Places in plan_kernel.tuning. With no tile lanes, the entries end before the tiled one.
 enum { plan_map_lanes, plan_map_threads, plan_map_tile_lanes };
 
+static inline bool plan_map_shape(const plan_kernel *kernel, const mslgen_view *views,
+                                  bool with_outputs, plan_space *space, mslgen_dispatch *dispatch) {
+    return plan_broadcast_all(kernel, views, with_outputs, false, space, dispatch);
+}
+
 // Returns whether every index fits 32 bits.
 static inline bool plan_map_layout(const plan_kernel *kernel, const mslgen_view *views,
-                                   const plan_extent *extents, const plan_shape *shape,
-                                   plan_layout *layout, mslgen_dispatch *dispatch) {
-    layout->rank = 0;
-    layout->count = 1;
-    for (int axis = 0; axis < shape->rank; axis++) {
-        if (shape->sizes[axis] == 1)
-            continue;
-        for (int t = 0; t < kernel->tensor_count; t++)
-            layout->strides[layout->rank][t] =
-                axis < views[t].rank ? extents[t].strides[views[t].rank - 1 - axis] : 0;
-        layout->sizes[layout->rank++] = shape->sizes[axis];
-        layout->count *= (uint64_t)shape->sizes[axis];
-    }
+                                   const plan_space *space, plan_layout *layout,
+                                   mslgen_dispatch *dispatch) {
+    bool fits = plan_begin_layout(kernel, views, space, layout, dispatch);
+    for (int axis = 0; axis < space->rank; axis++)
+        plan_add_axis(kernel, views, space, axis, layout);
     // Threads must own whole bytes of a packed output, so such a one sets the order.
     int leader = -1;
-    bool fits = layout->count < ((uint64_t)1 << 31) - 16; // a last thread looks past the end
-    for (int t = 0; t < kernel->tensor_count; t++) {
+    for (int t = 0; t < kernel->tensor_count; t++)
         if (kernel->tensors[t].writes && (leader < 0 || kernel->tensors[t].bits < 8))
             leader = t;
-        layout->offsets[t] = plan_bind(kernel, views, t, &extents[t], dispatch);
-        fits &= (layout->offsets[t] + (uint64_t)(extents[t].highest - views[t].offset)) >> 32 == 0;
-    }
     plan_simplify(layout, kernel->tensor_count, leader);
-    return fits;
+    return fits && layout->count < ((uint64_t)1 << 31) - 16; // a last thread looks past the end
 }
 
 // An axis along which an input lies in memory while the outputs lie along the first, or 0.
@@ -116,24 +109,14 @@ static inline int plan_map_entry(const plan_kernel *kernel, const plan_layout *l
     return !repeats ? plan_map_aligned : per_row ? plan_map_per_row : plan_map_broadcast;
 }
 
-static inline bool plan_map_check(const plan_kernel *kernel, const mslgen_view *views,
-                                  plan_shape *shape, plan_extent *extents,
-                                  mslgen_dispatch *dispatch) {
-    return plan_full_shape(kernel, views, true, shape, dispatch) &&
-           plan_check_tensors(kernel, views, extents, dispatch);
-}
-
 static inline bool plan_map(const plan_kernel *kernel, const mslgen_view *views,
                             mslgen_dispatch *dispatch) {
-    plan_shape shape;
-    plan_extent extents[plan_most_tensors];
+    plan_space space;
     plan_layout layout;
-    if (dispatch->step || !plan_map_check(kernel, views, &shape, extents, dispatch))
+    if (dispatch->step || !plan_check(plan_map_shape, kernel, views, &space, dispatch) ||
+        !space.row_count)
         return false;
-    for (int axis = 0; axis < shape.rank; axis++)
-        if (!shape.sizes[axis])
-            return false;
-    bool fits = plan_map_layout(kernel, views, extents, &shape, &layout, dispatch);
+    bool fits = plan_map_layout(kernel, views, &space, &layout, dispatch);
     if (fits && layout.rank > 1 && plan_map_tiles(kernel, &layout, dispatch))
         return true;
 
@@ -148,12 +131,5 @@ static inline bool plan_map(const plan_kernel *kernel, const mslgen_view *views,
         plan_put(dispatch, 4, layout.count);
     else
         plan_put_layout(&layout, layout.sizes, kernel->tensor_count, fits ? 4 : 8, dispatch);
-    if (!fits) {
-        uint64_t rows = plan_groups_of(groups, 1 << 21);
-        if (rows > 65535)
-            return plan_fail(dispatch, -1, -1, "the launch has more elements than a grid can hold");
-        dispatch->groups[0] = (uint32_t)plan_groups_of(groups, rows);
-        dispatch->groups[1] = (uint32_t)rows;
-    }
-    return plan_end(dispatch);
+    return (fits || plan_spread(groups, dispatch)) && plan_end(dispatch);
 }

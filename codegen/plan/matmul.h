@@ -3,7 +3,7 @@
 // columns of the layout, each with a step along K besides.
 #pragma once
 
-#include "codegen/plan/tensors.h"
+#include "codegen/plan/layout.h"
 
 // The entries. A kernel may lack those from some point on.
 enum {
@@ -19,8 +19,7 @@ enum {
 // Places in plan_kernel.tuning. The first two hold the operands, as plan_operand has them.
 enum {
     plan_matmul_transposed = 2,
-    plan_matmul_epilogue, // two places, with a bit for each tensor that the epilogue has
-    plan_matmul_entries = plan_matmul_epilogue + 2,
+    plan_matmul_entries,
     plan_matmul_tall,
     plan_matmul_wide,
     plan_matmul_threads,
@@ -36,10 +35,6 @@ enum {
     plan_matmul_strip = 16 // rows of tiles that neighbouring groups work on
 };
 
-static inline bool plan_matmul_in_epilogue(const plan_kernel *kernel, int tensor) {
-    return kernel->tuning[plan_matmul_epilogue + tensor / 32] >> tensor % 32 & 1;
-}
-
 // The axis of an operand that runs along K, and the other one.
 static inline int plan_matmul_axis(const plan_kernel *kernel, const mslgen_view *view, int side,
                                    bool inner) {
@@ -48,16 +43,16 @@ static inline int plan_matmul_axis(const plan_kernel *kernel, const mslgen_view 
 }
 
 static inline bool plan_matmul_fits(const plan_kernel *kernel, const mslgen_view *views, int tensor,
-                                    const plan_shape *shape, const int *owners,
+                                    const plan_space *space, const int *owners,
                                     mslgen_dispatch *dispatch) {
     const mslgen_view *view = &views[tensor];
     bool writes = kernel->tensors[tensor].writes;
     if (!plan_check_shape(views, tensor, dispatch))
         return false;
     for (int axis = 0; axis < plan_most_rank; axis++) {
-        int64_t size = axis < view->rank ? view->shape[view->rank - 1 - axis] : 1;
-        if (size != (axis < shape->rank ? shape->sizes[axis] : 1) && (writes || size != 1))
-            return plan_fail(dispatch, tensor, axis < shape->rank ? owners[axis] : -1,
+        int64_t size = plan_size(view, axis);
+        if (size != (axis < space->rank ? space->sizes[axis] : 1) && (writes || size != 1))
+            return plan_fail(dispatch, tensor, axis < space->rank ? owners[axis] : -1,
                              writes ? "a tensor that is written must have the product's shape, "
                                       "[.., M, N]"
                                     : "a tensor that meets a product must broadcast to its shape, "
@@ -66,13 +61,13 @@ static inline bool plan_matmul_fits(const plan_kernel *kernel, const mslgen_view
     return true;
 }
 
-// The product's shape, last axis first. The outputs are held to it too if asked.
+// The space has the product's shape, and the epilogue's tensors are held to it.
 static inline bool plan_matmul_shape(const plan_kernel *kernel, const mslgen_view *views,
-                                     bool with_outputs, plan_shape *shape,
+                                     bool with_outputs, plan_space *space,
                                      mslgen_dispatch *dispatch) {
     int owners[plan_most_rank];
     int64_t depths[2], sizes[plan_most_rank];
-    shape->rank = 0;
+    space->rank = 0;
     for (int side = 0; side < 2; side++) {
         plan_operand operand = plan_operand_of(kernel->tuning[side]);
         const mslgen_view *view = &views[operand.values];
@@ -87,7 +82,7 @@ static inline bool plan_matmul_shape(const plan_kernel *kernel, const mslgen_vie
         memcpy(sizes, view->shape, (size_t)view->rank * sizeof *sizes);
         sizes[view->rank - 2 + side] = view->shape[plan_matmul_axis(kernel, view, side, false)];
         sizes[view->rank - 1 - side] = 1;
-        if (!plan_broadcast(shape, owners, sizes, view->rank, operand.values, dispatch))
+        if (!plan_broadcast(space, owners, sizes, view->rank, operand.values, dispatch))
             return plan_fail(dispatch, dispatch->culprits[0], operand.values,
                              "the batch axes, all but the last two, do not broadcast");
     }
@@ -100,21 +95,12 @@ static inline bool plan_matmul_shape(const plan_kernel *kernel, const mslgen_vie
                              : "the inner sizes differ: matmul takes [.., M, K] and [.., K, N]; "
                                "for [.., N, K] use matmul_t");
     for (int t = 0; t < kernel->tensor_count; t++)
-        if (plan_matmul_in_epilogue(kernel, t) && (with_outputs || kernel->tensors[t].reads) &&
-            !plan_matmul_fits(kernel, views, t, shape, owners, dispatch))
+        if (!kernel->tensors[t].only_operand && (with_outputs || kernel->tensors[t].reads) &&
+            !plan_matmul_fits(kernel, views, t, space, owners, dispatch))
             return false;
-    return true;
-}
-
-static inline bool plan_matmul_check(const plan_kernel *kernel, const mslgen_view *views,
-                                     plan_shape *shape, plan_extent *extents,
-                                     mslgen_dispatch *dispatch) {
-    if (!plan_matmul_shape(kernel, views, true, shape, dispatch) ||
-        !plan_check_tensors(kernel, views, extents, dispatch))
-        return false;
-    for (int t = 0; t < kernel->tensor_count; t++)
-        if (kernel->tensors[t].writes && extents[t].count &&
-            shape->sizes[0] % 8 * kernel->tensors[t].bits % 8)
+    plan_find_rows(space, false, dispatch);
+    for (int t = 0; t < kernel->tensor_count && space->row_count; t++)
+        if (kernel->tensors[t].writes && space->sizes[0] % 8 * kernel->tensors[t].bits % 8)
             return plan_fail(dispatch, t, -1,
                              "each row of a product with 4- or 6-bit elements must fill whole "
                              "bytes; pad N, or cast in a kernel of its own");
@@ -130,26 +116,26 @@ typedef struct plan_matmul_job {
 } plan_matmul_job;
 
 static inline void plan_matmul_add_column(const plan_kernel *kernel, const mslgen_view *views,
-                                          const plan_extent *extents, int tensor,
-                                          plan_matmul_job *job, mslgen_dispatch *dispatch) {
-    int rank = views[tensor].rank, column = job->columns++;
+                                          const plan_space *space, int tensor, plan_matmul_job *job,
+                                          mslgen_dispatch *dispatch) {
+    int column = job->columns++;
     for (int axis = 0; axis < job->layout.rank; axis++)
-        job->layout.strides[axis][column] =
-            axis < rank ? extents[tensor].strides[rank - 1 - axis] : 0;
-    job->layout.offsets[column] = plan_bind(kernel, views, tensor, &extents[tensor], dispatch);
+        job->layout.strides[axis][column] = plan_stride(views, space, tensor, axis);
+    job->layout.offsets[column] =
+        plan_bind(kernel, views, tensor, &space->extents[tensor], dispatch);
 }
 
 static inline void plan_matmul_lay_out(const plan_kernel *kernel, const mslgen_view *views,
-                                       const plan_extent *extents, const plan_shape *shape,
-                                       plan_matmul_job *job, mslgen_dispatch *dispatch) {
-    job->layout.rank = shape->rank;
-    memcpy(job->layout.sizes, shape->sizes, (size_t)shape->rank * sizeof *shape->sizes);
+                                       const plan_space *space, plan_matmul_job *job,
+                                       mslgen_dispatch *dispatch) {
+    job->layout.rank = space->rank;
+    memcpy(job->layout.sizes, space->sizes, (size_t)space->rank * sizeof *space->sizes);
     job->columns = 0;
     job->packs = job->swapped = false;
     for (int t = 0; t < kernel->tensor_count; t++) {
         job->packs |= kernel->tensors[t].writes && kernel->tensors[t].bits < 8;
-        if (plan_matmul_in_epilogue(kernel, t))
-            plan_matmul_add_column(kernel, views, extents, t, job, dispatch);
+        if (!kernel->tensors[t].only_operand)
+            plan_matmul_add_column(kernel, views, space, t, job, dispatch);
     }
     // An operand with no scales stands in for them.
     for (int i = 0; i < 4; i++) {
@@ -157,11 +143,11 @@ static inline void plan_matmul_lay_out(const plan_kernel *kernel, const mslgen_v
         plan_operand operand = plan_operand_of(kernel->tuning[side]);
         int t = i >= 2 && operand.block ? operand.scales : operand.values;
         int inner = plan_matmul_axis(kernel, &views[t], side, true);
-        plan_matmul_add_column(kernel, views, extents, t, job, dispatch);
+        plan_matmul_add_column(kernel, views, space, t, job, dispatch);
         job->layout.strides[side][column] = 0;
         job->layout.strides[1 - side][column] =
-            extents[t].strides[plan_matmul_axis(kernel, &views[t], side, false)];
-        job->steps[i] = extents[t].strides[inner];
+            space->extents[t].strides[plan_matmul_axis(kernel, &views[t], side, false)];
+        job->steps[i] = space->extents[t].strides[inner];
         if (i == 0)
             job->depth = views[t].shape[inner];
     }
@@ -257,16 +243,13 @@ static inline uint32_t plan_matmul_split(const plan_kernel *kernel, const plan_m
 
 static inline bool plan_matmul(const plan_kernel *kernel, const mslgen_view *views,
                                mslgen_dispatch *dispatch) {
-    plan_shape shape;
-    plan_extent extents[plan_most_tensors];
+    plan_space space;
     plan_matmul_job job;
     plan_layout *layout = &job.layout;
-    if (dispatch->step || !plan_matmul_check(kernel, views, &shape, extents, dispatch))
+    if (dispatch->step || !plan_check(plan_matmul_shape, kernel, views, &space, dispatch) ||
+        !space.row_count)
         return false;
-    for (int axis = 0; axis < shape.rank; axis++)
-        if (!shape.sizes[axis])
-            return false;
-    plan_matmul_lay_out(kernel, views, extents, &shape, &job, dispatch);
+    plan_matmul_lay_out(kernel, views, &space, &job, dispatch);
     plan_matmul_merge(&job);
     int entry = plan_matmul_choose(kernel, &job);
 
@@ -287,12 +270,8 @@ static inline bool plan_matmul(const plan_kernel *kernel, const mslgen_view *vie
     divisors[0] = across * plan_matmul_strip;
     divisors[1] = across * down;
     layout->count = planes * (uint64_t)(across * down);
-    uint64_t grid_rows = plan_groups_of(layout->count, 1 << 21);
-    if (grid_rows > 65535)
-        return plan_fail(dispatch, -1, -1, "the product has more tiles than a grid can hold");
 
-    plan_begin(kernel, entry, threads, plan_groups_of(layout->count, grid_rows), dispatch);
-    dispatch->groups[1] = (uint32_t)grid_rows;
+    plan_begin(kernel, entry, threads, layout->count, dispatch);
     plan_put_layout(layout, divisors, job.columns, 8, dispatch);
     plan_put(dispatch, 8, (uint64_t)job.depth);
     for (int i = 0; i < 4; i++)
@@ -301,5 +280,5 @@ static inline bool plan_matmul(const plan_kernel *kernel, const mslgen_view *vie
     plan_put(dispatch, 8, (uint64_t)down);
     plan_put(dispatch, 4, split);
     plan_put(dispatch, 4, job.swapped);
-    return plan_end(dispatch);
+    return plan_spread(layout->count, dispatch) && plan_end(dispatch);
 }

@@ -18,9 +18,9 @@ static inline void plan_scaled_blocks(const plan_kernel *kernel, int *blocks) {
     }
 }
 
-// As plan_full_shape. Scales count as the tensor that they scale.
+// Scales count as the tensor that they scale.
 static inline bool plan_scaled_shape(const plan_kernel *kernel, const mslgen_view *views,
-                                     bool with_outputs, plan_shape *shape,
+                                     bool with_outputs, plan_space *space,
                                      mslgen_dispatch *dispatch) {
     mslgen_view standing[plan_most_tensors];
     memcpy(standing, views, (size_t)kernel->tensor_count * sizeof *views);
@@ -31,25 +31,14 @@ static inline bool plan_scaled_shape(const plan_kernel *kernel, const mslgen_vie
         if (operand.block)
             standing[operand.scales] = views[operand.values];
     }
-    return plan_full_shape(kernel, standing, with_outputs, shape, dispatch);
-}
-
-static inline bool plan_scaled_check(const plan_kernel *kernel, const mslgen_view *views,
-                                     plan_shape *shape, plan_extent *extents,
-                                     mslgen_dispatch *dispatch) {
-    return plan_scaled_shape(kernel, views, true, shape, dispatch) &&
-           plan_check_tensors(kernel, views, extents, dispatch);
+    return plan_map_shape(kernel, standing, with_outputs, space, dispatch);
 }
 
 static inline bool plan_scaled(const plan_kernel *kernel, const mslgen_view *views,
                                mslgen_dispatch *dispatch) {
-    plan_shape shape;
-    plan_extent extents[plan_most_tensors];
-    if (!plan_scaled_check(kernel, views, &shape, extents, dispatch))
+    plan_space space;
+    if (!plan_check(plan_scaled_shape, kernel, views, &space, dispatch) || !space.row_count)
         return false;
-    for (int axis = 0; axis < shape.rank; axis++)
-        if (!shape.sizes[axis])
-            return false;
     // The last axis becomes three, [n / 32, 2, 16], or two if the blocks are all of one size.
     int blocks[plan_most_tensors], smallest = 32, largest = 16;
     plan_scaled_blocks(kernel, blocks);
@@ -57,7 +46,7 @@ static inline bool plan_scaled(const plan_kernel *kernel, const mslgen_view *vie
         smallest = blocks[t] > 1 && blocks[t] < smallest ? blocks[t] : smallest;
         largest = blocks[t] > largest ? blocks[t] : largest;
     }
-    const int64_t cut[] = {smallest, largest / smallest, shape.sizes[0] / largest};
+    const int64_t cut[] = {smallest, largest / smallest, space.sizes[0] / largest};
     const int64_t units[] = {1, smallest, largest};
 
     int64_t sizes[plan_most_rank], strides[plan_most_tensors][plan_most_rank];
@@ -66,13 +55,12 @@ static inline bool plan_scaled(const plan_kernel *kernel, const mslgen_view *vie
     // Axes are placed from the last. Those with no room left are stepped through by dispatches.
     int first = plan_most_rank;
     int64_t rest = dispatch->step;
-    for (int axis = 0; axis < shape.rank + 2; axis++) {
-        int64_t size = axis < 3 ? cut[axis] : shape.sizes[axis - 2];
+    for (int axis = 0; axis < space.rank + 2; axis++) {
+        int64_t size = axis < 3 ? cut[axis] : space.sizes[axis - 2];
         if (size == 1)
             continue;
         for (int t = 0; t < kernel->tensor_count; t++) {
-            int own = views[t].rank - 1 - (axis < 3 ? 0 : axis - 2);
-            int64_t stride = own < 0 ? 0 : extents[t].strides[own];
+            int64_t stride = plan_stride(views, &space, t, axis < 3 ? 0 : axis - 2);
             stride *= axis < 3 ? units[axis] / blocks[t] : 1;
             if (first)
                 strides[t][first - 1] = stride;

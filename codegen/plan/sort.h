@@ -3,7 +3,7 @@
 // the outputs itself, each direction leaves its result in scratch memory, and a last dispatch does.
 #pragma once
 
-#include "codegen/plan/tensors.h"
+#include "codegen/plan/layout.h"
 
 enum {
     plan_sort_short,
@@ -40,74 +40,41 @@ typedef struct plan_sort_fields {
 } plan_sort_fields;
 
 typedef struct plan_sort_job {
-    plan_shape shape;
-    plan_extent extents[plan_most_tensors];
-    int axis; // counted from the last; 0 also stands for all
-    uint64_t count;
+    plan_space space;
     plan_sort_fields fields;
 } plan_sort_job;
 
-static inline bool plan_sort_check(const plan_kernel *kernel, const mslgen_view *views,
-                                   plan_sort_job *job, mslgen_dispatch *dispatch) {
-    if (!plan_full_shape(kernel, views, true, &job->shape, dispatch))
+static inline bool plan_sort_shape(const plan_kernel *kernel, const mslgen_view *views,
+                                   bool with_outputs, plan_space *space,
+                                   mslgen_dispatch *dispatch) {
+    if (!plan_broadcast_all(kernel, views, with_outputs, true, space, dispatch))
         return false;
-    int rank = job->shape.rank ? job->shape.rank : 1;
-    int axis = dispatch->has_axis && !dispatch->all_axes ? dispatch->axis : -1;
-    if (axis < -rank || axis >= rank)
-        return plan_fail(dispatch, -1, -1, "the axis is out of range for the tensors' rank");
-    if (!plan_check_tensors(kernel, views, job->extents, dispatch))
-        return false;
-    job->axis = axis < 0 ? -1 - axis : rank - 1 - axis;
-    memset(&job->fields, 0, sizeof job->fields);
-    job->count = job->fields.length = job->fields.inner = 1;
-    for (axis = 0; axis < job->shape.rank; axis++) {
-        uint64_t size = (uint64_t)job->shape.sizes[axis];
-        job->count *= size;
-        job->fields.inner *= axis < job->axis ? size : 1;
-        job->fields.length *= axis == job->axis || dispatch->all_axes ? size : 1;
-    }
-    if (kernel->tuning[plan_sort_gives_indices] && job->count && (job->fields.length - 1) >> 32)
+    if (kernel->tuning[plan_sort_gives_indices] && space->row_count &&
+        space->length > (uint64_t)1 << 32)
         return plan_fail(dispatch, -1, -1, "a row is too long for its indices to fit u32");
     return true;
-}
-
-// Binds the tensors, and lays their axes out in order but for `innermost`, which goes first.
-static inline void plan_sort_layout(const plan_kernel *kernel, const mslgen_view *views,
-                                    const plan_sort_job *job, int innermost, plan_layout *layout,
-                                    mslgen_dispatch *dispatch) {
-    layout->rank = 0;
-    layout->count = job->count;
-    for (int place = 0; place < job->shape.rank; place++) {
-        int axis = !place ? innermost : place - (place <= innermost);
-        if (job->shape.sizes[axis] == 1)
-            continue;
-        for (int t = 0; t < kernel->tensor_count; t++)
-            layout->strides[layout->rank][t] =
-                axis < views[t].rank ? job->extents[t].strides[views[t].rank - 1 - axis] : 0;
-        layout->sizes[layout->rank++] = job->shape.sizes[axis];
-    }
-    for (int t = 0; t < kernel->tensor_count; t++)
-        layout->offsets[t] = plan_bind(kernel, views, t, &job->extents[t], dispatch);
-    plan_merge_axes(layout, kernel->tensor_count);
 }
 
 static inline bool plan_sort_dispatch(const plan_kernel *kernel, const mslgen_view *views,
                                       const plan_sort_job *job, int entry, uint64_t groups,
                                       mslgen_dispatch *dispatch) {
-    uint64_t grid_rows = plan_groups_of(groups, 1 << 21);
     if (groups >> 31)
         return plan_fail(dispatch, -1, -1, "the launch has more elements than a grid can hold");
     if (dispatch->most_threads && dispatch->most_threads < plan_sort_threads)
         return plan_fail(dispatch, -1, -1, "a sort needs groups of 256 threads");
     plan_layout layout;
-    plan_sort_layout(kernel, views, job, entry == plan_sort_finish ? 0 : job->axis, &layout,
-                     dispatch);
-    plan_begin(kernel, entry, plan_sort_threads, plan_groups_of(groups, grid_rows), dispatch);
-    dispatch->groups[1] = (uint32_t)grid_rows;
+    plan_begin_layout(kernel, views, &job->space, &layout, dispatch);
+    // The sorted axis goes first, but for the entry that numbers elements in the outputs' order.
+    int innermost = entry == plan_sort_finish ? 0 : job->space.first_axis;
+    for (int place = 0; place < job->space.rank; place++)
+        plan_add_axis(kernel, views, &job->space, place ? place - (place <= innermost) : innermost,
+                      &layout);
+    plan_merge_axes(&layout, kernel->tensor_count);
+    plan_begin(kernel, entry, plan_sort_threads, groups, dispatch);
     plan_put_layout(&layout, layout.sizes, kernel->tensor_count, 8, dispatch);
     memcpy((char *)dispatch->block + dispatch->block_size, &job->fields, sizeof job->fields);
     dispatch->block_size += sizeof job->fields;
-    return true;
+    return plan_spread(groups, dispatch);
 }
 
 // Cuts long rows into tiles and chunks, whose tables go after the first `size` bytes of scratch
@@ -127,10 +94,17 @@ static inline bool plan_sort(const plan_kernel *kernel, const mslgen_view *views
                              mslgen_dispatch *dispatch) {
     plan_sort_job job;
     plan_sort_fields *fields = &job.fields;
-    if (!plan_sort_check(kernel, views, &job, dispatch) || !job.count)
+    if (!plan_check(plan_sort_shape, kernel, views, &job.space, dispatch))
         return false;
     const uint32_t *tuning = kernel->tuning;
-    uint64_t length = fields->length, rows = job.count / length;
+    uint64_t length = job.space.length, rows = job.space.row_count, count = length * rows;
+    if (!count)
+        return false;
+    memset(fields, 0, sizeof *fields);
+    fields->length = length;
+    fields->inner = 1;
+    for (int axis = 0; axis < job.space.first_axis; axis++)
+        fields->inner *= (uint64_t)job.space.sizes[axis];
     bool is_long = length > plan_sort_tile_size;
     bool is_direct = tuning[plan_sort_is_direct] && !is_long;
     uint32_t passes = tuning[plan_sort_key_bytes], steps = is_long ? 3 * passes : 1;
@@ -139,7 +113,7 @@ static inline bool plan_sort(const plan_kernel *kernel, const mslgen_view *views
     if (dispatch->step >= directions * steps + !is_direct)
         return false;
 
-    uint64_t room = plan_groups_of(job.count, 128) * 128;
+    uint64_t room = plan_groups_of(count, 128) * 128;
     fields->index_offset = room * tuning[plan_sort_key_bytes];
     uint64_t region = fields->index_offset + room * 4 * tuning[plan_sort_gives_indices];
     uint64_t scratch_size = is_direct ? 0 : directions * region;
@@ -152,7 +126,7 @@ static inline bool plan_sort(const plan_kernel *kernel, const mslgen_view *views
     uint64_t groups;
     if (direction == directions) {
         entry = plan_sort_finish;
-        groups = plan_groups_of(job.count, plan_sort_few_size);
+        groups = plan_groups_of(count, plan_sort_few_size);
         fields->target -= region;
     } else if (is_long) {
         const uint64_t groups_in_row[] = {fields->chunk_count, 1, fields->tile_count};

@@ -1,5 +1,5 @@
-// The part of planning that every schedule shares: checking tensors, binding them and writing the
-// parameter block. Generated headers carry this text, so it is C and C++ at once and stands alone.
+// The checks that every planner makes of its tensors. Generated headers carry the text of this
+// folder, so it is C and C++ at once and stands alone.
 #pragma once
 
 #include "codegen/plan/dispatch.h"
@@ -13,6 +13,8 @@ enum { plan_most_rank = 8, plan_most_tensors = 40 };
 
 typedef struct plan_tensor {
     uint8_t bits, reads, writes;
+    uint8_t reduced;      // it is written once for each row
+    uint8_t only_operand; // of a matrix product, and not read element by element
 } plan_tensor;
 
 typedef struct plan_kernel {
@@ -23,16 +25,25 @@ typedef struct plan_kernel {
     uint32_t tuning[12]; // the schedule's own numbers
 } plan_kernel;
 
-typedef struct plan_shape {
-    int rank;
-    int64_t sizes[plan_most_rank];
-} plan_shape;
-
 // Where a tensor lies, in elements from its buffer.
 typedef struct plan_extent {
     int64_t count, lowest, highest;
     int64_t strides[plan_most_rank];
 } plan_extent;
+
+// What a launch covers. Axes are counted from the last.
+typedef struct plan_space {
+    int rank;
+    int64_t sizes[plan_most_rank];
+    int first_axis, end_axis; // a row runs along those between; there may be none
+    uint64_t length, row_count;
+    plan_extent extents[plan_most_tensors];
+} plan_space;
+
+// A schedule's rule for shapes: fills in all but the extents, from the inputs and, if asked, from
+// the outputs too.
+typedef bool plan_shaper(const plan_kernel *kernel, const mslgen_view *views, bool with_outputs,
+                         plan_space *space, mslgen_dispatch *dispatch);
 
 static inline bool plan_fail(mslgen_dispatch *dispatch, int culprit, int other, const char *error) {
     dispatch->error = error;
@@ -58,7 +69,21 @@ static inline uint64_t plan_groups_of(uint64_t count, uint64_t size) {
     return (count + size - 1) / size;
 }
 
-// ---- Checks -------------------------------------------------------------------------------------
+static inline uint64_t plan_least(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+// ---- Shapes -------------------------------------------------------------------------------------
+
+static inline int64_t plan_size(const mslgen_view *view, int axis) {
+    return axis < view->rank ? view->shape[view->rank - 1 - axis] : 1;
+}
+
+static inline bool plan_is_in_row(const plan_space *space, int axis) {
+    return axis >= space->first_axis && axis < space->end_axis;
+}
+
+static inline int64_t plan_written_size(plan_tensor tensor, const plan_space *space, int axis) {
+    return tensor.reduced && plan_is_in_row(space, axis) ? 1 : space->sizes[axis];
+}
 
 static inline bool plan_check_shape(const mslgen_view *views, int tensor,
                                     mslgen_dispatch *dispatch) {
@@ -73,42 +98,63 @@ static inline bool plan_check_shape(const mslgen_view *views, int tensor,
     return true;
 }
 
-// Widens `shape` by one tensor's, as NumPy does. `owners` has the tensor that gave each size.
-// Both count their axes from the last.
-static inline bool plan_broadcast(plan_shape *shape, int *owners, const int64_t *sizes, int rank,
+// Widens the space by one tensor's shape, as NumPy does. `owners` has the tensor that gave each
+// size.
+static inline bool plan_broadcast(plan_space *space, int *owners, const int64_t *sizes, int rank,
                                   int tensor, mslgen_dispatch *dispatch) {
     for (int axis = 0; axis < rank; axis++) {
         int64_t size = sizes[rank - 1 - axis];
-        if (axis >= shape->rank || shape->sizes[axis] == 1) {
-            shape->sizes[axis] = size;
+        if (axis >= space->rank || space->sizes[axis] == 1) {
+            space->sizes[axis] = size;
             owners[axis] = tensor;
-        } else if (size != 1 && size != shape->sizes[axis]) {
+        } else if (size != 1 && size != space->sizes[axis]) {
             return plan_fail(dispatch, owners[axis], tensor, "the shapes do not broadcast");
         }
     }
-    shape->rank = rank > shape->rank ? rank : shape->rank;
+    space->rank = rank > space->rank ? rank : space->rank;
     return true;
 }
 
-// The broadcast shape of the inputs, and of the outputs too if asked, last axis first.
-static inline bool plan_full_shape(const plan_kernel *kernel, const mslgen_view *views,
-                                   bool with_outputs, plan_shape *shape,
-                                   mslgen_dispatch *dispatch) {
+// Finds the axes of a row, if the kernel has rows, and counts the elements.
+static inline bool plan_find_rows(plan_space *space, bool has_rows, mslgen_dispatch *dispatch) {
+    int rank = space->rank ? space->rank : 1;
+    int given = has_rows && dispatch->has_axis && !dispatch->all_axes ? dispatch->axis : -1;
+    if (given < -rank || given >= rank)
+        return plan_fail(dispatch, -1, -1, "the axis is out of range for the tensors' rank");
+    space->first_axis = given < 0 ? -1 - given : rank - 1 - given;
+    space->end_axis = !has_rows ? 0 : dispatch->all_axes ? rank : space->first_axis + 1;
+    space->length = space->row_count = 1;
+    for (int axis = 0; axis < space->rank; axis++) {
+        uint64_t *count = plan_is_in_row(space, axis) ? &space->length : &space->row_count;
+        *count = (uint64_t)plan_product((int64_t)*count, space->sizes[axis]);
+    }
+    return true;
+}
+
+// The rule where all the tensors broadcast together.
+static inline bool plan_broadcast_all(const plan_kernel *kernel, const mslgen_view *views,
+                                      bool with_outputs, bool has_rows, plan_space *space,
+                                      mslgen_dispatch *dispatch) {
     int owners[plan_most_rank];
-    shape->rank = 0;
+    space->rank = 0;
     for (int t = 0; t < kernel->tensor_count; t++)
         if ((with_outputs || kernel->tensors[t].reads) &&
             !(plan_check_shape(views, t, dispatch) &&
-              plan_broadcast(shape, owners, views[t].shape, views[t].rank, t, dispatch)))
+              plan_broadcast(space, owners, views[t].shape, views[t].rank, t, dispatch)))
             return false;
+    if (!plan_find_rows(space, has_rows, dispatch))
+        return false;
     for (int t = 0; t < kernel->tensor_count; t++) {
-        if (!kernel->tensors[t].writes || !(with_outputs || kernel->tensors[t].reads))
+        plan_tensor tensor = kernel->tensors[t];
+        if (!tensor.writes || !(with_outputs || tensor.reads))
             continue;
-        for (int axis = 0; axis < shape->rank; axis++)
-            if (shape->sizes[axis] !=
-                (axis < views[t].rank ? views[t].shape[views[t].rank - 1 - axis] : 1))
-                return plan_fail(dispatch, t, owners[axis],
-                                 "a tensor that is written must have the broadcast shape");
+        for (int axis = 0; axis < space->rank; axis++)
+            if (plan_size(&views[t], axis) != plan_written_size(tensor, space, axis))
+                return plan_fail(dispatch, t, owners[axis] == t ? -1 : owners[axis],
+                                 tensor.reduced
+                                     ? "a reduced output must have size 1 on the reduced axis, "
+                                       "and the broadcast size on the others"
+                                     : "a tensor that is written must have the broadcast shape");
     }
     return true;
 }
@@ -142,6 +188,8 @@ static inline bool plan_check_scales(const mslgen_view *views, plan_operand oper
                                  : "block scaling takes [.., K] and f8e4m3 scales of [.., K / 16], "
                                    "where K is a multiple of 16");
 }
+
+// ---- Memory -------------------------------------------------------------------------------------
 
 // Whether two elements may share a place: each axis must step over all those that step less.
 static inline bool plan_overlaps_itself(const mslgen_view *view) {
@@ -207,9 +255,13 @@ static inline const char *plan_fault(const plan_kernel *kernel, plan_tensor tens
     return NULL;
 }
 
-// Checks everything but how the shapes relate, which plan_check_shape has passed one by one.
-static inline bool plan_check_tensors(const plan_kernel *kernel, const mslgen_view *views,
-                                      plan_extent *extents, mslgen_dispatch *dispatch) {
+// Every check of a launch. Fills in the whole space.
+static inline bool plan_check(plan_shaper *shaper, const plan_kernel *kernel,
+                              const mslgen_view *views, plan_space *space,
+                              mslgen_dispatch *dispatch) {
+    if (!shaper(kernel, views, true, space, dispatch))
+        return false;
+    plan_extent *extents = space->extents;
     uint64_t firsts[plan_most_tensors], ends[plan_most_tensors];
     for (int t = 0; t < kernel->tensor_count; t++) {
         plan_tensor tensor = kernel->tensors[t];
@@ -231,146 +283,4 @@ static inline bool plan_check_tensors(const plan_kernel *kernel, const mslgen_vi
                                  "declare it inout");
     }
     return true;
-}
-
-// ---- Bindings and the parameter block -----------------------------------------------------------
-
-// Binds a tensor at a multiple of 16 bytes, at or before its lowest element, so that no index is
-// negative. Returns the index of element (0, ..., 0) from there.
-static inline uint64_t plan_bind(const plan_kernel *kernel, const mslgen_view *views, int tensor,
-                                 const plan_extent *extent, mslgen_dispatch *dispatch) {
-    int bits = kernel->tensors[tensor].bits;
-    // The fewest elements that fill whole bytes.
-    int64_t run = bits == 6 ? 4 : bits == 4 ? 2 : 1, run_bytes = run * bits / 8;
-    int64_t runs = run == 1 ? extent->lowest : plan_floor_divide(extent->lowest, run);
-    uint64_t base = kernel->addressed ? (uintptr_t)views[tensor].buffer : 0;
-    while (extent->count && (base + (uint64_t)(runs * run_bytes)) % 16)
-        runs--;
-    base += extent->count ? (uint64_t)(runs * run_bytes) : 0;
-    dispatch->buffers[tensor] = kernel->addressed ? (void *)(uintptr_t)base : views[tensor].buffer;
-    dispatch->offsets[tensor] = kernel->addressed ? 0 : base;
-    return (uint64_t)views[tensor].offset - (uint64_t)(runs * run);
-}
-
-// Starts a dispatch, whose block has only the scalars so far.
-static inline void plan_begin(const plan_kernel *kernel, int entry, uint32_t threads,
-                              uint64_t groups, mslgen_dispatch *dispatch) {
-    dispatch->step++;
-    dispatch->entry = entry;
-    dispatch->threads = threads;
-    dispatch->groups[0] = (uint32_t)groups;
-    dispatch->groups[1] = dispatch->groups[2] = 1;
-    dispatch->tensor_count = (size_t)kernel->tensor_count;
-    dispatch->block_size = kernel->scalar_bytes;
-    dispatch->scratch_size = 0;
-}
-
-// Appends a field of 4 or 8 bytes to the block, at its natural alignment.
-static inline void plan_put(mslgen_dispatch *dispatch, size_t width, uint64_t value) {
-    size_t at = (dispatch->block_size + width - 1) & (0 - width);
-    uint32_t low = (uint32_t)value;
-    if (width == 4)
-        memcpy((char *)dispatch->block + at, &low, 4);
-    else
-        memcpy((char *)dispatch->block + at, &value, 8);
-    dispatch->block_size = at + width;
-}
-
-// Ends the block, which is padded as a struct would be. Returns true.
-static inline bool plan_end(mslgen_dispatch *dispatch) {
-    while (dispatch->block_size % 8)
-        ((char *)dispatch->block)[dispatch->block_size++] = 0;
-    return true;
-}
-
-// For n below 2^(8 * width - 1), n / size is (mulhi(n, magic) + n) >> shift.
-static inline uint64_t plan_shift(uint64_t size) {
-    uint64_t shift = 0;
-    while (((uint64_t)1 << shift) < size)
-        shift++;
-    return shift;
-}
-
-static inline uint64_t plan_magic(uint64_t size, size_t width) {
-    uint64_t rest = ((uint64_t)1 << plan_shift(size)) - size, magic = 0;
-    if (width == 4)
-        return rest ? (rest << 32) / size + 1 : 1;
-    for (int bit = 0; bit < 64; bit++) {
-        rest *= 2;
-        magic = 2 * magic + (rest >= size);
-        rest -= rest >= size ? size : 0;
-    }
-    return magic + 1;
-}
-
-// ---- Layouts ------------------------------------------------------------------------------------
-
-// The space that a kernel steps through, innermost axis first.
-typedef struct plan_layout {
-    int rank;
-    uint64_t count;
-    int64_t sizes[plan_most_rank];
-    // A matrix product steps through up to four of its tensors a second way, as its operands.
-    int64_t strides[plan_most_rank][plan_most_tensors + 4];
-    uint64_t offsets[plan_most_tensors + 4];
-} plan_layout;
-
-static inline void plan_swap_axes(plan_layout *layout, int tensor_count, int a, int b) {
-    int64_t size = layout->sizes[a];
-    layout->sizes[a] = layout->sizes[b];
-    layout->sizes[b] = size;
-    for (int t = 0; t < tensor_count; t++) {
-        int64_t stride = layout->strides[a][t];
-        layout->strides[a][t] = layout->strides[b][t];
-        layout->strides[b][t] = stride;
-    }
-}
-
-// Merges neighbouring axes that every tensor steps through as one. At least one axis is left.
-static inline void plan_merge_axes(plan_layout *layout, int tensor_count) {
-    int kept = 0;
-    for (int axis = 1; axis < layout->rank; axis++) {
-        bool merges = true;
-        for (int t = 0; t < tensor_count; t++)
-            merges &= layout->strides[axis][t] == layout->strides[kept][t] * layout->sizes[kept];
-        if (merges)
-            layout->sizes[kept] *= layout->sizes[axis];
-        else
-            plan_swap_axes(layout, tensor_count, ++kept, axis);
-    }
-    if (!layout->rank) {
-        layout->sizes[0] = 1;
-        for (int t = 0; t < tensor_count; t++)
-            layout->strides[0][t] = 1;
-    }
-    layout->rank = kept + 1;
-}
-
-// Orders the axes as tensor `leader` has them in memory, and merges them.
-static inline void plan_simplify(plan_layout *layout, int tensor_count, int leader) {
-    for (int axis = 1; axis < layout->rank; axis++)
-        for (int at = axis; at > 0 && plan_magnitude(layout->strides[at][leader]) <
-                                          plan_magnitude(layout->strides[at - 1][leader]);
-             at--)
-            plan_swap_axes(layout, tensor_count, at, at - 1);
-    plan_merge_axes(layout, tensor_count);
-}
-
-// Writes the fields that mslgen_locate reads. `divisors` are the sizes, but for a tiled entry.
-static inline void plan_put_layout(const plan_layout *layout, const int64_t *divisors,
-                                   int tensor_count, size_t width, mslgen_dispatch *dispatch) {
-    int rank = layout->rank;
-    plan_put(dispatch, width, layout->count);
-    plan_put(dispatch, width, (uint64_t)rank);
-    for (int axis = 0; axis < plan_most_rank; axis++)
-        plan_put(dispatch, width, axis < rank ? (uint64_t)layout->sizes[axis] : 1);
-    for (int axis = 0; axis < plan_most_rank; axis++)
-        plan_put(dispatch, width, axis < rank ? plan_magic((uint64_t)divisors[axis], width) : 1);
-    for (int axis = 0; axis < plan_most_rank; axis++)
-        plan_put(dispatch, width, axis < rank ? plan_shift((uint64_t)divisors[axis]) : 0);
-    for (int t = 0; t < tensor_count; t++)
-        plan_put(dispatch, width, layout->offsets[t]);
-    for (int axis = 0; axis < plan_most_rank; axis++)
-        for (int t = 0; t < tensor_count; t++)
-            plan_put(dispatch, width, axis < rank ? (uint64_t)layout->strides[axis][t] : 0);
 }

@@ -84,11 +84,10 @@ static void emit(const Scope *outer, Emitted *emitted) {
         spec.threads = i == plan_map_tiled ? 32 * tile_lanes : tuning[plan_map_threads];
         spec.lanes = i == plan_map_tiled ? tile_lanes : tuning[plan_map_lanes];
         spec.index = i == plan_map_wide ? MSLGEN_U64 : MSLGEN_U32;
-        spec.fields = i <= plan_map_packs
-                          ? flat_fields
-                          : layout_fields(arena, spec.index, (size_t)emitted->plan.tensor_count);
+        spec.fields = i <= plan_map_packs ? flat_fields
+                                          : layout_fields(arena, spec.index,
+                                                          (size_t)emitted->plan.tensor_count, NULL);
         const Word words[] = {
-            {"group", i == plan_map_wide ? "(($u64)$groupy * $groupsx + $groupx)" : "$groupx"},
             {"repeats", i == plan_map_per_row ? "$n != 0" : "block.strides[$n] == 0"},
             {"side", number_text(arena, 8 * tile_lanes)},
             {"widest", type_text(unit, widest)},
@@ -100,22 +99,4 @@ static void emit(const Scope *outer, Emitted *emitted) {
     }
 }
 
-static bool check(const plan_kernel *kernel, const mslgen_view *views, mslgen_dispatch *dispatch) {
-    plan_shape shape;
-    plan_extent extents[plan_most_tensors];
-    return plan_map_check(kernel, views, &shape, extents, dispatch);
-}
-
-static bool output_shape(const plan_kernel *kernel, const mslgen_view *views, int tensor,
-                         mslgen_shape *shape, mslgen_dispatch *dispatch) {
-    (void)tensor;
-    plan_shape reversed;
-    if (!plan_full_shape(kernel, views, false, &reversed, dispatch))
-        return false;
-    *shape = (mslgen_shape){reversed.rank};
-    for (int axis = 0; axis < shape->rank; axis++)
-        shape->sizes[axis] = reversed.sizes[shape->rank - 1 - axis];
-    return true;
-}
-
-const Schedule map_schedule = {"map", planner, emit, plan_map, check, output_shape};
+const Schedule map_schedule = {"map", planner, emit, plan_map_shape, plan_map};

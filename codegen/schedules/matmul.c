@@ -8,7 +8,7 @@
 // along K or turned, and are faster where it does.
 #include "codegen/plan/matmul.h"
 #include "codegen/matrices.h"
-#include "codegen/schedules/operands.h"
+#include "codegen/schedule.h"
 
 static const char file[] = {
 #include "codegen/schedules/matmul.tmpl.inc"
@@ -53,26 +53,17 @@ typedef struct Product {
     size_t columns; // of the layout
 } Product;
 
-static const char *yes_if(bool condition) { return condition ? "yes" : ""; }
 static uint32_t at_most(uint32_t value, uint32_t limit) { return value < limit ? value : limit; }
 
 // ---- What the kernel asks for -------------------------------------------------------------------
 
-static NodeId find_product(Arena *arena, const Kernel *kernel) {
-    const uint32_t *uses = count_uses(arena, kernel);
-    NodeId id = 1;
-    while (!uses[id] || !op_has(node_at(&kernel->graph, id).op, MULTIPLIES))
-        id++;
-    return id;
-}
-
-static void describe(Arena *arena, const Kernel *kernel, plan_kernel *plan) {
+static void describe(Arena *arena, const Kernel *kernel, uint32_t *tuning, plan_tensor *tensors) {
     Node product = node_at(&kernel->graph, find_product(arena, kernel));
-    uint64_t epilogue = UINT64_MAX;
     for (int side = 0; side < 2; side++) {
-        plan->tuning[side] = operand_code(kernel, product.args[side]);
-        plan_operand operand = plan_operand_of(plan->tuning[side]);
-        epilogue &= ~(1ull << operand.values | (operand.block ? 1ull << operand.scales : 0));
+        tuning[side] = operand_code(kernel, product.args[side]);
+        plan_operand operand = plan_operand_of(tuning[side]);
+        tensors[operand.values].only_operand = true;
+        tensors[operand.scales].only_operand |= operand.block != 0;
     }
     const bool *elementwise = find_elementwise(arena, kernel);
     for (NodeId id = 1; id < kernel->graph.nodes.count; id++) {
@@ -82,11 +73,9 @@ static void describe(Arena *arena, const Kernel *kernel, plan_kernel *plan) {
                        "beside a matmul, scaled can only be an operand of it; split the kernel");
         if (elementwise[id] && op == OP_PARAM &&
             is_tensor(&kernel->params[node_at(&kernel->graph, id).detail]))
-            epilogue |= 1ull << operand_code(kernel, id);
+            tensors[operand_code(kernel, id)].only_operand = false;
     }
-    plan->tuning[plan_matmul_transposed] = product.op == OP_MATMUL_T;
-    plan->tuning[plan_matmul_epilogue] = (uint32_t)epilogue;
-    plan->tuning[plan_matmul_epilogue + 1] = (uint32_t)(epilogue >> 32);
+    tuning[plan_matmul_transposed] = product.op == OP_MATMUL_T;
 }
 
 static Operand read_operand(Arena *arena, const Kernel *kernel, uint32_t code) {
@@ -131,7 +120,7 @@ static Kernel cut_epilogue(const Product *product, const Kernel *kernel) {
     int tensor = 0;
     for (size_t i = 0; i < kernel->param_count; i++) {
         const Param *param = &kernel->params[i];
-        if (!is_tensor(param) || plan_matmul_in_epilogue(&product->emitted->plan, tensor++))
+        if (!is_tensor(param) || !product->emitted->plan.tensors[tensor++].only_operand)
             result.params[places[i] = result.param_count++] = *param;
     }
     const bool *elementwise = find_elementwise(arena, kernel);
@@ -187,15 +176,15 @@ static void define_operand(const Scope *outer, const Product *product, Operand o
         {"format", operand.format},
         {"raw", type_text(unit, operand.type)},
         {"kept", "$stored"},
-        {"scaled", yes_if(operand.scales)},
+        {"scaled", word_if(operand.scales)},
         {"blocksize", number_text(arena, operand.block)},
-        {"nibbles", yes_if(nibbles)},
+        {"nibbles", word_if(nibbles)},
         {"decode", widened_text(unit, product->sum, operand.type, "code")},
         {"factor",
          operand.scales ? widened_text(unit, MSLGEN_F32, operand.scales->info.type, "scale") : ""},
         {"fromhalf", nibbles ? half_text(unit) : ""},
         {"encode", narrowed_text(unit, matrix_unit->cell, product->sum, "value")},
-        {"copies", yes_if(is_cell && matrix_unit->stages > 1)},
+        {"copies", word_if(is_cell && matrix_unit->stages > 1)},
         {"stagerun", number_text(arena, is_cell || type_bytes(product->sum) == 8
                                             ? 16 / (size_t)type_bytes(matrix_unit->cell)
                                             : DECODED_RUN)},
@@ -267,14 +256,7 @@ static const mslgen_field *block_fields(const Product *product) {
         {"swapped", MSLGEN_U32, 0, 1, "1 if the operands, and M and N, have changed places"},
         {0},
     };
-    Arena *arena = product->unit->arena;
-    const mslgen_field *layout = layout_fields(arena, MSLGEN_U64, product->columns);
-    size_t count = 0;
-    while (layout[count].name)
-        count++;
-    mslgen_field *fields = NEW(arena, mslgen_field, count + COUNT(own));
-    memcpy(fields, layout, count * sizeof *fields);
-    memcpy(fields + count, own, sizeof own);
+    mslgen_field *fields = layout_fields(product->unit->arena, MSLGEN_U64, product->columns, own);
     fields[0].meaning = "tiles in all";
     return fields;
 }
@@ -310,9 +292,9 @@ static void add_variant(const Scope *outer, const Product *product, int entry) {
     const Word words[] = {
         {"leftturned", variant.left_turned ? "true" : "false"},
         {"rightturned", turned ? "true" : "false"},
-        {"turned", yes_if(turned)},
-        {"blockwise", yes_if(is_blockwise(product))},
-        {"roomy", yes_if(variant.rows == 1)},
+        {"turned", word_if(turned)},
+        {"blockwise", word_if(is_blockwise(product))},
+        {"roomy", word_if(variant.rows == 1)},
         {"length", number_text(arena, length)},
         {"span", number_text(arena, span)},
         {"terms", number_text(arena, terms)},
@@ -338,7 +320,7 @@ static Product read_product(Unit *unit, const Kernel *kernel, Emitted *emitted) 
     for (int side = 0; side < 2; side++)
         product.operands[side] = read_operand(unit->arena, kernel, tuning[side]);
     for (int t = 0; t < emitted->plan.tensor_count; t++)
-        product.columns += plan_matmul_in_epilogue(&emitted->plan, t);
+        product.columns += !emitted->plan.tensors[t].only_operand;
     product.type = product.sum = node_type(&kernel->graph, find_product(unit->arena, kernel));
     if (type_in(product.type, INTS))
         product.sum = integer_like(product.type, MSLGEN_UNSIGNED);
@@ -387,7 +369,7 @@ static void emit(const Scope *outer, Emitted *emitted) {
         {"deep", number_text(arena, matrix_unit->deep)},
         {"threads", number_text(arena, matrix_unit->threads)},
         {"stages", number_text(arena, matrix_unit->stages)},
-        {"async", yes_if(matrix_unit->stages > 1)},
+        {"async", word_if(matrix_unit->stages > 1)},
         {"strip", number_text(arena, plan_matmul_strip)},
         {"band", number_text(arena, BAND)},
         {"bandpitch", number_text(arena, matrix_unit->wide + 8)},
@@ -415,21 +397,5 @@ static void emit(const Scope *outer, Emitted *emitted) {
         add_variant(scope, &product, (int)i);
 }
 
-static bool check(const plan_kernel *kernel, const mslgen_view *views, mslgen_dispatch *dispatch) {
-    plan_shape shape;
-    plan_extent extents[plan_most_tensors];
-    return plan_matmul_check(kernel, views, &shape, extents, dispatch);
-}
-
-static bool output_shape(const plan_kernel *kernel, const mslgen_view *views, int tensor,
-                         mslgen_shape *shape, mslgen_dispatch *dispatch) {
-    (void)tensor;
-    plan_shape reversed;
-    if (!plan_matmul_shape(kernel, views, false, &reversed, dispatch))
-        return false;
-    *shape = outer_axis_first(&reversed);
-    return true;
-}
-
-const Schedule matmul_schedule = {"matmul", planner,      emit,    plan_matmul,
-                                  check,    output_shape, describe};
+const Schedule matmul_schedule = {"matmul",          planner,     emit,
+                                  plan_matmul_shape, plan_matmul, describe};

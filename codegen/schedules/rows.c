@@ -25,20 +25,20 @@ enum {
 
 // ---- What the planner knows ---------------------------------------------------------------------
 
-static void describe(Arena *arena, const Kernel *kernel, plan_kernel *plan) {
+static void describe(Arena *arena, const Kernel *kernel, uint32_t *tuning, plan_tensor *tensors) {
     const uint32_t *uses = count_uses(arena, kernel);
     const RowFacts *facts = find_row_facts(arena, kernel);
-    for (size_t i = 0, t = 0; i < kernel->param_count; t += is_tensor(&kernel->params[i++]))
+    for (size_t i = 0; i < kernel->param_count; i++)
         if (facts[kernel->params[i].result].spread == SPREAD_ROWS)
-            plan->tuning[plan_rows_reduced + t / 32] |= 1U << t % 32;
+            tensors[tensor_number(kernel, i)].reduced = true;
     for (NodeId id = 1; id < kernel->graph.nodes.count; id++) {
         Node node = node_at(&kernel->graph, id);
         if (!uses[id] || reduces_alone(facts, node))
             continue;
         if (node.op == OP_AMAX || node.op == OP_AMIN)
-            plan->tuning[plan_rows_needs] |= plan_rows_needs_element;
+            tuning[plan_rows_needs] |= plan_rows_needs_element;
         if (op_table[node.op].rule == RULE_INDEX)
-            plan->tuning[plan_rows_needs] |= plan_rows_needs_element | plan_rows_needs_index;
+            tuning[plan_rows_needs] |= plan_rows_needs_element | plan_rows_needs_index;
     }
 }
 
@@ -91,13 +91,6 @@ typedef struct Printer {
     size_t slots; // the totals so far
 } Printer;
 
-// A copy of an array that lasts, with a zeroed element at its end.
-#define ENDED(arena, Type, ...)                                                                    \
-    memcpy(arena_alloc(arena, 1, sizeof((Type[]){__VA_ARGS__}) + sizeof(Type)),                    \
-           (Type[]){__VA_ARGS__}, sizeof((Type[]){__VA_ARGS__}))
-
-static const char *word_if(bool condition) { return condition ? "yes" : ""; }
-
 // An output is stored from $value to its element number $place.
 static Items tensor_list(const Printer *p, const char *name, uint64_t set) {
     const Kernel *kernel = p->scope->kernel;
@@ -109,11 +102,12 @@ static Items tensor_list(const Printer *p, const char *name, uint64_t set) {
         if (!is_tensor(param))
             continue;
         bool reduced = p->cut.results.stores & bit;
+        const Word words[] = {{"staged", word_if(p->staged & bit)},
+                              {"value", reduced ? "$x_value" : "$x_data[run]"},
+                              {"place", reduced ? "$rowplace" : "$along"},
+                              {0}};
         if (set & bit)
-            items[count++] = (Item){ENDED(p->arena, Word, {"staged", word_if(p->staged & bit)},
-                                          {"value", reduced ? "$x_value" : "$x_data[run]"},
-                                          {"place", reduced ? "$rowplace" : "$along"}),
-                                    param};
+            items[count++] = (Item){arena_copy(p->arena, words, sizeof words), param};
         bit <<= 1;
     }
     return (Items){name, items, count};
@@ -122,10 +116,13 @@ static Items tensor_list(const Printer *p, const char *name, uint64_t set) {
 static Items value_list(Printer *p, const char *name, const RowValue *values, size_t count) {
     Item *items = NEW(p->arena, Item, count);
     for (size_t i = 0; i < count; i++) {
-        items[i].words =
-            ENDED(p->arena, Word, {"kind", stored_type_text(p->scope->unit, values[i].type)},
-                  {"name", values[i].name}, {"other", values[i].other}, {"start", values[i].start},
-                  {"slot", number_text(p->arena, p->slots)});
+        const Word words[] = {{"kind", stored_type_text(p->scope->unit, values[i].type)},
+                              {"name", values[i].name},
+                              {"other", values[i].other},
+                              {"start", values[i].start},
+                              {"slot", number_text(p->arena, p->slots)},
+                              {0}};
+        items[i].words = arena_copy(p->arena, words, sizeof words);
         p->slots += values[i].start != NULL;
     }
     return (Items){name, items, count};
@@ -150,8 +147,8 @@ static Item pass_item(Printer *p, RowCall call, const RowStage *stage, uint32_t 
                     {"merge", stage->merge.text},
                     {"finish", stage->finish.text},
                     {0}};
-    return (Item){memcpy(arena_alloc(p->arena, 1, sizeof words), words, sizeof words), NULL,
-                  memcpy(arena_alloc(p->arena, 1, sizeof lists), lists, sizeof lists)};
+    return (Item){arena_copy(p->arena, words, sizeof words), NULL,
+                  arena_copy(p->arena, lists, sizeof lists)};
 }
 
 static const Items *entry_lists(Printer *p) {
@@ -172,7 +169,7 @@ static const Items *entry_lists(Printer *p) {
                      tensor_list(p, "results", cut->results.stores),
                      tensor_list(p, "packed", p->packed),
                      {0}};
-    return memcpy(arena_alloc(p->arena, 1, sizeof lists), lists, sizeof lists);
+    return arena_copy(p->arena, lists, sizeof lists);
 }
 
 // ---- Entries ------------------------------------------------------------------------------------
@@ -220,14 +217,7 @@ static const mslgen_field *entry_fields(const Printer *p, Type index, size_t ten
         p->packed ? staging_field(tensors) : (mslgen_field){0},
         {0},
     };
-    const mslgen_field *layout = layout_fields(p->arena, index, tensors);
-    size_t count = 0;
-    while (layout[count].name)
-        count++;
-    mslgen_field *fields = NEW(p->arena, mslgen_field, count + COUNT(own));
-    memcpy(fields, layout, count * sizeof *fields);
-    memcpy(fields + count, own, sizeof own);
-    return fields;
+    return layout_fields(p->arena, index, tensors, own);
 }
 
 static void add_rows_entry(Printer *p, Emitted *emitted, int entry) {
@@ -254,9 +244,9 @@ static void add_rows_entry(Printer *p, Emitted *emitted, int entry) {
         {"along", entry == plan_rows_wide ? "at[$n]" : "at[$n] + column * block.strides[$n]"},
         {"rowplace",
          is_short ? "block.offsets[$n] + (top + seat) * block.strides[$tensors + $n]" : "at[$n]"},
-        {"group", entries[entry].index == MSLGEN_U32
-                      ? "$groupx"
-                      : "((split ? 0 : ($u64)$groupy * $groupsx) + $groupx)"},
+        {"rowgroup", entries[entry].index == MSLGEN_U32
+                         ? "$groupx"
+                         : "((split ? 0 : ($u64)$groupy * $groupsx) + $groupx)"},
         {"leads", p->holds ? "part == 0" : "part == 0 && chunk == 0"},
         {"results", p->cut.results.text},
         {0},
@@ -292,35 +282,21 @@ static void add_pack_entry(Printer *p, Emitted *emitted) {
 static void emit(const Scope *scope, Emitted *emitted) {
     Unit *unit = scope->unit;
     plan_kernel *plan = &emitted->plan;
-    uint64_t reduced =
-        (uint64_t)plan->tuning[plan_rows_reduced + 1] << 32 | plan->tuning[plan_rows_reduced];
+    uint64_t reduced = 0, packed = 0;
+    for (int t = 0; t < plan->tensor_count; t++) {
+        reduced |= (uint64_t)plan->tensors[t].reduced << t;
+        packed |= (uint64_t)(plan->tensors[t].writes && plan->tensors[t].bits < 8) << t;
+    }
     Text common = {.arena = unit->arena};
     Printer p = {scope, unit->arena,
-                 cut_row_stages(unit, &emitted->widened, emitted->info.name, reduced, &common)};
+                 cut_row_stages(unit, scope->kernel, emitted->info.name, reduced, &common), packed};
     emitted->common = common.data;
     tune(unit->target->dialect, &p.cut, plan);
-    for (int t = 0; t < plan->tensor_count; t++)
-        p.packed |= (uint64_t)(plan->tensors[t].writes && plan->tensors[t].bits < 8) << t;
     for (int entry = 0; entry < (int)COUNT(entries); entry++)
         add_rows_entry(&p, emitted, entry);
     if (p.packed)
         add_pack_entry(&p, emitted);
 }
 
-static bool check(const plan_kernel *kernel, const mslgen_view *views, mslgen_dispatch *dispatch) {
-    plan_rows_job job;
-    return plan_rows_check(kernel, views, &job, dispatch);
-}
-
-static bool output_shape(const plan_kernel *kernel, const mslgen_view *views, int tensor,
-                         mslgen_shape *shape, mslgen_dispatch *dispatch) {
-    plan_rows_job job = {0};
-    if (!plan_rows_shape(kernel, views, false, &job, dispatch))
-        return false;
-    *shape = (mslgen_shape){job.shape.rank};
-    for (int axis = 0; axis < shape->rank; axis++)
-        shape->sizes[axis] = plan_rows_size(kernel, &job, tensor, shape->rank - 1 - axis);
-    return true;
-}
-
-const Schedule rows_schedule = {"rows", planner, emit, plan_rows, check, output_shape, describe};
+const Schedule rows_schedule = {
+    "rows", planner, emit, plan_rows_shape, plan_rows, describe, .lowers_itself = true};

@@ -119,9 +119,10 @@ static RowCall end_function(Cutter *c, const char *role, uint32_t stage) {
     if (!writes)
         return (RowCall){""};
     Kernel function = {name, c->params.items, c->params.count, c->graph};
-    function = lower(c->unit, &function, c->unit->math);
+    lower(c->unit, &function, c->unit->math);
     text_add(c->out, "\n");
     print_element_function(c->unit, c->out, &function, name);
+    graph_release(&function.graph);
     c->call.text = arena_format(arena, "%s(%s)", name, list.data);
     return c->call;
 }
@@ -308,5 +309,6 @@ RowStages cut_row_stages(Unit *unit, const Kernel *kernel, const char *name, uin
     }
     result.element = cut_outputs(&c, ~reduced, false);
     result.results = cut_outputs(&c, reduced, true);
+    graph_release(&c.whole.graph);
     return result;
 }

@@ -99,6 +99,7 @@ static void print_slice(const Scope *scope, Text *out, const char *name, const P
     Kernel slice = kernel_slice(scope->unit->arena, scope->kernel, ports, port_count);
     text_add(out, "\n");
     print_element_function(scope->unit, out, &slice, name);
+    graph_release(&slice.graph);
 }
 
 // Prints the code before the sort, and the code after it.
@@ -151,17 +152,6 @@ static const char *result_list(Unit *unit, const Sort *sort, bool in_finish) {
     return list.data;
 }
 
-static const mslgen_field *block_fields(Arena *arena, size_t tensor_count) {
-    LIST(mslgen_field) fields = {0};
-    for (const mslgen_field *at = layout_fields(arena, MSLGEN_U64, tensor_count); at->name; at++)
-        PUSH(arena, fields, *at);
-    for (size_t i = 0; i < COUNT(own_fields); i++)
-        PUSH(arena, fields, own_fields[i]);
-    return fields.items;
-}
-
-static const char *flag(bool set) { return set ? "yes" : ""; }
-
 static void add_entries(const Scope *outer, Emitted *emitted, const Sort *sort) {
     static const char spread[] =
         "$u32 lane = 0, slot = $member; lane < $lanes; lane++, slot += $threads";
@@ -178,18 +168,20 @@ static void add_entries(const Scope *outer, Emitted *emitted, const Sort *sort) 
         EntrySpec spec = entries[i];
         spec.scratch |= !sort->is_direct;
         spec.index = MSLGEN_U64;
-        spec.fields = block_fields(outer->unit->arena, (size_t)emitted->plan.tensor_count);
+        spec.fields = layout_fields(outer->unit->arena, spec.index,
+                                    (size_t)emitted->plan.tensor_count, own_fields);
         add_entry(&scope, emitted, spec);
     }
 }
 
-static void describe(Arena *arena, const Kernel *kernel, plan_kernel *plan) {
+static void describe(Arena *arena, const Kernel *kernel, uint32_t *tuning, plan_tensor *tensors) {
+    (void)tensors;
     const Sort sort = find_sort(arena, kernel);
-    plan->tuning[plan_sort_key_bytes] = (uint32_t)type_bytes(sort.type);
-    plan->tuning[plan_sort_ascends] = sort.ascends;
-    plan->tuning[plan_sort_descends] = sort.descends;
-    plan->tuning[plan_sort_gives_indices] = sort.nodes[INDEX] || sort.nodes[INDEX_DESC];
-    plan->tuning[plan_sort_is_direct] = sort.is_direct;
+    tuning[plan_sort_key_bytes] = (uint32_t)type_bytes(sort.type);
+    tuning[plan_sort_ascends] = sort.ascends;
+    tuning[plan_sort_descends] = sort.descends;
+    tuning[plan_sort_gives_indices] = sort.nodes[INDEX] || sort.nodes[INDEX_DESC];
+    tuning[plan_sort_is_direct] = sort.is_direct;
 }
 
 static void emit(const Scope *outer, Emitted *emitted) {
@@ -198,7 +190,6 @@ static void emit(const Scope *outer, Emitted *emitted) {
     const Sort sort = find_sort(arena, outer->kernel);
     const char *value = conversion_text(unit, OP_BITCAST, sort.type, sort.bits, "bits");
     const Word words[] = {
-        {"group", "(($u64)$groupy * $groupsx + $groupx)"},
         {"tile", number_text(arena, plan_sort_tile_size)},
         {"keytype", type_text(unit, sort.type)},
         {"bits", type_text(unit, sort.bits)},
@@ -212,13 +203,13 @@ static void emit(const Scope *outer, Emitted *emitted) {
                                       : "true"},
         {"reads", argument_list(arena, outer->kernel, false)},
         {"writes", argument_list(arena, outer->kernel, true)},
-        {"direct", flag(sort.is_direct)},
-        {"values", flag(sort.nodes[SORTED] || sort.nodes[SORTED_DESC])},
-        {"indices", flag(emitted->plan.tuning[plan_sort_gives_indices])},
-        {"sort", flag(sort.nodes[SORTED])},
-        {"sortdesc", flag(sort.nodes[SORTED_DESC])},
-        {"argsort", flag(sort.nodes[INDEX])},
-        {"argsortdesc", flag(sort.nodes[INDEX_DESC])},
+        {"direct", word_if(sort.is_direct)},
+        {"values", word_if(sort.nodes[SORTED] || sort.nodes[SORTED_DESC])},
+        {"indices", word_if(emitted->plan.tuning[plan_sort_gives_indices])},
+        {"sort", word_if(sort.nodes[SORTED])},
+        {"sortdesc", word_if(sort.nodes[SORTED_DESC])},
+        {"argsort", word_if(sort.nodes[INDEX])},
+        {"argsortdesc", word_if(sort.nodes[INDEX_DESC])},
         {0},
     };
     Scope scope = scope_with(outer, words);
@@ -231,14 +222,4 @@ static void emit(const Scope *outer, Emitted *emitted) {
     add_entries(&scope, emitted, &sort);
 }
 
-static bool check(const plan_kernel *kernel, const mslgen_view *views, mslgen_dispatch *dispatch) {
-    plan_sort_job job;
-    return plan_sort_check(kernel, views, &job, dispatch);
-}
-
-static bool output_shape(const plan_kernel *kernel, const mslgen_view *views, int tensor,
-                         mslgen_shape *shape, mslgen_dispatch *dispatch) {
-    return map_schedule.output_shape(kernel, views, tensor, shape, dispatch);
-}
-
-const Schedule sort_schedule = {"sort", planner, emit, plan_sort, check, output_shape, describe};
+const Schedule sort_schedule = {"sort", planner, emit, plan_sort_shape, plan_sort, describe};

@@ -79,14 +79,12 @@ static const Spelling ops[] = {
 static const Word words[] = {
     // An entry sets this to keep its loads in flight together, whatever registers that takes.
     {"roomy", ""},
-    {"shuffle", "__shfl_sync(0xffffffffu, value, int(lane))"},
     {"shufflexor", "__shfl_xor_sync(0xffffffffu, value, int(flip))"},
     {0},
 };
 
 const Dialect cuda_dialect = {
     .extension = "cu",
-    .flags = (const char *const[]){NULL},
     .types = types,
     .ops = {ops, cuda_family_ops},
     .f32_suffix = "f",

@@ -24,14 +24,12 @@ static const Spelling ops[] = {
 };
 
 static const Word words[] = {
-    {"shuffle", "__shfl(value, int(lane))"},
     {"shufflexor", "__shfl_xor(value, int(flip))"},
     {0},
 };
 
 const Dialect hip_dialect = {
     .extension = "hip",
-    .flags = (const char *const[]){NULL},
     .types = types,
     .ops = {ops, cuda_family_ops},
     .f32_suffix = "f",

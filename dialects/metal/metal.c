@@ -126,7 +126,6 @@ static const Word words[] = {
     {"shared", "threadgroup"},
     {"inshared", "threadgroup"},
     {"barrier", "threadgroup_barrier(mem_flags::mem_threadgroup)"},
-    {"shuffle", "simd_shuffle(value, ushort(lane))"},
     {"shufflexor", "simd_shuffle_xor(value, ushort(flip))"},
     {"increment", "atomic_fetch_add_explicit((threadgroup atomic_uint *)counter, 1u, "
                   "memory_order_relaxed)"},
@@ -142,9 +141,6 @@ static const Word words[] = {
 
 const Dialect metal_dialect = {
     .extension = "metal",
-    .flags = (const char *const[]){"-std=metal3.1", "-fno-fast-math", NULL},
-    .old_flags = (const char *const[]){"-std=metal3.0", "-fno-fast-math", NULL},
-    .flags_level = HAS_BFLOAT,
     .types = types,
     .ops = {ops},
     .f32_suffix = "",

@@ -40,6 +40,7 @@ class Arg(c.Structure):
         ("strides", c.POINTER(c.c_int64)),
         ("offset", c.c_int64),
         ("value", c.c_uint64),
+        ("reserved", c.c_uint64 * 2),
     ]
 
 

@@ -221,7 +221,7 @@ static void run(Arena *arena, void *data) {
 
 bool mslgen_check(const char *text, const mslgen_check_options *options, mslgen_error **error) {
     mslgen_check_options given = OR_DEFAULTS(options);
-    if (!present(text, "text", error))
+    if (!present(text, "text", error) || !check_reserved(given, "the options", error))
         return false;
     Check check = {.text = {given.path ? given.path : "<source>", text, given.length}};
     if (!target_find(given.target, &check.target, error) || !libclang_open(&check.clang, error))

@@ -39,16 +39,6 @@ static bool copy(void *state, void *to, size_t to_offset, void *from, size_t fro
     return true;
 }
 
-static bool write_memory(void *state, void *memory, size_t offset, const void *data, size_t size,
-                         mslgen_error **error) {
-    return copy(state, memory, offset, (void *)data, 0, size, error);
-}
-
-static bool read_memory(void *state, void *memory, size_t offset, void *data, size_t size,
-                        mslgen_error **error) {
-    return copy(state, data, 0, memory, offset, size, error);
-}
-
 const Backend cpu_backend = {
     .name = "cpu",
     .addressed = true,
@@ -56,7 +46,5 @@ const Backend cpu_backend = {
     .close = close_cpu,
     .allocate = allocate,
     .release = release,
-    .write = write_memory,
-    .read = read_memory,
     .copy = copy,
 };

@@ -4,30 +4,50 @@
 
 #include "ir/kernel.h"
 
-// One launch, whose arguments have been checked.
+// Runs a launch whose arguments have been checked.
+bool cpu_run(const Kernel *kernel, Family family, const mslgen_arg *args,
+             mslgen_launch_options options, mslgen_error **error);
+
+// ---- Places and elements (walk.c) ---------------------------------------------------------------
+
+// A place is an index along each axis. Axes are counted from the last.
+typedef struct Walk {
+    int first_axis, end_axis; // a row runs along those between
+    int64_t sizes[MSLGEN_MAX_RANK], place[MSLGEN_MAX_RANK];
+} Walk;
+
+// Over the outputs, or with reductions over all the tensors. A product's row is one matrix.
+Walk walk_of(const Kernel *kernel, Family family, const mslgen_arg *args,
+             mslgen_launch_options options);
+// The elements of a row, or else the rows.
+uint64_t walk_count(const Walk *walk, bool in_row);
+// Steps along a row, or else to the next row. False after the last, and back at the first.
+bool walk_on(Walk *walk, bool in_row);
+
+// A scalar's value, or a tensor's element, broadcast.
+uint64_t cpu_read(const mslgen_arg *arg, const int64_t *place);
+void cpu_write(const mslgen_arg *arg, const int64_t *place, uint64_t bits);
+
+// ---- Running (run.c, and a file for each family) ------------------------------------------------
+
 typedef struct CpuJob {
     const Kernel *kernel;
     Family family;
     const mslgen_arg *args;
-    mslgen_launch_options options;
+    Walk walk;
+    const bool *needed; // the nodes that are computed element by element
+    uint64_t *values;   // of those, at the walk's place
 } CpuJob;
 
-// Runs a CpuJob that has a matrix product or `scaled`.
-void cpu_matrices(Arena *arena, void *data);
+// An element of a parameter, or of a scaled one.
+uint64_t cpu_operand(const CpuJob *job, Node node, const int64_t *place);
+// A leaf or an elementwise op at the walk's place, given the values of the nodes before it.
+uint64_t cpu_evaluate(const CpuJob *job, Node node);
+// Evaluates the kernel there, and stores its outputs. The caller has set the value of any sort or
+// product.
+void cpu_finish(const CpuJob *job);
 
-bool cpu_run(CpuJob *job, mslgen_error **error);
-// Runs a CpuJob whose kernel sorts.
-void cpu_sort(Arena *arena, void *data);
-
-// `job` is a CpuJob.
-void cpu_run_rows(Arena *arena, void *job);
-
-// A place is an index along each axis, counted from the last axis.
-
-// Steps through a tensor's places in row-major order. False after the last.
-bool cpu_next_place(const mslgen_arg *arg, int64_t *place);
-// A scalar's value, or a tensor's element, broadcast.
-uint64_t cpu_read(const mslgen_arg *arg, const int64_t *place);
-void cpu_write(const mslgen_arg *arg, const int64_t *place, uint64_t bits);
-// A leaf or an elementwise op at one place, given the values of the nodes before it.
-uint64_t cpu_evaluate(const CpuJob *job, Node node, const uint64_t *values, const int64_t *place);
+// Each runs a job that has at least one row.
+void cpu_rows(Arena *arena, CpuJob *job);
+void cpu_sort(Arena *arena, CpuJob *job);
+void cpu_matmul(Arena *arena, CpuJob *job);

@@ -17,12 +17,8 @@ typedef struct Tally {
 typedef struct Rows {
     const CpuJob *job;
     const Graph *graph;
-    const uint32_t *uses;
     const RowFacts *facts;
-    uint64_t *values;
     Tally *tallies;
-    int rank, first_axis, end_axis; // counted from the last; a row runs along those between
-    int64_t sizes[MSLGEN_MAX_RANK], place[MSLGEN_MAX_RANK];
 } Rows;
 
 static void add(Tally *tally, long double term) {
@@ -85,7 +81,7 @@ static void take(Rows *rows, NodeId id) {
     Node node = node_at(rows->graph, id);
     Tally *tally = &rows->tallies[id];
     Type type = operand_type(rows->graph, node);
-    uint64_t a = rows->values[node.args[0]], b = rows->values[node.args[1]];
+    uint64_t a = rows->job->values[node.args[0]], b = rows->job->values[node.args[1]];
     if (node.op == OP_ARGMAX || node.op == OP_ARGMIN)
         take_index(tally, node.op == OP_ARGMAX ? OP_GT : OP_LT, type, a);
     else if (node.op == OP_AMAX || node.op == OP_AMIN)
@@ -130,7 +126,7 @@ static uint64_t result(const Rows *rows, NodeId id) {
     if (!type_in(node.type, FLOATS))
         return node.op == OP_PROD && !tally->count ? 1 : tally->bits & type_mask(node.type);
     long double value =
-        float_result(tally, node.op, number_decode(node.type, rows->values[node.args[0]]));
+        float_result(tally, node.op, number_decode(node.type, rows->job->values[node.args[0]]));
     return number_encode(node.type, node.type == MSLGEN_F32 ? (float)value : (double)value);
 }
 
@@ -141,11 +137,10 @@ static void advance(Rows *rows, uint32_t stage, bool of_element) {
         Node node = node_at(rows->graph, id);
         RowFacts facts = rows->facts[id];
         bool reduces = op_has(node.op, REDUCES);
-        if (!rows->uses[id] || facts.stage > stage)
+        if (!rows->job->needed[id] || facts.stage > stage)
             continue;
         if (facts.stage < stage && (facts.spread == SPREAD_ELEMENTS) == of_element)
-            rows->values[id] = reduces ? result(rows, id)
-                                       : cpu_evaluate(rows->job, node, rows->values, rows->place);
+            rows->job->values[id] = reduces ? result(rows, id) : cpu_evaluate(rows->job, node);
         if (facts.stage == stage && reduces && !of_element)
             rows->tallies[id] = (Tally){0};
         if (facts.stage == stage && reduces && reduces_alone(rows->facts, node) != of_element)
@@ -158,75 +153,27 @@ static void write_outputs(const Rows *rows, bool reduced) {
     for (size_t i = 0; i < kernel->param_count; i++) {
         NodeId id = kernel->params[i].result;
         if (id && (rows->facts[id].spread == SPREAD_ROWS) == reduced)
-            cpu_write(&rows->job->args[i], rows->place, rows->values[id]);
+            cpu_write(&rows->job->args[i], rows->job->walk.place, rows->job->values[id]);
     }
 }
 
-static bool is_in_row(const Rows *rows, int axis) {
-    return axis >= rows->first_axis && axis < rows->end_axis;
-}
-
-static bool has_places(const Rows *rows, bool in_row) {
-    for (int axis = 0; axis < rows->rank; axis++)
-        if (is_in_row(rows, axis) == in_row && rows->sizes[axis] == 0)
-            return false;
-    return true;
-}
-
-// Steps along a row, or from one row to the next. False after the last, and back at the first.
-static bool step(Rows *rows, bool in_row) {
-    for (int axis = 0; axis < rows->rank; axis++) {
-        if (is_in_row(rows, axis) != in_row)
-            continue;
-        if (++rows->place[axis] < rows->sizes[axis])
-            return true;
-        rows->place[axis] = 0;
-    }
-    return false;
-}
-
-static void find_axes(Rows *rows) {
-    const CpuJob *job = rows->job;
-    for (int axis = 0; axis < MSLGEN_MAX_RANK; axis++)
-        rows->sizes[axis] = 1;
-    for (size_t i = 0; i < job->kernel->param_count; i++) {
-        const mslgen_arg *arg = &job->args[i];
-        for (int axis = 0; is_tensor(&job->kernel->params[i]) && axis < arg->rank; axis++) {
-            int64_t size = arg->shape[arg->rank - 1 - axis];
-            if (size != 1)
-                rows->sizes[axis] = size;
-            rows->rank = axis < rows->rank ? rows->rank : axis + 1;
-        }
-    }
-    int given = job->options.rows == MSLGEN_GIVEN_AXIS ? job->options.axis : -1;
-    bool all = job->options.rows == MSLGEN_ALL_AXES;
-    rows->first_axis = all ? 0 : given < 0 ? -1 - given : rows->rank - 1 - given;
-    rows->end_axis = all ? rows->rank : rows->first_axis + 1;
-}
-
-void cpu_run_rows(Arena *arena, void *job) {
-    const Kernel *kernel = ((const CpuJob *)job)->kernel;
-    size_t count = kernel->graph.nodes.count;
-    Rows rows = {job,
-                 &kernel->graph,
-                 count_uses(arena, kernel),
-                 find_row_facts(arena, kernel),
-                 NEW(arena, uint64_t, count),
-                 NEW(arena, Tally, count)};
-    find_axes(&rows);
+void cpu_rows(Arena *arena, CpuJob *job) {
+    const Graph *graph = &job->kernel->graph;
+    Rows rows = {job, graph, find_row_facts(arena, job->kernel),
+                 NEW(arena, Tally, graph->nodes.count)};
     uint32_t last = 0;
-    for (NodeId id = 1; id < count; id++)
-        last = rows.uses[id] && rows.facts[id].stage >= last ? rows.facts[id].stage + 1 : last;
-
-    for (bool more_rows = has_places(&rows, false); more_rows; more_rows = step(&rows, false)) {
+    for (NodeId id = 1; id < graph->nodes.count; id++)
+        last = job->needed[id] && rows.facts[id].stage >= last ? rows.facts[id].stage + 1 : last;
+    bool has_elements = walk_count(&job->walk, true);
+    do {
         for (uint32_t stage = 1; stage <= last; stage++) {
             advance(&rows, stage, false);
-            for (bool more = has_places(&rows, true); more; more = step(&rows, true)) {
+            for (bool more = has_elements; more; more = walk_on(&job->walk, true)) {
                 advance(&rows, stage, true);
                 if (stage == last)
                     write_outputs(&rows, false);
             }
         }
         write_outputs(&rows, true);
-    }
+    } while (walk_on(&job->walk, false));
 }

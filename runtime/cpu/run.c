@@ -1,81 +1,66 @@
+// Elementwise ops, which every family of kernel has.
 #include "runtime/cpu/cpu.h"
 
+#include "ir/number.h"
 #include "ir/reference.h"
-#include "runtime/device.h"
 
-// The index in its buffer of a tensor's element at `place`.
-static size_t element_index(const mslgen_arg *arg, const int64_t *place) {
-    int64_t index = arg->offset, contiguous = 1;
-    for (int axis = arg->rank - 1; axis >= 0; axis--) {
-        if (arg->shape[axis] > 1)
-            index += place[arg->rank - 1 - axis] * (arg->strides ? arg->strides[axis] : contiguous);
-        contiguous *= arg->shape[axis];
-    }
-    return (size_t)index;
-}
+#include <string.h>
 
-bool cpu_next_place(const mslgen_arg *arg, int64_t *place) {
-    for (int axis = 0; axis < arg->rank; axis++) {
-        if (++place[axis] < arg->shape[arg->rank - 1 - axis])
-            return true;
-        place[axis] = 0;
-    }
-    return false;
-}
-
-uint64_t cpu_read(const mslgen_arg *arg, const int64_t *place) {
-    uint64_t bits =
-        arg->buffer
-            ? mslgen_get_element(arg->type, arg->buffer->memory, element_index(arg, place)).bits
-            : arg->value.bits & type_mask(arg->type);
-    return arg->type == MSLGEN_BOOL ? bits != 0 : bits;
-}
-
-void cpu_write(const mslgen_arg *arg, const int64_t *place, uint64_t bits) {
-    mslgen_set_element(arg->type, arg->buffer->memory, element_index(arg, place),
-                       (mslgen_value){bits});
-}
-
-uint64_t cpu_evaluate(const CpuJob *job, Node node, const uint64_t *values, const int64_t *place) {
+uint64_t cpu_operand(const CpuJob *job, Node node, const int64_t *place) {
     if (node.op == OP_PARAM)
         return cpu_read(&job->args[node.detail], place);
+    const mslgen_arg *values = &job->args[node_at(&job->kernel->graph, node.args[0]).detail];
+    const mslgen_arg *scales = &job->args[node_at(&job->kernel->graph, node.args[1]).detail];
+    int64_t block[MSLGEN_MAX_RANK];
+    memcpy(block, place, sizeof block);
+    block[0] /= scale_block(scales->type);
+    return number_encode(MSLGEN_F32, number_decode(values->type, cpu_read(values, place)) *
+                                         number_decode(scales->type, cpu_read(scales, block)));
+}
+
+uint64_t cpu_evaluate(const CpuJob *job, Node node) {
+    if (node.op == OP_PARAM || node.op == OP_SCALED)
+        return cpu_operand(job, node, job->walk.place);
     if (node.op == OP_CONST)
         return node.detail;
+    const uint64_t *values = job->values;
     uint64_t operands[3] = {values[node.args[0]], values[node.args[1]], values[node.args[2]]};
     return reference_op(node.op, node.type, operand_type(&job->kernel->graph, node), operands);
 }
 
-static void run_elementwise(Arena *arena, void *data) {
-    const CpuJob *job = data;
+void cpu_finish(const CpuJob *job) {
     const Kernel *kernel = job->kernel;
-    const mslgen_arg *output = job->args;
-    while (!is_written(&kernel->params[output - job->args]))
-        output++;
-    for (int axis = 0; axis < output->rank; axis++)
-        if (output->shape[axis] == 0)
-            return;
-    const uint32_t *uses = count_uses(arena, kernel);
-    uint64_t *values = NEW(arena, uint64_t, kernel->graph.nodes.count);
-    int64_t place[MSLGEN_MAX_RANK] = {0};
-    do {
-        for (NodeId id = 1; id < kernel->graph.nodes.count; id++)
-            if (uses[id])
-                values[id] = cpu_evaluate(job, node_at(&kernel->graph, id), values, place);
-        for (size_t i = 0; i < kernel->param_count; i++)
-            if (is_written(&kernel->params[i]))
-                cpu_write(&job->args[i], place, values[kernel->params[i].result]);
-    } while (cpu_next_place(output, place));
+    for (NodeId id = 1; id < kernel->graph.nodes.count; id++)
+        if (job->needed[id] && !op_has(node_at(&kernel->graph, id).op, SORTS | MULTIPLIES))
+            job->values[id] = cpu_evaluate(job, node_at(&kernel->graph, id));
+    for (size_t i = 0; i < kernel->param_count; i++)
+        if (is_written(&kernel->params[i]))
+            cpu_write(&job->args[i], job->walk.place, job->values[kernel->params[i].result]);
 }
 
-// Each takes a CpuJob.
-static void (*const runners[FAMILY_END])(Arena *, void *) = {
-    [FAMILY_MAP] = run_elementwise, [FAMILY_ROWS] = cpu_run_rows, [FAMILY_SCALED] = cpu_matrices,
-    [FAMILY_MATMUL] = cpu_matrices, [FAMILY_SORT] = cpu_sort,
-};
+static void cpu_map(Arena *arena, CpuJob *job) {
+    (void)arena;
+    do
+        cpu_finish(job);
+    while (walk_on(&job->walk, false));
+}
 
-bool cpu_run(CpuJob *job, mslgen_error **error) {
-    Arena arena = {0};
-    bool ran = arena_try(&arena, runners[job->family], job, error);
-    arena_free(&arena);
-    return ran;
+static void run(Arena *arena, void *data) {
+    static void (*const runners[FAMILY_END])(Arena *, CpuJob *) = {
+        [FAMILY_MAP] = cpu_map,   [FAMILY_SCALED] = cpu_map,    [FAMILY_ROWS] = cpu_rows,
+        [FAMILY_SORT] = cpu_sort, [FAMILY_MATMUL] = cpu_matmul,
+    };
+    CpuJob *job = data;
+    job->needed = find_elementwise(arena, job->kernel);
+    job->values = NEW(arena, uint64_t, job->kernel->graph.nodes.count);
+    runners[job->family](arena, job);
+}
+
+bool cpu_run(const Kernel *kernel, Family family, const mslgen_arg *args,
+             mslgen_launch_options options, mslgen_error **error) {
+    CpuJob job = {kernel, family, args, walk_of(kernel, family, args, options)};
+    // Only a reduction has anything to write for an empty row.
+    bool is_empty =
+        !walk_count(&job.walk, false) || (family != FAMILY_ROWS && !walk_count(&job.walk, true));
+    return is_empty || arena_run(run, &job, error);
 }

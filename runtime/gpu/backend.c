@@ -330,13 +330,6 @@ static bool gpu_launch(void *state, void *handle, const Launch *launch, mslgen_e
 
 // ---- Waiting and timing -------------------------------------------------------------------------
 
-// A launch is in the stream as soon as it returns.
-static bool gpu_flush(void *state, mslgen_error **error) {
-    (void)state;
-    (void)error;
-    return true;
-}
-
 static bool gpu_wait(void *state, mslgen_error **error) {
     const Gpu *gpu = state;
     Place host;
@@ -372,8 +365,8 @@ static bool gpu_timer_stop(void *state, double *seconds, mslgen_error **error) {
     .addressed = true, .close = gpu_close, .allocate = gpu_allocate, .adopt = gpu_adopt,           \
     .release = gpu_release, .write = gpu_write, .read = gpu_read, .copy = gpu_copy,                \
     .compile = compile_entry, .compiler_identity = identify_compiler, .load = gpu_load,            \
-    .unload = gpu_unload, .launch = gpu_launch, .flush = gpu_flush, .wait = gpu_wait,              \
-    .timer_start = gpu_timer_start, .timer_stop = gpu_timer_stop
+    .unload = gpu_unload, .launch = gpu_launch, .wait = gpu_wait, .timer_start = gpu_timer_start,  \
+    .timer_stop = gpu_timer_stop
 
 const Backend cuda_backend = {.name = "cuda", .open = cuda_open, SHARED_HOOKS};
 const Backend hip_backend = {.name = "hip", .open = hip_open, SHARED_HOOKS};

@@ -157,16 +157,6 @@ static bool sim_copy(void *state, void *to, size_t to_offset, void *from, size_t
     return true;
 }
 
-static bool sim_write(void *state, void *memory, size_t offset, const void *data, size_t size,
-                      mslgen_error **error) {
-    return sim_copy(state, memory, offset, (void *)data, 0, size, error);
-}
-
-static bool sim_read(void *state, void *memory, size_t offset, void *data, size_t size,
-                     mslgen_error **error) {
-    return sim_copy(state, data, 0, memory, offset, size, error);
-}
-
 // ---- Kernels ------------------------------------------------------------------------------------
 
 static bool sim_compile(void *state, EntrySource source, Binary *binary, mslgen_error **error) {
@@ -262,8 +252,6 @@ const Backend sim_backend = {
     .allocate = sim_allocate,
     .adopt = sim_adopt,
     .release = sim_release,
-    .write = sim_write,
-    .read = sim_read,
     .copy = sim_copy,
     .compile = sim_compile,
     .compiler_identity = sim_compiler_identity,

@@ -78,7 +78,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         // Each type parameter gets one type, as thousands of instances would find nothing more.
         mslgen_binding binding = {0};
         mslgen_emit_options options = {.target = targets[pick % COUNT(targets)],
-                                       .dump = pick % 13 ? NULL : "lower",
+                                       .dump = pick % 13 ? MSLGEN_NO_DUMP : MSLGEN_AFTER_LOWER,
                                        .kernel = {.bindings = &binding,
                                                   .binding_count = 1,
                                                   .math = pick % 5 ? MSLGEN_PRECISE : MSLGEN_FAST,

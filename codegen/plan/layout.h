@@ -1,0 +1,189 @@
+// What every planner does with tensors that it has checked: binds them, lays out their axes and
+// writes the parameter block.
+#pragma once
+
+#include "codegen/plan/tensors.h"
+
+// ---- Bindings and the parameter block -----------------------------------------------------------
+
+// Binds a tensor at a multiple of 16 bytes, at or before its lowest element, so that no index is
+// negative. Returns the index of element (0, ..., 0) from there.
+static inline uint64_t plan_bind(const plan_kernel *kernel, const mslgen_view *views, int tensor,
+                                 const plan_extent *extent, mslgen_dispatch *dispatch) {
+    int bits = kernel->tensors[tensor].bits;
+    // The fewest elements that fill whole bytes.
+    int64_t run = bits == 6 ? 4 : bits == 4 ? 2 : 1, run_bytes = run * bits / 8;
+    int64_t runs = run == 1 ? extent->lowest : plan_floor_divide(extent->lowest, run);
+    uint64_t base = kernel->addressed ? (uintptr_t)views[tensor].buffer : 0;
+    while (extent->count && (base + (uint64_t)(runs * run_bytes)) % 16)
+        runs--;
+    base += extent->count ? (uint64_t)(runs * run_bytes) : 0;
+    dispatch->buffers[tensor] = kernel->addressed ? (void *)(uintptr_t)base : views[tensor].buffer;
+    dispatch->offsets[tensor] = kernel->addressed ? 0 : base;
+    return (uint64_t)views[tensor].offset - (uint64_t)(runs * run);
+}
+
+// Starts a dispatch, whose block has only the scalars so far.
+static inline void plan_begin(const plan_kernel *kernel, int entry, uint32_t threads,
+                              uint64_t groups, mslgen_dispatch *dispatch) {
+    dispatch->step++;
+    dispatch->entry = entry;
+    dispatch->threads = threads;
+    dispatch->groups[0] = (uint32_t)groups;
+    dispatch->groups[1] = dispatch->groups[2] = 1;
+    dispatch->tensor_count = (size_t)kernel->tensor_count;
+    dispatch->block_size = kernel->scalar_bytes;
+    dispatch->scratch_size = 0;
+}
+
+// Spreads the groups over x and y, since no device takes 2^32 threads along one axis.
+static inline bool plan_spread(uint64_t groups, mslgen_dispatch *dispatch) {
+    uint64_t bands = plan_groups_of(groups, 1 << 21);
+    if (bands > 65535)
+        return plan_fail(dispatch, -1, -1, "the launch has more elements than a grid can hold");
+    dispatch->groups[0] = (uint32_t)plan_groups_of(groups, bands);
+    dispatch->groups[1] = (uint32_t)bands;
+    return true;
+}
+
+// Appends a field of 4 or 8 bytes to the block, at its natural alignment.
+static inline void plan_put(mslgen_dispatch *dispatch, size_t width, uint64_t value) {
+    size_t at = (dispatch->block_size + width - 1) & (0 - width);
+    uint32_t low = (uint32_t)value;
+    if (width == 4)
+        memcpy((char *)dispatch->block + at, &low, 4);
+    else
+        memcpy((char *)dispatch->block + at, &value, 8);
+    dispatch->block_size = at + width;
+}
+
+// Ends the block, which is padded as a struct would be. Returns true.
+static inline bool plan_end(mslgen_dispatch *dispatch) {
+    while (dispatch->block_size % 8)
+        ((char *)dispatch->block)[dispatch->block_size++] = 0;
+    return true;
+}
+
+// For n below 2^(8 * width - 1), n / size is (mulhi(n, magic) + n) >> shift.
+static inline uint64_t plan_shift(uint64_t size) {
+    uint64_t shift = 0;
+    while (((uint64_t)1 << shift) < size)
+        shift++;
+    return shift;
+}
+
+static inline uint64_t plan_magic(uint64_t size, size_t width) {
+    uint64_t rest = ((uint64_t)1 << plan_shift(size)) - size, magic = 0;
+    if (width == 4)
+        return rest ? (rest << 32) / size + 1 : 1;
+    for (int bit = 0; bit < 64; bit++) {
+        rest *= 2;
+        magic = 2 * magic + (rest >= size);
+        rest -= rest >= size ? size : 0;
+    }
+    return magic + 1;
+}
+
+// ---- Layouts ------------------------------------------------------------------------------------
+
+// The space that a kernel steps through, innermost axis first.
+typedef struct plan_layout {
+    int rank;
+    uint64_t count;
+    int64_t sizes[plan_most_rank];
+    // A matrix product steps through up to four of its tensors a second way, as its operands.
+    int64_t strides[plan_most_rank][plan_most_tensors + 4];
+    uint64_t offsets[plan_most_tensors + 4];
+} plan_layout;
+
+static inline int64_t plan_stride(const mslgen_view *views, const plan_space *space, int tensor,
+                                  int axis) {
+    int rank = views[tensor].rank;
+    return axis < rank ? space->extents[tensor].strides[rank - 1 - axis] : 0;
+}
+
+// Adds an axis of the space on the outside, unless its size is 1.
+static inline void plan_add_axis(const plan_kernel *kernel, const mslgen_view *views,
+                                 const plan_space *space, int axis, plan_layout *layout) {
+    if (space->sizes[axis] == 1)
+        return;
+    for (int t = 0; t < kernel->tensor_count; t++)
+        layout->strides[layout->rank][t] = plan_stride(views, space, t, axis);
+    layout->sizes[layout->rank++] = space->sizes[axis];
+}
+
+// Binds every tensor, and starts a layout with no axes. Returns whether each index fits 32 bits.
+static inline bool plan_begin_layout(const plan_kernel *kernel, const mslgen_view *views,
+                                     const plan_space *space, plan_layout *layout,
+                                     mslgen_dispatch *dispatch) {
+    bool fits = true;
+    layout->rank = 0;
+    layout->count = space->length * space->row_count;
+    for (int t = 0; t < kernel->tensor_count; t++) {
+        const plan_extent *extent = &space->extents[t];
+        layout->offsets[t] = plan_bind(kernel, views, t, extent, dispatch);
+        fits &= !extent->count ||
+                (layout->offsets[t] + (uint64_t)(extent->highest - views[t].offset)) >> 32 == 0;
+    }
+    return fits;
+}
+
+static inline void plan_swap_axes(plan_layout *layout, int tensor_count, int a, int b) {
+    int64_t size = layout->sizes[a];
+    layout->sizes[a] = layout->sizes[b];
+    layout->sizes[b] = size;
+    for (int t = 0; t < tensor_count; t++) {
+        int64_t stride = layout->strides[a][t];
+        layout->strides[a][t] = layout->strides[b][t];
+        layout->strides[b][t] = stride;
+    }
+}
+
+// Merges neighbouring axes that every tensor steps through as one. At least one axis is left.
+static inline void plan_merge_axes(plan_layout *layout, int tensor_count) {
+    int kept = 0;
+    for (int axis = 1; axis < layout->rank; axis++) {
+        bool merges = true;
+        for (int t = 0; t < tensor_count; t++)
+            merges &= layout->strides[axis][t] == layout->strides[kept][t] * layout->sizes[kept];
+        if (merges)
+            layout->sizes[kept] *= layout->sizes[axis];
+        else
+            plan_swap_axes(layout, tensor_count, ++kept, axis);
+    }
+    if (!layout->rank) {
+        layout->sizes[0] = 1;
+        for (int t = 0; t < tensor_count; t++)
+            layout->strides[0][t] = 1;
+    }
+    layout->rank = kept + 1;
+}
+
+// Orders the axes as tensor `leader` has them in memory, and merges them.
+static inline void plan_simplify(plan_layout *layout, int tensor_count, int leader) {
+    for (int axis = 1; axis < layout->rank; axis++)
+        for (int at = axis; at > 0 && plan_magnitude(layout->strides[at][leader]) <
+                                          plan_magnitude(layout->strides[at - 1][leader]);
+             at--)
+            plan_swap_axes(layout, tensor_count, at, at - 1);
+    plan_merge_axes(layout, tensor_count);
+}
+
+// Writes the fields that mslgen_locate reads. `divisors` are the sizes, but for a tiled entry.
+static inline void plan_put_layout(const plan_layout *layout, const int64_t *divisors,
+                                   int tensor_count, size_t width, mslgen_dispatch *dispatch) {
+    int rank = layout->rank;
+    plan_put(dispatch, width, layout->count);
+    plan_put(dispatch, width, (uint64_t)rank);
+    for (int axis = 0; axis < plan_most_rank; axis++)
+        plan_put(dispatch, width, axis < rank ? (uint64_t)layout->sizes[axis] : 1);
+    for (int axis = 0; axis < plan_most_rank; axis++)
+        plan_put(dispatch, width, axis < rank ? plan_magic((uint64_t)divisors[axis], width) : 1);
+    for (int axis = 0; axis < plan_most_rank; axis++)
+        plan_put(dispatch, width, axis < rank ? plan_shift((uint64_t)divisors[axis]) : 0);
+    for (int t = 0; t < tensor_count; t++)
+        plan_put(dispatch, width, layout->offsets[t]);
+    for (int axis = 0; axis < plan_most_rank; axis++)
+        for (int t = 0; t < tensor_count; t++)
+            plan_put(dispatch, width, axis < rank ? (uint64_t)layout->strides[axis][t] : 0);
+}
