@@ -2,12 +2,12 @@
 
 SANITIZE = -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitize=
 # What to run: `make asan ASAN_TESTS=test-cache` runs one program.
-ASAN_TESTS ?= test
+ASAN_TESTS ?= test test-slow
 TSAN_TESTS ?= test-threads
 
 .PHONY: asan tsan
 
-asan: ## run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+asan: ## run all the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/asan CFLAGS="$(SANITIZE)address,undefined" \
 	    TEST_CACHE="$(TEST_CACHE)" $(ASAN_TESTS)
 

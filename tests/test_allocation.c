@@ -285,12 +285,7 @@ static void test_building(void **state) {
 
 static void test_checking(void **state) {
     (void)state;
-    mslgen_error *error = NULL;
-    mslgen_check("\n", NULL, &error);
-    mslgen_status status = mslgen_error_status(error);
-    mslgen_error_free(error);
-    if (status == MSLGEN_UNAVAILABLE)
-        skip_without("libclang");
+    skip_without_libclang();
     fail_each_allocation((Scene){samples, "metal"}, (Step *[]){parse, emit, check, NULL}, 2);
     fail_each_allocation((Scene){samples, "hip"}, (Step *[]){check_faulty, NULL}, 0);
 }

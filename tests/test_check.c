@@ -7,7 +7,6 @@
 #include <string.h>
 
 #define METAL "#include <metal_stdlib>\nusing namespace metal;\n"
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 // A piece of source, and a part of the error that it must give.
 typedef struct Refusal {

@@ -3,8 +3,6 @@
 
 #include <stdio.h>
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-
 typedef struct Case {
     const char *arguments, *output;
 } Case;

@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-
 enum { MOST_ARGS = 8, RANK = MSLGEN_MAX_RANK };
 
 static const char *const simulators[] = {"sim:metal:apple7", "sim:metal:mac2", "sim:hip:gfx942"};
@@ -32,12 +30,6 @@ typedef struct Tensor {
     unsigned char *data;
     size_t bytes;
 } Tensor;
-
-static uint64_t random_bits(void) {
-    static uint64_t state = 1;
-    state = state * 6364136223846793005u + 1442695040888963407u;
-    return state ^ state >> 29 ^ state >> 47;
-}
 
 static const mslgen_type_info *info_of(mslgen_type type) { return mslgen_describe_type(type); }
 static bool is_float(mslgen_type type) { return info_of(type)->kind == MSLGEN_FLOATING; }

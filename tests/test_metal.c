@@ -95,12 +95,7 @@ static void launches_are_batched_and_timed(void **state) {
 static void queued_work_outlives_its_handles(void **state) {
     (void)state;
     mslgen_device *device = open_as("", NULL);
-    Job job = {.addend = 1};
-    job_prepare(&job, device, &error);
-    job_launch(&job, JOB_ELEMENTS, &error);
-    job_free(&(Job){.program = job.program, .x = job.x});
-    job_check(&job, &error);
-    mslgen_buffer_free(job.y);
+    job_run_freeing_early(device, &error);
     close_clean(device);
 }
 

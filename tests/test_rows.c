@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-
 typedef long double Real;
 
 static const char *const devices[] = {"cpu", "sim:metal:apple7", "sim:metal:mac2", "sim:hip"};

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define AXIS(n)                                                                                    \
     { MSLGEN_GIVEN_AXIS, n }
 #define EVERY_WAY "a = sort(x); b = argsort(x); c = sort_desc(x); d = argsort_desc(x)"
@@ -31,12 +30,6 @@ typedef struct Tensor {
     unsigned char *data;
     size_t size;
 } Tensor;
-
-static uint64_t random_bits(void) {
-    static uint64_t state = 1;
-    state = state * 6364136223846793005u + 1442695040888963407u;
-    return state ^ state >> 29 ^ state >> 47;
-}
 
 // Half are from a few awkward patterns: both zeros, NaNs and infinities of both signs, extremes.
 static uint64_t random_element(mslgen_type type) {

@@ -30,15 +30,8 @@ static const Reduction reductions[] = {
     {"logsumexp", "logsumexp(x)", .bound = 64, false, true},
 };
 
-// Every count of elements is a multiple of four, as a packed output needs.
-typedef struct Layout {
-    int64_t shape[2];
-    mslgen_launch_options options;
-    bool transposed; // the input
-} Layout;
-
 // The first is for every run, the next four add the other entries, and the rest are for a full run.
-static const Layout layouts[] = {
+static const RowLayout layouts[] = {
     {{12, 1001}},
     {{1000, 3}},
     {{600, 36}, {MSLGEN_GIVEN_AXIS, 0}},
@@ -83,13 +76,11 @@ static mslgen_value element_of(mslgen_type type, size_t row, size_t column, size
 
 static bool prepare(const Trial *trial, size_t index, HostTensor *input,
                     mslgen_launch_options *options) {
-    const Layout *layout = &layouts[index];
+    const RowLayout *layout = &layouts[index];
     mslgen_type type = trial->type;
     size_t height = (size_t)layout->shape[0], width = (size_t)layout->shape[1];
     *options = layout->options;
-    *input = (HostTensor){
-        type, {2, {layout->shape[0], layout->shape[1]}}, layout->transposed, {1, layout->shape[0]}};
-    if (!make_room(input, height * width, 0))
+    if (!make_rows(input, type, layout))
         return false;
     for (size_t i = 0; i < height * width; i++) {
         size_t down = i / width, across = i % width;

@@ -3,15 +3,9 @@
 
 static const char *const ops[] = {"sort", "argsort", "sort_desc", "argsort_desc"};
 
-// Every count of elements is a multiple of four, as a packed output needs.
-typedef struct Layout {
-    int64_t shape[2];
-    mslgen_launch_options options;
-} Layout;
-
 // The first is for every run, the next two add the other entries, and the rest are for a full run.
 // The last, in which a group takes several tiles, is too slow for anything but a GPU.
-static const Layout layouts[] = {
+static const RowLayout layouts[] = {
     {{12, 700}},
     {{300, 7}},
     {{9000, 2}, {MSLGEN_GIVEN_AXIS, 0}},
@@ -29,8 +23,7 @@ static bool prepare(const Trial *trial, size_t index, HostTensor *input,
     const int64_t *shape = layouts[index].shape;
     size_t count = (size_t)(shape[0] * shape[1]);
     *options = layouts[index].options;
-    *input = (HostTensor){trial->type, {2, {shape[0], shape[1]}}};
-    if (!make_room(input, count, 0))
+    if (!make_rows(input, trial->type, &layouts[index]))
         return false;
     for (size_t i = 0; i < count; i++) {
         // Special values, and ties between them, are mixed in among the random ones.

@@ -10,6 +10,12 @@ bool make_room(HostTensor *tensor, size_t count, int pattern) {
     return tensor->data && memset(tensor->data, pattern, tensor->bytes);
 }
 
+bool make_rows(HostTensor *input, mslgen_type type, const RowLayout *layout) {
+    const int64_t *shape = layout->shape;
+    *input = (HostTensor){type, {2, {shape[0], shape[1]}}, layout->transposed, {1, shape[0]}};
+    return make_room(input, (size_t)(shape[0] * shape[1]), 0);
+}
+
 void free_tensors(HostTensor *tensors) {
     for (size_t i = 0; i < MOST_TENSORS; i++)
         free(tensors[i].data);

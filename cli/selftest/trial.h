@@ -29,6 +29,16 @@ mslgen_program *compile_body(mslgen_device *device, const char *text, mslgen_typ
 bool launch_over(mslgen_device *device, mslgen_program *program, HostTensor *tensors,
                  const mslgen_launch_options *options, mslgen_error **error);
 
+// The one input of a reduction or a sort. Its count of elements is a multiple of four, as a packed
+// output needs.
+typedef struct RowLayout {
+    int64_t shape[2];
+    mslgen_launch_options options;
+    bool transposed;
+} RowLayout;
+
+bool make_rows(HostTensor *input, mslgen_type type, const RowLayout *layout);
+
 // One kernel, whose outputs on the device are held against those on cpu.
 typedef struct Trial {
     const char *text; // as for compile_body

@@ -8,12 +8,7 @@
 
 Stage *use_double(const char *device, const char *roles) {
     mslgen_device_close(open_or_skip("sim:metal"));
-    mslgen_error *error = NULL;
-    mslgen_check("\n", NULL, &error);
-    mslgen_status status = mslgen_error_status(error);
-    mslgen_error_free(error);
-    if (status == MSLGEN_UNAVAILABLE)
-        skip_without("libclang");
+    skip_without_libclang();
 
     bool metal = strcmp(device, "metal") == 0, hip = strcmp(device, "hip") == 0;
     const char *path = metal ? METAL_DOUBLE : GPU_DOUBLE;
@@ -100,6 +95,15 @@ bool job_run(mslgen_device *device, int addend, mslgen_error **error) {
                  job_check(&job, error);
     job_free(&job);
     return right;
+}
+
+void job_run_freeing_early(mslgen_device *device, mslgen_error **error) {
+    Job job = {.addend = 1};
+    job_prepare(&job, device, error);
+    job_launch(&job, JOB_ELEMENTS, error);
+    job_free(&(Job){.program = job.program, .x = job.x});
+    job_check(&job, error);
+    mslgen_buffer_free(job.y);
 }
 
 // Goes through every kind of call, with whatever handles an earlier try left.

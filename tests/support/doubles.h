@@ -31,6 +31,8 @@ bool job_check(const Job *job, mslgen_error **error);
 void job_free(Job *job);
 // All of the above.
 bool job_run(mslgen_device *device, int addend, mslgen_error **error);
+// Likewise, but frees the program and the input while the launch is queued.
+void job_run_freeing_early(mslgen_device *device, mslgen_error **error);
 
 // Makes each call of the double fail in turn, from opening the device to closing it. Asserts that
 // a step that failed succeeds when it is tried again, and that nothing leaks.

@@ -42,6 +42,21 @@ void skip_without(const char *toolchain) {
     skip_because(toolchain);
 }
 
+void skip_without_libclang(void) {
+    mslgen_error *error = NULL;
+    mslgen_check("\n", NULL, &error);
+    mslgen_status status = mslgen_error_status(error);
+    mslgen_error_free(error);
+    if (status == MSLGEN_UNAVAILABLE)
+        skip_without("libclang");
+}
+
+uint64_t random_bits(void) {
+    static uint64_t state = 1;
+    state = state * 6364136223846793005u + 1442695040888963407u;
+    return state ^ state >> 29 ^ state >> 47;
+}
+
 mslgen_device *open_or_skip(const char *name) {
     mslgen_error *error = NULL;
     mslgen_device *device = mslgen_device_open(name, NULL, &error);

@@ -16,6 +16,7 @@
 _Noreturn void fail_test(const char *file, int line, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define MSLGEN BUILD_DIR "/mslgen"
 
 // A test whose *state is a text, such as the name of a device.
@@ -39,6 +40,11 @@ void check_error(mslgen_error **error, mslgen_status status, const char *part, c
 
 // A missing toolchain: a visible skip for a user, and a failure where CI is set.
 _Noreturn void skip_without(const char *toolchain);
+
+void skip_without_libclang(void);
+
+// The same sequence in every run.
+uint64_t random_bits(void);
 
 // A simulator that lacks its compiler counts as a missing toolchain. A missing GPU is a skip.
 mslgen_device *open_or_skip(const char *name);
