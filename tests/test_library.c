@@ -87,7 +87,7 @@ static Results *run_batch(const char *device_name, const Batch *batch) {
     return results;
 }
 
-static uint64_t random_bits(uint64_t *state) {
+static uint64_t next_bits(uint64_t *state) {
     *state ^= *state << 13;
     *state ^= *state >> 7;
     return *state ^= *state << 17;
@@ -273,7 +273,7 @@ static void fill_floats(Batch *batch) {
     for (size_t i = 0; i < SAMPLES; i++) {
         for (int operand = 0; operand < 3; operand++) {
             size_t pick = (operand ? i / count : i) % count;
-            uint64_t bits = random_bits(&state), form = random_bits(&state) % 12;
+            uint64_t bits = next_bits(&state), form = next_bits(&state) % 12;
             double x = as_double(batch->type, (mslgen_value){.bits = wide ? bits : bits >> 32});
             if (i < count * count)
                 x = pick % 2 ? -specials[pick / 2] : specials[pick / 2];
@@ -410,9 +410,9 @@ static void fill_integers(Batch *batch) {
     uint64_t state = 0x2545f4914f6cdd1d;
     for (size_t i = 0; i < SAMPLES; i++) {
         for (int operand = 0; operand < 3; operand++) {
-            uint64_t dice = random_bits(&state), power = 1ull << (dice >> 32) % (unsigned)width;
+            uint64_t dice = next_bits(&state), power = 1ull << (dice >> 32) % (unsigned)width;
             uint64_t forms[] = {power, power + (power >> 8), 1, (dice >> 16) % 70,
-                                random_bits(&state)};
+                                next_bits(&state)};
             uint64_t bits = forms[dice % COUNT_OF(forms)] + (dice >> 8) % 3 - 1;
             batch->inputs[operand][i].bits =
                 (dice >> 63 ? -bits : bits) & UINT64_MAX >> (64 - width);
@@ -460,7 +460,7 @@ static void casts_round_once_and_saturate(void **state) {
         uint64_t seed = 1;
         // Short numbers are ties of some narrow type. Each is tried with its two neighbours.
         for (size_t i = SAMPLES / 4; i < SAMPLES; i++) {
-            uint64_t dice = random_bits(&seed);
+            uint64_t dice = next_bits(&seed);
             int digits = 1 + (int)(dice % 12), span = i % 2 ? 20 : 140;
             double odd = (double)((dice >> 8) % (1u << digits) | 1);
             double x = ldexp(odd, (int)((dice >> 32) % (2u * (unsigned)span)) - span - digits);
