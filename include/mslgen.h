@@ -338,7 +338,8 @@ typedef struct mslgen_check_options {
 } mslgen_check_options;
 
 // Finds the compile errors of Metal, CUDA or HIP source, with libclang and no vendor's compiler.
-// They come back as one MSLGEN_INVALID_SOURCE error.
+// They come back as one MSLGEN_INVALID_SOURCE error. libclang runs in this process, so the text
+// must not be hostile.
 bool mslgen_check(const char *text, const mslgen_check_options *options, mslgen_error **error);
 
 // ---- Devices and memory -------------------------------------------------------------------------

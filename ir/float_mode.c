@@ -5,9 +5,15 @@
 // <fenv.h> cannot flush, and is too slow to ask at every cast, so the control register is read.
 #if defined(__x86_64__)
 
-enum { USUAL = 0x1f80, FLUSHING = USUAL | 0x8040, STATUS_FLAGS = 0x3f };
+enum { USUAL = 0x1f80, FLUSHING = USUAL | 0x8040, STATUS_FLAGS = 0x3f, X87_USUAL = 0x37f };
 
-static uint64_t read_controls(void) { return __builtin_ia32_stmxcsr() & ~(unsigned)STATUS_FLAGS; }
+// long double has a control word of its own.
+static uint64_t read_controls(void) {
+    uint16_t x87;
+    __asm__ volatile("fnstcw %0" : "=m"(x87));
+    return (uint64_t)(x87 ^ X87_USUAL) << 32 | (__builtin_ia32_stmxcsr() & ~(unsigned)STATUS_FLAGS);
+}
+
 static void start_flushing(void) { __builtin_ia32_ldmxcsr(FLUSHING); }
 
 #elif defined(__aarch64__)

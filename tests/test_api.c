@@ -88,6 +88,27 @@ static void misuse_names_the_argument(void **state) {
     mslgen_buffer_free(foreign);
 }
 
+// An axis counts within the broadcast shape, though an output leaves out its leading 1.
+static void an_axis_is_one_of_the_broadcast_shape(void **state) {
+    mslgen_device *device = open_or_skip(*state);
+    mslgen_error *error = NULL;
+    mslgen_module *module =
+        mslgen_parse("y = sort(x)", &(mslgen_parse_options){.body = true}, &error);
+    mslgen_program *program = mslgen_compile(device, module, NULL, &error);
+    float data[8] = {3, 1, 4, 2};
+    mslgen_buffer *buffer = mslgen_buffer_new(device, sizeof data, data, &error);
+    mslgen_arg args[] = {{MSLGEN_F32, buffer, 2, SIZES(1, 4)},
+                         {MSLGEN_F32, buffer, 1, SIZES(4), .offset = 4}};
+    mslgen_launch(program, args, 2, &(mslgen_launch_options){MSLGEN_GIVEN_AXIS, 1}, &error);
+    mslgen_buffer_read(buffer, 0, data, sizeof data, &error);
+    assert_ok(error);
+    assert_memory_equal(data + 4, ((float[]){1, 2, 3, 4}), 4 * sizeof(float));
+    mslgen_buffer_free(buffer);
+    mslgen_program_free(program);
+    mslgen_module_free(module);
+    mslgen_device_close(device);
+}
+
 static void the_first_error_stays(void **state) {
     (void)state;
     mslgen_error *error = NULL;
@@ -304,6 +325,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         test_with(misuse_names_the_argument, "cpu"),
         test_with(misuse_names_the_argument, "sim:metal:apple7"),
+        test_with(an_axis_is_one_of_the_broadcast_shape, "cpu"),
+        test_with(an_axis_is_one_of_the_broadcast_shape, "sim:metal:apple7"),
         cmocka_unit_test(the_first_error_stays),
         cmocka_unit_test(a_built_kernel_runs),
         cmocka_unit_test(a_builder_keeps_names_as_names),

@@ -346,17 +346,19 @@ static void long_chains_are_refused_and_shorter_ones_pass(void **state) {
         const char *link, *end, *refusal;
         int count;
     } chains[] = {
-        {"x = ", "1;", "limit of 4096", 2000},
-        {"x + ", "x;", "limit of 4096", 2000},
-        {"(x + 1) * ", "x;", "limit of 4096", 2000},
-        {"x ? x : ", "x;", "limit of 4096", 1000},
-        {"if (x) { x = 2; } else ", "x = 1;", "limit of 4096", 1000},
-        {"if (x) ", "x = 1;", "limit of 4096", 2000},
-        {"(float)", "x;", "limit of 256", 250},
+        {"x = ", "1;", "limit of 4096", 4000},
+        {"(x) + ", "x;", "limit of 4096", 4000},
+        {"x, ", "x;", "limit of 4096", 4000},
+        {"x +\n#if 1\n#endif\n", "x;", "limit of 4096", 4000},
+        {"x ? x : ", "x;", "limit of 4096", 2000},
+        {"if (x) { x = 2; } else ", "x = 1;", "limit of 4096", 4000},
+        {"if (x) do x; while (0); else ", "x;", "limit of 4096", 1300},
+        {"if (x) ", "x = 1;", "limit of 4096", 4000},
+        {"(decltype(x))", "x;", "limit of 256", 250},
         {"(float)-", "x;", "limit of 256", 120},
-        {"sizeof ", "x;", "limit of 256", 250},
+        {"not ", "x;", "limit of 256", 250},
     };
-    enum { TOO_MANY = 200000 };
+    enum { TOO_MANY = 100000 };
     char *text = malloc(32 * (size_t)TOO_MANY);
     for (size_t i = 0; i < 2 * COUNT(chains); i++) {
         char *end = stpcpy(text, "void f(float x) { ");
@@ -369,15 +371,26 @@ static void long_chains_are_refused_and_shorter_ones_pass(void **state) {
         assert_ok(error);
     }
 
-    // Items of a list and statements stand side by side.
+    // Items of a list, statements and parameters stand side by side.
     char *end = stpcpy(text, "constant int table[] = {");
     for (int i = 0; i < 5000; i++)
         end = stpcpy(end, "-1, ");
     end = stpcpy(end, "};\nvoid f(float x) {");
     for (int i = 0; i < 5000; i++)
         end = stpcpy(end, "if (x) { x = 1; } ");
-    stpcpy(end, "}");
+    end = stpcpy(end, "}\nvoid g(");
+    for (int i = 0; i < 5000; i++)
+        end = stpcpy(end, "thread float &, ");
+    stpcpy(end, "int) {}");
     accept("metal", text);
+
+    // A chain is as deep as those in its brackets, and its own links too.
+    end = stpcpy(text, "void f(float x) { ((");
+    for (int i = 1; i <= 2 * 3000; i++)
+        end = stpcpy(end, i % 3000 ? "x + " : "x) + ");
+    stpcpy(end, "x; }");
+    mslgen_error *error = check("metal", text);
+    assert_error(&error, MSLGEN_INVALID_SOURCE, "limit of 4096");
     free(text);
 }
 

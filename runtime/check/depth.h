@@ -1,5 +1,5 @@
 // clang recurses over a statement, on a stack of its own, and a deep one would end the host. So the
-// depth is bounded from the tokens first.
+// depth is estimated from the tokens first.
 #pragma once
 
 #include "runtime/check/tokens.h"

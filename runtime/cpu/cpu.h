@@ -16,7 +16,8 @@ typedef struct Walk {
     int64_t sizes[MSLGEN_MAX_RANK], place[MSLGEN_MAX_RANK];
 } Walk;
 
-// Over the outputs, or with reductions over all the tensors. A product's row is one matrix.
+// Over the outputs, or with reductions or a sort over all the tensors. A product's row is one
+// matrix.
 Walk walk_of(const Kernel *kernel, Family family, const mslgen_arg *args,
              mslgen_launch_options options);
 // The elements of a row, or else the rows.

@@ -6,18 +6,19 @@
 Walk walk_of(const Kernel *kernel, Family family, const mslgen_arg *args,
              mslgen_launch_options options) {
     Walk walk = {.end_axis = family == FAMILY_MATMUL ? 2 : 0};
+    bool has_rows = family == FAMILY_ROWS || family == FAMILY_SORT;
     int rank = 1;
     for (int axis = 0; axis < MSLGEN_MAX_RANK; axis++)
         walk.sizes[axis] = 1;
     for (size_t i = 0; i < kernel->param_count; i++) {
-        if (!(family == FAMILY_ROWS ? is_tensor : is_written)(&kernel->params[i]))
+        if (!(has_rows ? is_tensor : is_written)(&kernel->params[i]))
             continue;
         rank = args[i].rank > rank ? args[i].rank : rank;
         for (int axis = 0; axis < args[i].rank; axis++)
             if (args[i].shape[args[i].rank - 1 - axis] != 1)
                 walk.sizes[axis] = args[i].shape[args[i].rank - 1 - axis];
     }
-    if (family == FAMILY_ROWS || family == FAMILY_SORT) {
+    if (has_rows) {
         int given = options.rows == MSLGEN_GIVEN_AXIS ? options.axis : -1;
         walk.first_axis = given < 0 ? -1 - given : rank - 1 - given;
         walk.end_axis = options.rows == MSLGEN_ALL_AXES ? rank : walk.first_axis + 1;
