@@ -67,6 +67,7 @@ need libmpfr-dev mpfr has_header mpfr.h
 need pkg-config pkgconf has pkg-config
 need cmake cmake has cmake
 need git git has git
+need patch "" has patch
 need python3 python has python3
 need CLANG "" has_clang
 
