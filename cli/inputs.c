@@ -191,8 +191,10 @@ static _Noreturn void refuse_missing(const mslgen_param *param, Files files) {
         die(STATUS_FAULT, "the scalar '%s' has no value: give one, as in %s=0.5", name, name);
     const char *type = param->type ? name_of(param->type) : "f32";
     if (!files.paths.count)
-        die(STATUS_FAULT, "the input '%s' has no values: give them, as in %s=%s:1,2, or use --in",
-            name, name, type);
+        die(STATUS_FAULT,
+            "the input '%s' has no values: give them, as in %s=%s:1,2 or with a shape "
+            "%s=%s[2,1]:1,2, or use --in",
+            name, name, type, name, type);
     Words names = stored_names(files);
     const char *nearest = mslgen_suggest(name, names.items, names.count);
     die(STATUS_FAULT, "no tensor for the input '%s' is in %s: use --bind %s=%s, or %s=%s:1,2", name,
@@ -232,6 +234,22 @@ Input *find_inputs(const mslgen_signature *signature, Words operands, Words bind
             refuse_missing(signature->params[i], input->given ? (Files){0} : files);
     }
     return inputs;
+}
+
+void keep_stored(const char *path, const mslgen_signature *signature) {
+    Words stored = stored_names(open_files((Words){&path, 1}));
+    for (size_t i = 0; i < stored.count; i++) {
+        bool is_written = false;
+        for (size_t k = 0; k < signature->param_count; k++) {
+            const mslgen_param *param = signature->params[k];
+            is_written |= (param->role == MSLGEN_OUTPUT || param->role == MSLGEN_INOUT) &&
+                          strcmp(param->name, stored.items[i]) == 0;
+        }
+        if (!is_written)
+            die(STATUS_FAULT,
+                "%s is an input too, and would lose its tensor '%s'; give --out another file", path,
+                stored.items[i]);
+    }
 }
 
 void load_input(Input *input, uint64_t seed) {

@@ -18,5 +18,7 @@ typedef struct Input {
 // have values.
 Input *find_inputs(const mslgen_signature *signature, Words operands, Words binds, Words paths,
                    bool may_lack);
+// Refuses to replace a file of inputs unless the kernel writes every tensor in it.
+void keep_stored(const char *path, const mslgen_signature *signature);
 // Reads or makes the data of an input whose type and shape are settled.
 void load_input(Input *input, uint64_t seed);

@@ -19,8 +19,9 @@ static const char *support_text(const char *target, const char *op, mslgen_type 
         return "refused";
     if (options->math == MSLGEN_FAST || support.lowering == MSLGEN_SCHEDULED) // no bound in ulps
         return lowerings[support.lowering];
-    return text_of("%s, %s", lowerings[support.lowering],
-                   support.ulp ? text_of("%g ulp", support.ulp) : "exact");
+    return text_of("%s, %s%s", lowerings[support.lowering],
+                   support.ulp ? text_of("%g ulp", support.ulp) : "exact",
+                   support.has_allowance ? " + allowance" : "");
 }
 
 static bool same_cells(const char *const *a, const char *const *b, size_t count) {

@@ -1,4 +1,5 @@
 // mslgen run: one launch, on tensors from files and from the command line.
+#include "cli/inputs.h"
 #include "cli/job.h"
 
 int run_command(int argc, char **argv) {
@@ -15,6 +16,9 @@ int run_command(int argc, char **argv) {
         die(STATUS_USAGE, "%s is the source, and would be overwritten", path);
     Output *output = path ? add_output(path) : NULL;
     Job job = prepare_job(&job_flags, operands, open_device(job_flags.device), NULL);
+    for (size_t i = 0; path && i < job_flags.files.count; i++)
+        if (!is_standard_output(path) && same_file(path, job_flags.files.items[i]))
+            keep_stored(path, job.signature);
     launch_job(&job);
 
     size_t count;

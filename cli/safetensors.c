@@ -1,5 +1,6 @@
 #include "cli/safetensors.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
@@ -68,6 +69,11 @@ static bool read_header(Safetensors *reader, uint64_t file_size, uint64_t *data_
     if (file_size <= LENGTH_BYTES)
         return refuse(reader, "not a safetensors file: it is %s",
                       file_size ? "too short to hold a header" : "empty");
+    size_t printable = 0;
+    while (printable < LENGTH_BYTES && (isprint(start[printable]) || isspace(start[printable])))
+        printable++;
+    if (printable == LENGTH_BYTES)
+        return refuse(reader, "not a safetensors file: it is text");
     if (length > SAFETENSORS_HEADER_LIMIT)
         return refuse(
             reader, "%sits header's length of %" PRIu64 " bytes is past the limit of %d MiB",

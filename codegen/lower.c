@@ -39,17 +39,18 @@ mslgen_op_support op_support(Unit *unit, Op op, Type type) {
         return (mslgen_op_support){MSLGEN_REFUSED};
     if (!row->info.elementwise)
         return (mslgen_op_support){MSLGEN_SCHEDULED};
+    bool allowed = op_has(op, CANCELS) || (op_has(op, STEEP_TAIL) && type == MSLGEN_F32);
     if (type_in(type, NARROW_FLOATS) && op != OP_WHERE && !op_has(op, STAYS_NARROW))
-        return (mslgen_op_support){narrow_spelling(unit, op, type, unit->math) ? MSLGEN_NATIVE
-                                                                               : MSLGEN_THROUGH_F32,
-                                   !row->ulp || op_has(op, ROUNDS_AS_ONCE) ? row->ulp : 0.51};
+        return (mslgen_op_support){
+            narrow_spelling(unit, op, type, unit->math) ? MSLGEN_NATIVE : MSLGEN_THROUGH_F32,
+            !row->ulp || op_has(op, ROUNDS_AS_ONCE) ? row->ulp : 0.51, allowed};
     Method method =
         find_method(unit, op, type, type, unit->math == MSLGEN_FAST ? GRADE_FAST : GRADE_PRECISE);
     double ulp = type_in(type, FLOATS) ? row->ulp : 0;
     if (method.spelling)
-        return (mslgen_op_support){MSLGEN_NATIVE,
-                                   method.spelling->ulp ? method.spelling->ulp : ulp};
-    return (mslgen_op_support){method.fn ? MSLGEN_EXPANDED : MSLGEN_REFUSED, ulp};
+        return (mslgen_op_support){MSLGEN_NATIVE, method.spelling->ulp ? method.spelling->ulp : ulp,
+                                   allowed};
+    return (mslgen_op_support){method.fn ? MSLGEN_EXPANDED : MSLGEN_REFUSED, ulp, allowed};
 }
 
 // Marks the values whose whole accuracy counts: all but those that go, through ops that keep a

@@ -25,7 +25,7 @@ typedef struct Schedule {
     void (*emit)(const Scope *scope, Emitted *emitted);
     plan_shaper *shaper;
     // Fills in the next dispatch. False at the end, and on an error.
-    bool (*plan)(const plan_kernel *kernel, const mslgen_view *views, mslgen_dispatch *dispatch);
+    plan_planner *plan;
 
     // These may be zero.
     // Sets what the shaper reads of the plan, from a widened kernel.

@@ -73,6 +73,8 @@ bool target_find(const char *name, Target *target, mslgen_error **error) {
             if (strcmp(name, target->name) == 0 || strcmp(name, rows[i].family) == 0)
                 return true;
             suggest(&suggestion, span_of(target->name));
+            if (strcmp(name, target->arch) == 0)
+                suggestion = (Suggestion){suggestion.word, span_of(target->name)};
             if (suggestion.best.start == target->name)
                 suggestion.best.start = memcpy(best, target->name, sizeof best);
             arch += length;

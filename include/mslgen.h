@@ -129,7 +129,7 @@ mslgen_value mslgen_cast(mslgen_type to, mslgen_type from, mslgen_value value);
 // Reads a literal of the kernel language, with an optional sign, as a `type`.
 bool mslgen_parse_value(const char *text, mslgen_type type, mslgen_value *value,
                         mslgen_error **error);
-// Writes the shortest decimal that reads back to the same bits, and returns `text`.
+// Writes the shortest decimal that reads back to the same bits, or nan. Returns `text`.
 const char *mslgen_format_value(mslgen_type type, mslgen_value value, char text[32]);
 // Element `index` of a tensor in host memory.
 mslgen_value mslgen_get_element(mslgen_type type, const void *data, size_t index);
@@ -165,6 +165,7 @@ typedef struct mslgen_signature {
     const mslgen_param *const *params; // as declared, so outputs come last
 } mslgen_signature;
 
+// Types are checked later, for each instance that is emitted or compiled.
 mslgen_module *mslgen_parse(const char *text, const mslgen_parse_options *options,
                             mslgen_error **error);
 // NULL past the last kernel.
@@ -249,6 +250,8 @@ typedef enum mslgen_lowering {
 typedef struct mslgen_op_support {
     mslgen_lowering lowering;
     double ulp; // an elementwise op's bound in precise math; 0.5 is correctly rounded, 0 is exact
+    bool has_allowance; // near its zeros or in its tail it may be further off; accuracy.md says how
+                        // far
     uint64_t reserved[8];
 } mslgen_op_support;
 
@@ -383,8 +386,8 @@ void mslgen_device_close(mslgen_device *device);
 // `data` fills the new buffer, unless it is NULL.
 mslgen_buffer *mslgen_buffer_new(mslgen_device *device, size_t size, const void *data,
                                  mslgen_error **error);
-// Wraps the host's id<MTLBuffer>, CUDA or HIP pointer, or on cpu plain memory, without a copy.
-// The memory must outlast the work that uses it.
+// Wraps the host's id<MTLBuffer>, CUDA or HIP pointer, or on cpu and sim plain memory, without a
+// copy. The memory must outlast the work that uses it.
 mslgen_buffer *mslgen_buffer_adopt(mslgen_device *device, void *native, size_t size,
                                    mslgen_error **error);
 void *mslgen_buffer_native(const mslgen_buffer *buffer);

@@ -1,8 +1,9 @@
 // The builder writes kernel text, one `let` for each node, so that built and parsed kernels obey
 // one set of rules. Every name is checked before it goes into that text.
 #include "ir/lex.h"
-#include "ir/ops.h"
+#include "ir/passes.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,6 +63,8 @@ static void write_param(Arena *arena, void *data) {
     if (!strncmp(name, node_prefix, strlen(node_prefix)) &&
         !name[strlen(node_prefix) + strspn(name + strlen(node_prefix), "0123456789")])
         arena_fail(arena, MSLGEN_INVALID_ARGUMENT, "'%s' is how a builder names its nodes", name);
+    if (!strcmp(name, "inf") || !strcmp(name, "nan"))
+        arena_fail(arena, MSLGEN_INVALID_ARGUMENT, "'%s' is how a builder names a constant", name);
     Text *list = param->role == MSLGEN_OUTPUT ? &builder->outputs : &builder->inputs;
     text_format(list, "%s%s%s: %s", list->length ? ", " : "", role_words[param->role], name,
                 checked_type(arena, param->type));
@@ -120,10 +123,16 @@ mslgen_node mslgen_build_param(mslgen_builder *builder, const char *name, mslgen
     return build(builder, write_param, (Request){.param = &(mslgen_param){name, role, type}});
 }
 
+// In hex, since a decimal may fall beside a tie that the double is on. %a would follow the locale.
 mslgen_node mslgen_build_float(mslgen_builder *builder, double value) {
-    char digits[32], literal[40];
-    mslgen_format_value(MSLGEN_F64, (mslgen_value){.f64 = value}, digits);
-    snprintf(literal, sizeof literal, "%s%s", digits, strpbrk(digits, ".en") ? "" : ".0");
+    uint64_t bits = (mslgen_value){.f64 = value}.bits, one = (uint64_t)1 << 52;
+    int field = (int)(bits >> 52 & 0x7ff);
+    char literal[32];
+    if (field == 0x7ff)
+        mslgen_format_value(MSLGEN_F64, (mslgen_value){bits}, literal);
+    else
+        snprintf(literal, sizeof literal, "%s0x%" PRIx64 "p%d", bits >> 63 ? "-" : "",
+                 bits % one + (field ? one : 0), (field ? field : 1) - 1075);
     return build(builder, write_value, (Request){.literal = literal});
 }
 
@@ -156,6 +165,12 @@ static void write_kernel(Arena *arena, void *data) {
     builder->body = kernel;
 }
 
+static void check_kernel(Arena *arena, void *module) {
+    size_t ops = 0;
+    Choice choice = choose_instance(arena, module, &(mslgen_kernel_options){0});
+    specialise(arena, module, choice, (Restrictions){0}, &ops);
+}
+
 mslgen_module *mslgen_builder_finish(mslgen_builder *builder, mslgen_error **error) {
     if (!builder) {
         present(builder, "builder", error);
@@ -170,5 +185,8 @@ mslgen_module *mslgen_builder_finish(mslgen_builder *builder, mslgen_error **err
             mslgen_parse(builder->body.data, &(mslgen_parse_options){.path = "<built>"}, error);
     arena_free(&builder->arena);
     free(builder);
-    return module;
+    if (!module || arena_run(check_kernel, module, error))
+        return module;
+    mslgen_module_free(module);
+    return NULL;
 }

@@ -170,8 +170,14 @@ static _Noreturn void refuse_unused(Chooser *chooser, const char *name) {
     for (size_t i = 0; i < kernel->type_params.count && !kernel->bare; i++)
         suggest(&suggestion, span_of(kernel->type_params.items[i].name));
     char hint[96];
-    refuse(chooser, "there is no parameter or type parameter '%s'%s", name,
+    refuse(chooser, "%s has no parameter or type parameter '%s'%s", kernel->source->path, name,
            suggestion_text(&suggestion, hint));
+}
+
+bool check_kernel_options(const mslgen_kernel_options *options, mslgen_error **error) {
+    if (options->math != MSLGEN_PRECISE && options->math != MSLGEN_FAST)
+        return fail(error, MSLGEN_INVALID_ARGUMENT, "%d is not a math mode", (int)options->math);
+    return check_reserved(*options, "the kernel's options", error);
 }
 
 static Choices choose(Arena *arena, const mslgen_module *module,
@@ -179,10 +185,8 @@ static Choices choose(Arena *arena, const mslgen_module *module,
     Chooser chooser = {arena, options, NEW(arena, bool, options->binding_count)};
     if (options->binding_count && !options->bindings)
         refuse(&chooser, "'bindings' is NULL");
-    if (options->math != MSLGEN_PRECISE && options->math != MSLGEN_FAST)
-        refuse(&chooser, "%d is not a math mode", (int)options->math);
     mslgen_error *error = NULL;
-    check_reserved(*options, "the kernel's options", &error);
+    check_kernel_options(options, &error);
     for (size_t i = 0; i < options->binding_count; i++)
         check_reserved(options->bindings[i], "a binding", &error);
     const Definition *only = one_kernel ? module_kernel(module, options->name, &error) : NULL;

@@ -12,6 +12,9 @@ typedef struct Choice {
 
 typedef LIST(Choice) Choices;
 
+// All but the name and the bindings.
+bool check_kernel_options(const mslgen_kernel_options *options, mslgen_error **error);
+
 // In the order of the file, and then of the type table.
 Choices choose_instances(Arena *arena, const mslgen_module *module,
                          const mslgen_kernel_options *options);

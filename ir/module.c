@@ -1,6 +1,6 @@
 // The public face of the parser.
+#include "ir/passes.h"
 #include "ir/suggest.h"
-#include "ir/syntax.h"
 
 #include <stdlib.h>
 
@@ -17,6 +17,7 @@ static void parse_module(Arena *arena, void *data) {
     const char *path = job->options.path ? job->options.path : "<text>";
     job->module->source = source_copy(arena, path, job->text, job->options.length);
     (job->options.body ? parse_bare_body : parse_file)(job->module);
+    check_calls(arena, job->module);
 }
 
 mslgen_module *mslgen_parse(const char *text, const mslgen_parse_options *options,

@@ -14,6 +14,12 @@ Op op_named(Span name) {
     return op;
 }
 
+void suggest_ops(Suggestion *suggestion) {
+    for (Op op = 0; op < OP_END; op++)
+        if (!op_has(op, HIDDEN))
+            suggest(suggestion, span_of(op_name(op)));
+}
+
 const mslgen_op_info *mslgen_describe_op(size_t index) {
     for (Op op = 0; op < OP_END; op++)
         if (!op_has(op, HIDDEN) && index-- == 0)

@@ -1,6 +1,7 @@
 // The ops. Everything about one comes from its row in ops.def.
 #pragma once
 
+#include "ir/suggest.h"
 #include "ir/types.h"
 
 typedef enum Op {
@@ -33,6 +34,8 @@ enum {
     MULTIPLIES = 512,
     SCALES = 1024,
     ROUNDS_AS_ONCE = 2048, // rounding to f32 and again to a narrow float is the same as once
+    CANCELS = 4096,        // near its zeros, its error has only an absolute bound
+    STEEP_TAIL = 8192,     // in f32, its left tail has a looser bound
     NOT_ELEMENTWISE = REDUCES | SORTS | MULTIPLIES | SCALES,
 };
 
@@ -51,3 +54,5 @@ static inline bool op_has(Op op, unsigned flags) { return op_table[op].flags & f
 
 // OP_END if there is none of that name. Hidden ops are found too.
 Op op_named(Span name);
+// Offers each op that users can call.
+void suggest_ops(Suggestion *suggestion);

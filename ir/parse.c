@@ -105,6 +105,10 @@ static void skip_separators(Parser *p) {
 
 // Steps through `item, item)`, with an optional last comma. Call it before each item.
 static bool list_goes_on(Parser *p, size_t items_so_far, const char *closer) {
+    if (items_so_far && sees(p, "="))
+        parse_fail(p, p->token.text.start,
+                   "nothing in a list has a name or a default; an axis is chosen at the launch, as "
+                   "with --axis");
     if (items_so_far && !sees(p, closer) && !accept(p, ","))
         expected(p, arena_format(p->arena, "',' or '%s'", closer));
     skip_line_ends(p);
@@ -305,7 +309,8 @@ static void parse_expression(Parser *p, int lowest_level) {
 static void parse_statement(Parser *p) {
     bool is_let = accept_keyword(p, "let");
     Span name = expect_name(p, "a statement, such as y = x + 1");
-    expect(p, "=");
+    if (!accept(p, "="))
+        expected(p, is_let ? "'='" : "'=' (a statement assigns, as in y = x + 1)");
     skip_line_ends(p);
     parse_expression(p, 0);
     if (is_let) {
@@ -348,8 +353,8 @@ static void parse_type_params(Parser *p) {
         return;
     while (list_goes_on(p, definition->type_params.count, ">")) {
         Span name = expect_name(p, "a type parameter");
-        if (type_set_named(name) || find_type_param(definition, name) >= 0)
-            parse_fail(p, name.start, "'%.*s' already names a type", SHOW(name));
+        if (find_type_param(definition, name) >= 0)
+            parse_fail(p, name.start, "there is already a type parameter '%.*s'", SHOW(name));
         if (definition->type_params.count == MOST_TYPE_PARAMS)
             parse_fail(p, name.start, "more than the limit of %d type parameters",
                        MOST_TYPE_PARAMS);
@@ -396,7 +401,7 @@ static void parse_params(Parser *p, mslgen_role plain_role) {
         int type_param = find_type_param(p->definition, type);
         if (type_param < 0 && !type_named(type))
             unknown_type(p, type, false);
-        add_param(p, name, role, type_named(type), type_param);
+        add_param(p, name, role, type_param < 0 ? type_named(type) : MSLGEN_NO_TYPE, type_param);
     }
     skip_line_ends(p);
 }
@@ -485,7 +490,7 @@ void parse_file(mslgen_module *module) {
         Span name = expect_name(&p, "a name");
         uint32_t *number =
             table_slot(p.arena, is_kernel ? &module->kernel_numbers : &module->fn_numbers, name);
-        if (*number || (!is_kernel && type_named(name)))
+        if (*number)
             parse_fail(&p, name.start, "'%.*s' is already defined", SHOW(name));
         Definition *definition = begin_definition(&p, name, offset_of(&p, name));
         if (is_kernel) {

@@ -12,6 +12,9 @@ typedef struct Restrictions {
     bool unexplained; // nobody will read an MSLGEN_UNSUPPORTED, so its line is not looked for
 } Restrictions;
 
+// Refuses a fn that calls an unknown name, even if no kernel uses it.
+void check_calls(Arena *arena, const mslgen_module *module);
+
 // Checks one instance of a kernel and builds its graph, with the fns inlined. The result points
 // into neither the module nor the choice. Adds the ops that it took to *ops, even if it fails.
 Kernel specialise(Arena *arena, const mslgen_module *module, Choice choice,

@@ -42,13 +42,13 @@ static void require_supported(Machine *m, Type type) {
                    m->restrictions.target, type_name(type));
 }
 
-static Type find_type(const Machine *m, const Definition *body, Span name) {
+static Type find_type_param(const Machine *m, const Definition *body, Span name) {
     if (!m->module && library_type(name, m->subject))
         return library_type(name, m->subject);
     for (size_t i = 0; body == m->choice.kernel && !body->bare && i < body->type_params.count; i++)
         if (span_is(name, body->type_params.items[i].name))
             return m->choice.types[i];
-    return type_named(name);
+    return MSLGEN_NO_TYPE;
 }
 
 static void convert(Machine *m, Op op, Type type) {
@@ -58,7 +58,8 @@ static void convert(Machine *m, Op op, Type type) {
 }
 
 static void retype(Machine *m, const Definition *body, Op op, Span name) {
-    Type to = find_type(m, body, name);
+    Type to = find_type_param(m, body, name);
+    to = to ? to : type_named(name);
     char hint[96];
     if (!to)
         refuse(m, "unknown type '%.*s'%s", SHOW(name), type_suggestion(name, false, hint));
@@ -117,9 +118,7 @@ static const char *const foreign_names[][2] = {
 
 static _Noreturn void unknown_function(Machine *m, Span name) {
     Suggestion suggestion = {.word = name};
-    for (Op op = 0; op < OP_END; op++)
-        if (!op_has(op, HIDDEN))
-            suggest(&suggestion, span_of(op_name(op)));
+    suggest_ops(&suggestion);
     for (size_t i = 0; m->module && i < m->module->fns.count; i++)
         suggest(&suggestion, span_of(m->module->fns.items[i]->name));
     for (size_t i = 0; i < COUNT(foreign_names); i++)
@@ -133,11 +132,19 @@ static _Noreturn void unknown_function(Machine *m, Span name) {
            is_op_near ? suggestion_text(&suggestion, hint) : type_suggestion(name, false, hint));
 }
 
-// A user's fn comes before an op of its name, so that a new op never breaks an old file.
-static void call(Machine *m, const Definition *body, Span name, size_t count) {
-    Type type = find_type(m, body, name);
+// A fn; or else an op, which for a cast has a type.
+typedef struct Callee {
+    const Definition *fn;
+    Op op;
+    Type type;
+} Callee;
+
+// A user's names come before ours, so that a new op or type never breaks an old file.
+static Callee find_callee(Machine *m, const Definition *body, Span name, size_t count) {
+    Type type = find_type_param(m, body, name);
     uint32_t number = m->module && !type ? table_get(&m->module->fn_numbers, name) : 0;
     const Definition *fn = number ? m->module->fns.items[number - 1] : NULL;
+    type = type || fn ? type : type_named(name);
     Op op = type ? OP_CAST : fn ? OP_END : op_named(name);
     if (!m->module && op == OP_END)
         fn = library_find(m->typer.arena, name, m->subject);
@@ -148,8 +155,27 @@ static void call(Machine *m, const Definition *body, Span name, size_t count) {
     if (count != arity)
         refuse(m, "'%.*s' takes %zu argument%s, not %zu", SHOW(name), arity, arity == 1 ? "" : "s",
                count);
-    if (fn) {
-        inline_fn(m, fn);
+    return (Callee){fn, op, type};
+}
+
+void check_calls(Arena *arena, const mslgen_module *module) {
+    Machine m = {.typer = {arena, .source = &module->source, .context = ""}, .module = module};
+    for (size_t i = 0; i < module->fns.count; i++) {
+        const Definition *fn = module->fns.items[i];
+        for (const Step *step = fn->steps.items; step < fn->steps.items + fn->steps.count; step++) {
+            m.typer.at = step->at;
+            if (step->kind == STEP_CALL)
+                find_callee(&m, fn, step_text(fn, *step), step->operand);
+        }
+    }
+}
+
+static void call(Machine *m, const Definition *body, Span name, size_t count) {
+    Callee callee = find_callee(m, body, name, count);
+    Op op = callee.op;
+    Type type = callee.type;
+    if (callee.fn) {
+        inline_fn(m, callee.fn);
         return;
     }
     spend_op(&m->typer);

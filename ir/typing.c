@@ -62,6 +62,8 @@ void require_type(Typer *typer, Op op, Type type, Span spelling) {
         taken & FLOATS ? "cast with f32(...)" : "cast to an integer, or take its bits with bitcast";
     if (type == MSLGEN_BOOL)
         advice = "there is no arithmetic on bool, so cast with i32(...) or f32(...)";
+    else if (op == OP_XOR && type_in(type, FLOATS))
+        advice = "a power is written **, and bitcast gives a float's bits";
     else if (op == OP_DIV)
         advice = "use // to divide integers, or cast with f32(...)";
     typer_fail(typer, MSLGEN_INVALID_SOURCE, "'%.*s' does not take %s; %s", SHOW(spelling),

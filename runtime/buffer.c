@@ -83,8 +83,11 @@ bool mslgen_buffer_copy(mslgen_buffer *to, size_t to_offset, const mslgen_buffer
     const mslgen_device *device = to->device;
     if (from->device != device)
         return fail(error, MSLGEN_INVALID_ARGUMENT, "'to' and 'from' are on different devices");
-    if (to->memory == from->memory && to_offset < from_offset + size &&
-        from_offset < to_offset + size)
+    bool addressed = device->backend->addressed;
+    uintptr_t target = to_offset + (addressed ? (uintptr_t)to->memory : 0);
+    uintptr_t origin = from_offset + (addressed ? (uintptr_t)from->memory : 0);
+    if ((addressed || to->memory == from->memory) && target < origin + size &&
+        origin < target + size)
         return fail(error, MSLGEN_INVALID_ARGUMENT, "the ranges of 'to' and 'from' overlap");
     return !size || device->backend->copy(device->state, to->memory, to_offset, from->memory,
                                           from_offset, size, error);

@@ -29,7 +29,9 @@ static bool read_request(Request *request, const mslgen_program *program, const 
         return false;
     mslgen_rows rows = options ? options->rows : MSLGEN_LAST_AXIS;
     int axis = options ? options->axis : 0;
-    if (rows > MSLGEN_ALL_AXES || (axis && rows != MSLGEN_GIVEN_AXIS))
+    if (rows > MSLGEN_ALL_AXES)
+        return fail(error, MSLGEN_INVALID_ARGUMENT, "%d is not a value of 'rows'", (int)rows);
+    if (axis && rows != MSLGEN_GIVEN_AXIS)
         return fail(error, MSLGEN_INVALID_ARGUMENT, "'axis' needs 'rows' to be MSLGEN_GIVEN_AXIS");
     memset(&request->dispatch, 0, offsetof(mslgen_dispatch, buffers));
     request->dispatch.has_axis = rows == MSLGEN_GIVEN_AXIS;

@@ -1,6 +1,7 @@
 // What the API tells of a target, without emitting anything.
 #include "codegen/unit.h"
 #include "dialects/targets.h"
+#include "ir/instances.h"
 
 #include <stdio.h>
 
@@ -33,14 +34,18 @@ bool mslgen_query_op(const char *target, const char *op, mslgen_type type,
     Target found;
     mslgen_kernel_options kernel = OR_DEFAULTS(options);
     if (!present(op, "op", error) || !present(support, "support", error) ||
-        !check_type(type, error) || !check_reserved(kernel, "the options", error) ||
+        !check_type(type, error) || !check_kernel_options(&kernel, error) ||
         !target_find(target, &found, error))
         return false;
     QueryJob job = {{.target = &found, kernel.math, kernel.force_library},
                     op_named(span_of(op)),
                     type,
                     support};
-    if (job.op == OP_END || op_has(job.op, HIDDEN))
-        return fail(error, MSLGEN_INVALID_ARGUMENT, "unknown op '%s'", op);
-    return arena_run(query, &job, error);
+    if (job.op != OP_END && !op_has(job.op, HIDDEN))
+        return arena_run(query, &job, error);
+    Suggestion suggestion = {.word = span_of(op)};
+    suggest_ops(&suggestion);
+    char hint[96];
+    return fail(error, MSLGEN_INVALID_ARGUMENT, "unknown op '%s'%s", op,
+                suggestion_text(&suggestion, hint));
 }

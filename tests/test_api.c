@@ -4,6 +4,8 @@
 #include "codegen/plan/dispatch.h"
 
 #include <fenv.h>
+#include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 
 static const char text[] = "kernel k(x: f32, scalar s: f32) -> (y: f32) { y = x * s }\n"
@@ -158,6 +160,82 @@ static void a_builder_keeps_names_as_names(void **state) {
     mslgen_build_op(b, "exp", 7, 0, 0);
     assert_null(mslgen_builder_finish(b, &error));
     assert_error(&error, MSLGEN_INVALID_ARGUMENT, "7 is not a node");
+    b = mslgen_builder_new("built", &error);
+    mslgen_build_param(b, "inf", MSLGEN_INPUT, MSLGEN_F32);
+    assert_null(mslgen_builder_finish(b, &error));
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "names a constant");
+}
+
+// y = op(value), for an f32 y.
+static mslgen_module *build_constant(const char *op, double value, mslgen_error **error) {
+    mslgen_builder *b = mslgen_builder_new("built", error);
+    mslgen_node y = mslgen_build_param(b, "y", MSLGEN_OUTPUT, MSLGEN_F32);
+    mslgen_build_store(b, y, mslgen_build_op(b, op, mslgen_build_float(b, value), 0, 0));
+    return mslgen_builder_finish(b, error);
+}
+
+static void a_builder_checks_its_kernel_and_rounds_once(void **state) {
+    (void)state;
+    mslgen_error *error = NULL;
+    assert_null(build_constant("sqtr", 1, &error));
+    assert_error(&error, MSLGEN_INVALID_SOURCE, "did you mean 'sqrt'?");
+
+    const double values[] = {1 + 0x1p-24, -1 - 0x3p-24, -0.0, 0x3p-150,
+                             0x1p-1074,   -INFINITY,    1e300};
+    mslgen_device *device = mslgen_device_open("cpu", NULL, &error);
+    for (size_t i = 0; i < COUNT(values); i++) {
+        float got = 7, want = (float)values[i];
+        mslgen_module *module = build_constant("f32", values[i], &error);
+        mslgen_program *program = mslgen_compile(device, module, NULL, &error);
+        mslgen_buffer *buffer = mslgen_buffer_adopt(device, &got, sizeof got, &error);
+        mslgen_launch(program, &(mslgen_arg){MSLGEN_F32, buffer}, 1, NULL, &error);
+        assert_ok(error);
+        assert_memory_equal(&got, &want, sizeof got);
+        mslgen_buffer_free(buffer);
+        mslgen_program_free(program);
+        mslgen_module_free(module);
+    }
+    mslgen_device_close(device);
+}
+
+static void adopted_memory_is_checked(void **state) {
+    (void)state;
+    _Alignas(16) char memory[32] = "";
+    mslgen_error *error = NULL;
+    mslgen_device *sim = open_or_skip("sim:metal"), *cpu = open_or_skip("cpu");
+    assert_null(mslgen_buffer_adopt(sim, memory + 4, 16, &error));
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "multiple of 16");
+    mslgen_buffer *low = mslgen_buffer_adopt(cpu, memory, 16, &error);
+    mslgen_buffer *high = mslgen_buffer_adopt(cpu, memory + 8, 16, &error);
+    assert_true(mslgen_buffer_copy(high, 0, low, 0, 8, &error));
+    mslgen_buffer_copy(high, 0, low, 0, 9, &error);
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "overlap");
+    mslgen_buffer_free(low);
+    mslgen_buffer_free(high);
+    mslgen_device_close(sim);
+    mslgen_device_close(cpu);
+}
+
+static void a_host_may_ignore_its_children(void **state) {
+    (void)state;
+    mslgen_device_close(open_or_skip("sim:metal"));
+    mslgen_error *error = NULL;
+    signal(SIGCHLD, SIG_IGN);
+    mslgen_device *device =
+        mslgen_device_open("sim:metal", &(mslgen_device_options){.no_disk_cache = true}, &error);
+    mslgen_program *program = compile(device, "k", &error);
+    float data[8] = {3};
+    mslgen_buffer *buffer = mslgen_buffer_new(device, sizeof data, data, &error);
+    mslgen_arg args[] = {
+        {MSLGEN_F32, buffer}, {MSLGEN_F32, .value.f32 = 2}, {MSLGEN_F32, buffer, .offset = 4}};
+    mslgen_launch(program, args, 3, NULL, &error);
+    mslgen_buffer_read(buffer, 0, data, sizeof data, &error);
+    signal(SIGCHLD, SIG_DFL);
+    assert_ok(error);
+    assert_true(data[4] == 6);
+    mslgen_buffer_free(buffer);
+    mslgen_program_free(program);
+    mslgen_device_close(device);
 }
 
 // What a program built against an earlier release has compiled in. None of it may ever change.
@@ -169,7 +247,7 @@ static void sizes_and_numbers_stay(void **state) {
         {sizeof(mslgen_binding), 40},
         {sizeof(mslgen_kernel_options), 96},
         {sizeof(mslgen_target_info), 112},
-        {sizeof(mslgen_op_support), 80},
+        {sizeof(mslgen_op_support), 88},
         {sizeof(mslgen_emit_options), 184},
         {sizeof(mslgen_check_options), 88},
         {sizeof(mslgen_device_options), 104},
@@ -248,6 +326,14 @@ static void targets_and_ops_can_be_asked_about(void **state) {
     assert_int_equal(of_bools.lowering, MSLGEN_REFUSED);
     mslgen_find_target("metl", &metal, &error);
     assert_error(&error, MSLGEN_INVALID_ARGUMENT, "did you mean 'metal'?");
+    mslgen_find_target("sm_90", &metal, &error);
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "did you mean 'cuda:sm_90'?");
+    mslgen_query_op(NULL, "hypto", MSLGEN_F32, NULL, &of_floats, &error);
+    assert_error(&error, MSLGEN_INVALID_ARGUMENT, "did you mean 'hypot'?");
+    assert_true(mslgen_query_op(NULL, "lerp", MSLGEN_BF16, NULL, &of_floats, &error) &&
+                of_floats.has_allowance);
+    assert_true(mslgen_query_op(NULL, "gelu", MSLGEN_BF16, NULL, &of_floats, &error) &&
+                !of_floats.has_allowance);
     mslgen_find_type("bfloat", &error);
     assert_error(&error, MSLGEN_INVALID_ARGUMENT, "did you mean 'bf16'?");
     assert_null(mslgen_suggest(NULL, NULL, 0));
@@ -330,6 +416,9 @@ int main(void) {
         cmocka_unit_test(the_first_error_stays),
         cmocka_unit_test(a_built_kernel_runs),
         cmocka_unit_test(a_builder_keeps_names_as_names),
+        cmocka_unit_test(a_builder_checks_its_kernel_and_rounds_once),
+        cmocka_unit_test(adopted_memory_is_checked),
+        cmocka_unit_test(a_host_may_ignore_its_children),
         cmocka_unit_test(sizes_and_numbers_stay),
         cmocka_unit_test(reserved_fields_must_be_zero),
         cmocka_unit_test(targets_and_ops_can_be_asked_about),

@@ -121,12 +121,37 @@ static void a_header_plans_every_regime(void **state) {
         "./plan\n");
 }
 
+static void a_dispatch_serves_launch_after_launch(void **state) {
+    (void)state;
+    write_string("plan.c",
+                 "#include \"a/k.h\"\n#include <stdio.h>\n"
+                 "int main(void) {\n"
+                 "    int64_t shape[] = {4, 8};\n"
+                 "    mslgen_view x = {(void *)16, 2, shape}, y = {(void *)4096, 2, shape};\n"
+                 "    mslgen_dispatch d = {0};\n"
+                 "    for (int launch = 0; launch < 5; launch++) {\n"
+                 "        d.axis = launch == 1, d.reserved[7] = launch == 2;\n"
+                 "        int count = 0;\n"
+                 "        while (expr_f32_plan(&d, x, y))\n"
+                 "            count++;\n"
+                 "        printf(\"%d %.10s\\n\", count, d.error ? d.error : \"done\");\n"
+                 "    }\n"
+                 "}\n");
+    expect_script(0, "=1 done\n0 'axis' nee\n0 'reserved'\n1 done\n1 done\n",
+                  "set -e; mkdir a b\n"
+                  "mslgen emit -e 'y = softmax(x)' --target cuda --header a/k.h\n"
+                  "mslgen emit -e 'y = x' --type f16 --target cuda --header b/k.h\n"
+                  "cc -include a/k.h plan.c -o plan; ./plan");
+    expect_script(1, "k_source", "cc -include b/k.h plan.c -o plan");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         command_test(results_follow_the_rules),
         command_test(lengths_of_doubles_neither_overflow_nor_underflow),
         command_test(faults_are_named),
         command_test(a_header_plans_every_regime),
+        command_test(a_dispatch_serves_launch_after_launch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

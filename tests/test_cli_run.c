@@ -184,6 +184,17 @@ static void test_what_is_written(void **state) {
                   RUN "-e 'x = z + 1' z=u8:3 --verify --out - | " COPY "--in -");
 }
 
+static void test_an_input_file_loses_nothing(void **state) {
+    (void)state;
+    expect_script(1, "would lose its tensor 'g'",
+                  RUN "-e 'p = a; g = a' a=u8:3 --out both; cp both kept\n" RUN
+                      "-e 'p = p + g' --in both --out ./both");
+    expect_script(0, "=y = u8[1]: 7\n",
+                  "cmp both kept && " RUN "-e 'p = p + g; g = g - 2' --in both --out both && " RUN
+                  "-e 'y = p + g' --in both");
+    expect_script(1, "it is text", "echo 'x: 1, 2, 3, 4' > text; " RUN "-e 'y = x' --in text");
+}
+
 static void test_verify(void **state) {
     (void)state;
     expect_script(0, "=p = f32[2]: 2, nan\np: largest error 0 ulp against cpu\n",
@@ -225,6 +236,7 @@ int main(void) {
         command_test(test_only_named_tensors_are_read),
         command_test(test_damaged_files),
         command_test(test_what_is_written),
+        command_test(test_an_input_file_loses_nothing),
         command_test(test_verify),
         command_test(test_bench),
         command_test(test_packed_inputs_may_end_in_padding),

@@ -135,6 +135,9 @@ static void faults_are_named(void **state) {
         {"y = a + 0.5", "a=i32:1", "the literal 0.5 does not fit i32"},
         {"y = exp(a)", "a=i32:1", "'exp' does not take i32"},
         {"y = a & a", "a=f32:1", "'&' does not take f32"},
+        {"y = a ^ 2", "a=f32:1", "a power is written **"},
+        {"y = sum(a, axis=0)", "a=f32:1", "--axis"},
+        {"hypot(a, a)", "a=f32:1", "as in y = x + 1"},
         {"y = a && a", "a=i32:1", "'&&' takes bool, not i32"},
         {"y = 0 < a < 1", "a=f32:1", "comparisons do not chain"},
         {"y = where(a, a, a)", "a=f32:1", "the condition of where is f32"},
@@ -182,6 +185,8 @@ static void faults_in_files_are_named(void **state) {
          "y = f(x, x) * g(x) }",
          "1:16: error: '+' mixes f32 and i8; cast the i8 operand with f32(...) (from the call at "
          "4:15)"},
+        {"fn unused(x) = hypto(x, x)\nkernel k(x: f32) -> (y: f32) { y = x }",
+         "did you mean 'hypot'?"},
         {"# nothing", "there is no kernel"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
@@ -213,6 +218,14 @@ static void fns_scalars_and_inouts_work_together(void **state) {
                   "mslgen run k.kern --device cpu m=f16:1 g=f32:2 lr=1");
 }
 
+// So a later release can add a type without breaking a file.
+static void a_users_names_come_before_types(void **state) {
+    (void)state;
+    write_string("k.kern", "fn f16(x) = x + 1\n"
+                           "kernel k<i8: f32>(x: i8) -> (y: f32) { y = f16(i8(x)) }");
+    expect_script(0, "=y = f32[2]: 1.5, 4098\n", "mslgen run k.kern --device cpu x=f32:0.5,4097");
+}
+
 static void a_type_with_no_name_goes_where_it_is_allowed(void **state) {
     (void)state;
     write_string("k.kern",
@@ -234,6 +247,7 @@ int main(void) {
         cmocka_unit_test(faults_are_named),
         command_test(faults_in_files_are_named),
         command_test(a_diagnostic_points_at_the_fault),
+        command_test(a_users_names_come_before_types),
         command_test(a_type_with_no_name_goes_where_it_is_allowed),
         command_test(fns_scalars_and_inouts_work_together),
         test_with(values_agree_on, "cpu"),

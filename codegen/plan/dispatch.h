@@ -18,7 +18,8 @@ typedef struct mslgen_view {
 } mslgen_view;
 
 // One dispatch of an entry. Zero it, then call a kernel's planner until that returns false, and
-// launch what each call has filled in. At the end `error` is NULL unless the launch was refused.
+// launch what each call has filled in. At the end `error` is NULL unless the launch was refused,
+// and the dispatch can serve the next launch as it is.
 typedef struct mslgen_dispatch {
     // Yours to set before the first call.
     bool has_axis, all_axes; // what reductions and sorts run along; by default, the last axis
@@ -26,7 +27,7 @@ typedef struct mslgen_dispatch {
     uint32_t most_threads; // the most that a group may have, if less than an entry asks for
     uint64_t reserved[8];  // leave these zero
 
-    uint32_t step; // how many dispatches have been planned
+    uint32_t step; // how many dispatches of this launch have been planned
     const char *error;
     int culprits[2]; // the bindings that the error is about, or -1
 

@@ -36,6 +36,24 @@ static inline void plan_begin(const plan_kernel *kernel, int entry, uint32_t thr
     dispatch->scratch_size = 0;
 }
 
+typedef bool plan_planner(const plan_kernel *kernel, const mslgen_view *views,
+                          mslgen_dispatch *dispatch);
+
+// One call of a header's planner. After a launch's last, the dispatch is ready for another.
+static inline bool plan_next(plan_planner *planner, const plan_kernel *kernel,
+                             const mslgen_view *views, mslgen_dispatch *dispatch) {
+    dispatch->error = NULL;
+    if (dispatch->axis && !dispatch->has_axis)
+        plan_fail(dispatch, -1, -1, "'axis' needs 'has_axis' to be set");
+    for (size_t i = 0; i < sizeof dispatch->reserved / sizeof *dispatch->reserved; i++)
+        if (dispatch->reserved[i])
+            plan_fail(dispatch, -1, -1, "'reserved' is not zero; zero the dispatch first");
+    if (!dispatch->error && planner(kernel, views, dispatch))
+        return true;
+    dispatch->step = 0;
+    return false;
+}
+
 // Spreads the groups over x and y, since no device takes 2^32 threads along one axis.
 static inline bool plan_spread(uint64_t groups, mslgen_dispatch *dispatch) {
     uint64_t bands = plan_groups_of(groups, 1 << 21);

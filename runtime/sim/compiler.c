@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -124,18 +125,36 @@ static Span get_file(Job *job, const char *path) {
     return (Span){bytes, size};
 }
 
+// Starts a program that prints into the file `log`. Returns 0 or an errno.
+static int spawn(pid_t *child, const char *const *argv, const char *log) {
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    int fault = posix_spawn_file_actions_init(&actions);
+    if (fault)
+        return fault;
+    if (!(fault = posix_spawnattr_init(&attributes))) {
+        // clang waits for children of its own, even if the host ignores its.
+        sigset_t signals;
+        sigemptyset(&signals);
+        sigaddset(&signals, SIGCHLD);
+        posix_spawnattr_setsigdefault(&attributes, &signals);
+        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+        fault =
+            posix_spawn_file_actions_addopen(&actions, 1, log, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+        fault = fault ? fault : posix_spawn_file_actions_adddup2(&actions, 1, 2);
+        fault = fault ? fault
+                      : posix_spawnp(child, argv[0], &actions, &attributes, (char **)argv, environ);
+        posix_spawnattr_destroy(&attributes);
+    }
+    posix_spawn_file_actions_destroy(&actions);
+    return fault;
+}
+
 // Returns whether the program ran and succeeded, and in *log what it printed.
 static bool run_program(Job *job, const char *const *argv, const char **log) {
     const char *path = job_path(job, "log");
-    posix_spawn_file_actions_t actions;
-    if (posix_spawn_file_actions_init(&actions))
-        fail_on(job, "start", argv[0]);
     pid_t child = 0;
-    int fault =
-        posix_spawn_file_actions_addopen(&actions, 1, path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    fault = fault ? fault : posix_spawn_file_actions_adddup2(&actions, 1, 2);
-    fault = fault ? fault : posix_spawnp(&child, argv[0], &actions, NULL, (char **)argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
+    int fault = spawn(&child, argv, path);
     if (fault) {
         *log = strerror(fault);
         return false;
@@ -227,7 +246,7 @@ static void compile(Arena *arena, void *data) {
         PUSH(arena, argv, rest[i]);
 
     const char *log;
-    if (!run_program(job, argv.items, &log))
+    if (!run_program(job, argv.items, &log) || access(output, F_OK) != 0)
         arena_fail(arena, MSLGEN_COMPILE_FAILED, "the simulator cannot compile '%s':\n%.*s",
                    job->source.name, (int)strlen(log) - (*log && log[strlen(log) - 1] == '\n'),
                    log);

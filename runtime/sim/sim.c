@@ -15,6 +15,7 @@
 
 enum {
     ALIGNMENT = 256,
+    BINDING_ALIGNMENT = 16,
     MOST_BLOCK_BYTES = 4096,
     HIP_SHARED_BYTES = 65536,
     MOST_SPOILT_BYTES = 16 << 20, // past this, new memory stays untouched and so costs nothing
@@ -103,6 +104,12 @@ static void *sim_allocate(void *state, size_t size, mslgen_error **error) {
 }
 
 static bool sim_adopt(void *state, void *bytes, size_t size, mslgen_error **error) {
+    if ((uintptr_t)bytes % BINDING_ALIGNMENT)
+        return fail(
+            error, MSLGEN_INVALID_ARGUMENT,
+            "the simulator adopts memory at a multiple of %d bytes, as a GPU's buffers are; "
+            "adopt from there, and give the tensor an offset",
+            BINDING_ALIGNMENT);
     return remember(state, bytes, size, true, error);
 }
 
