@@ -250,8 +250,8 @@ typedef enum mslgen_lowering {
 typedef struct mslgen_op_support {
     mslgen_lowering lowering;
     double ulp; // an elementwise op's bound in precise math; 0.5 is correctly rounded, 0 is exact
-    bool has_allowance; // near its zeros or in its tail it may be further off; accuracy.md says how
-                        // far
+    // Near its zeros or in its tail it may be further off, by what docs/accuracy.md states.
+    bool has_allowance;
     uint64_t reserved[8];
 } mslgen_op_support;
 
