@@ -29,10 +29,15 @@ static void read_file(char *bytes, size_t size) {
                "a tensor reads back wrong");
         free(data);
         if (tensor->type && tensor->rank <= MSLGEN_MAX_RANK) {
-            double bits = mslgen_describe_type(tensor->type)->bits;
+            int width = mslgen_describe_type(tensor->type)->bits;
+            double bits = width;
             for (int axis = 0; axis < tensor->rank; axis++)
                 bits *= (double)tensor->sizes[axis];
-            insist(bits == 8.0 * (double)tensor->size, "a shape does not match its bytes");
+            // Packed elements may end in padding: to the next byte, or to three for 6-bit ones.
+            double padding = 8.0 * (double)tensor->size - bits;
+            bool whole_runs = width == 6 && tensor->size % 3 == 0;
+            insist(padding >= 0 && padding < (whole_runs ? 24 : 8),
+                   "a shape does not match its bytes");
         }
     }
     safetensors_close(&reader);
