@@ -8,7 +8,6 @@
 #include "ir/types.h"
 
 typedef struct MatrixUnit {
-
     Type cell; // what the tiles hold; it serves operands whose values are all exact in that
     int level; // the lowest that has it
     const char *section;

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-// Steps that are not ops take time too, and inlining can multiply them. So can it a long token.
+// Steps that are not ops take time too, and inlining can multiply them. A long token costs more.
 enum { STEPS_PER_OP = 16, MOST_STEPS = STEPS_PER_OP * MOST_OPS, TOKEN_BYTES_PER_STEP = 32 };
 
 typedef struct Machine {

@@ -11,7 +11,6 @@
 
 #include <mpfr.h>
 
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define METAL "sim:metal:apple7"
 #define HIP "sim:hip:gfx942"
 
@@ -268,7 +267,7 @@ static void fill_floats(Batch *batch) {
     const double specials[] = {0, least / 64, least, 1e-8, 0.5,      1 - 0x1p-24, 1,        2,
                                3, 4,          8,     64,   88.72283, largest,     INFINITY, NAN};
     const double ranges[] = {0x1p-10, 1, 1, 2.5, 6, 15, 40, 110, wide ? 760 : 4};
-    size_t count = 2 * COUNT_OF(specials);
+    size_t count = 2 * COUNT(specials);
     uint64_t state = 0x9e3779b97f4a7c15;
     for (size_t i = 0; i < SAMPLES; i++) {
         for (int operand = 0; operand < 3; operand++) {
@@ -277,7 +276,7 @@ static void fill_floats(Batch *batch) {
             double x = as_double(batch->type, (mslgen_value){.bits = wide ? bits : bits >> 32});
             if (i < count * count)
                 x = pick % 2 ? -specials[pick / 2] : specials[pick / 2];
-            else if (form < COUNT_OF(ranges))
+            else if (form < COUNT(ranges))
                 x = ranges[form] * ((double)bits * 0x1p-63 - 1);
             batch->inputs[operand][i] = from_double(batch->type, x);
         }
@@ -341,10 +340,10 @@ static bool holds_bound(const Function *function, const Batch *batch, const Resu
 }
 
 static void measure(const char *device, mslgen_type type, mslgen_math math) {
-    const Function *chosen[COUNT_OF(functions)];
-    const char *expressions[COUNT_OF(functions)];
+    const Function *chosen[COUNT(functions)];
+    const char *expressions[COUNT(functions)];
     Batch batch = {type, math, expressions};
-    for (const Function *f = functions; f < functions + COUNT_OF(functions); f++) {
+    for (const Function *f = functions; f < functions + COUNT(functions); f++) {
         if (math == MSLGEN_FAST ? f->coarse[0] > 0 : type == MSLGEN_F32 || !f->f32_only) {
             chosen[batch.count] = f;
             expressions[batch.count++] = f->expression;
@@ -413,7 +412,7 @@ static void fill_integers(Batch *batch) {
             uint64_t dice = next_bits(&state), power = 1ull << (dice >> 32) % (unsigned)width;
             uint64_t forms[] = {power, power + (power >> 8), 1, (dice >> 16) % 70,
                                 next_bits(&state)};
-            uint64_t bits = forms[dice % COUNT_OF(forms)] + (dice >> 8) % 3 - 1;
+            uint64_t bits = forms[dice % COUNT(forms)] + (dice >> 8) % 3 - 1;
             batch->inputs[operand][i].bits =
                 (dice >> 63 ? -bits : bits) & UINT64_MAX >> (64 - width);
         }
@@ -429,7 +428,7 @@ static void integer_ops_are_exact(void **state) {
         "add_sat(a, b)", "sub_sat(a, b)", "bf16(a)",   "mulhi(a, b)",     "f16(a)",
     };
     for (mslgen_type type = MSLGEN_I8; type <= MSLGEN_U64; type++) {
-        Batch batch = {type, MSLGEN_PRECISE, expressions, COUNT_OF(expressions)};
+        Batch batch = {type, MSLGEN_PRECISE, expressions, COUNT(expressions)};
         fill_integers(&batch);
         assert_same_as_cpu(METAL, &batch);
     }
@@ -455,7 +454,7 @@ static void casts_round_once_and_saturate(void **state) {
         "u64(a)",
     };
     for (mslgen_type type = MSLGEN_F64; type <= MSLGEN_F32; type++) {
-        Batch batch = {type, MSLGEN_PRECISE, expressions, COUNT_OF(expressions)};
+        Batch batch = {type, MSLGEN_PRECISE, expressions, COUNT(expressions)};
         fill_floats(&batch);
         uint64_t seed = 1;
         // Short numbers are ties of some narrow type. Each is tried with its two neighbours.
@@ -492,7 +491,7 @@ static void exact_float_ops_keep_zeros_and_nans(void **state) {
         "isfinite(lerp(a, b, 0.25))",
     };
     for (mslgen_type type = MSLGEN_F64; type <= MSLGEN_F32; type++) {
-        Batch batch = {type, MSLGEN_PRECISE, expressions, COUNT_OF(expressions)};
+        Batch batch = {type, MSLGEN_PRECISE, expressions, COUNT(expressions)};
         fill_floats(&batch);
         assert_same_as_cpu(HIP, &batch);
     }

@@ -53,8 +53,6 @@ typedef struct Product {
     size_t columns; // of the layout
 } Product;
 
-static uint32_t at_most(uint32_t value, uint32_t limit) { return value < limit ? value : limit; }
-
 // ---- What the kernel asks for -------------------------------------------------------------------
 
 static void describe(Arena *arena, const Kernel *kernel, uint32_t *tuning, plan_tensor *tensors) {
@@ -264,13 +262,13 @@ static const mslgen_field *block_fields(const Product *product) {
 // The elements of one access to the right operand, but no more than share a scale.
 static uint32_t run_length(const Product *product, uint32_t limit) {
     Type type = product->operands[1].type;
-    uint32_t length = type == MSLGEN_F4E2M1 ? 32 : 16 / (uint32_t)type_bytes(type);
+    uint64_t length = type == MSLGEN_F4E2M1 ? 32 : 16 / (uint64_t)type_bytes(type);
     if (type_in(product->operands[0].type, PACKED) && length < DECODED_RUN)
         length = DECODED_RUN;
     for (int side = 0; side < 2; side++)
-        length =
-            product->operands[side].block ? at_most(length, product->operands[side].block) : length;
-    return at_most(length, limit);
+        if (product->operands[side].block)
+            length = plan_least(length, product->operands[side].block);
+    return (uint32_t)plan_least(length, limit);
 }
 
 // Whether a skinny entry may sum a run of f4e2m1 before it scales it. The terms are then 2^14 times
