@@ -17,6 +17,7 @@
 #include "codegen/schedules/matmul/matmul.tmpl.str"
 #include "codegen/schedules/matmul/operands.tmpl.str"
 #include "codegen/schedules/matmul/plan.h.str"
+#include "codegen/schedules/matmul/skinny.tmpl.str"
 #include "codegen/schedules/matmul/tiled.tmpl.str"
 #include "codegen/schedules/matmul/tiles.tmpl.str"
 #include "codegen/schedules/matmul/units.tmpl.str"
@@ -235,18 +236,8 @@ static const struct {
     {"gather", "Adds the sums of the groups that shared a tile's terms."},
 };
 
-// Whether a skinny entry may sum a run of f4e2m1 before it scales it. The terms are then 2^14 times
-// too small, which loses nothing with f16, or with bf16 where subnormals are kept.
-static bool is_blockwise(const Product *product) {
-    TypeSet partners = F16 | (product->unit->target->flushes_subnormals ? 0 : BF16);
-    return !product->is_ordered && product->operands[1].scales &&
-           product->operands[1].type == MSLGEN_F4E2M1 &&
-           type_in(product->operands[0].type, partners);
-}
-
-// `spec` lacks what all the entries have in common. `width` is the length of the epilogue's runs.
-static void add_variant(const Scope *outer, const Product *product, int entry, uint32_t width,
-                        EntrySpec spec) {
+void add_variant(const Scope *outer, const Product *product, int entry, uint32_t width,
+                 EntrySpec spec) {
     Arena *arena = product->unit->arena;
     Word words[] = {
         {"finishone", ""}, {"finishrun", ""}, {"width", number_text(arena, width)}, {0}};
@@ -268,34 +259,6 @@ static void add_variant(const Scope *outer, const Product *product, int entry, u
     spec.fields = fields;
     spec.contiguous = entry == plan_matmul_tiled;
     add_entry(&scope, product->emitted, spec);
-}
-
-static void add_skinny(const Scope *outer, const Product *product, int entry) {
-    Arena *arena = product->unit->arena;
-    bool turned = entry >= plan_matmul_row_turned;
-    uint32_t rows = entry % 2 ? plan_matmul_most_rows : 1;
-    uint32_t length = run_length(product, rows == 1 && !turned ? LONG_RUN : DECODED_RUN);
-    uint32_t span = plan_matmul_span_of(&product->emitted->plan, entry);
-    uint32_t terms = turned && rows == 1 ? DECODED_RUN : length;
-    const Word words[] = {
-        {"rightturned", turned ? "true" : "false"},
-        {"turned", word_if(turned)},
-        {"fours", word_if(!turned && product->operands[1].run)},
-        {"straight", word_if(!turned && !product->operands[1].run)},
-        {"blockwise", word_if(is_blockwise(product))},
-        {"roomy", rows == 1 ? "2" : ""},
-        {"length", number_text(arena, length)},
-        {"span", number_text(arena, span)},
-        {"terms", number_text(arena, terms)},
-        {"runs", number_text(arena, turned ? terms : span)},
-        {"tall", number_text(arena, rows)},
-        {"wide", "slots * $span"},
-        {0},
-    };
-    Scope scope = scope_with(outer, words);
-    add_variant(
-        &scope, product, entry, 1,
-        (EntrySpec){.section = "skinny", .threads = plan_matmul_skinny_threads, rows * span});
 }
 
 // The bytes of one operand's tile, as mslgen_tile lays it out.
@@ -410,5 +373,5 @@ const Schedule matmul_schedule = {
     emit,
     plan_matmul_shape,
     plan_matmul,
-    {matmul_tmpl, tiled_tmpl, tiles_tmpl, operands_tmpl, computed_tmpl, units_tmpl},
+    {matmul_tmpl, skinny_tmpl, tiled_tmpl, tiles_tmpl, operands_tmpl, computed_tmpl, units_tmpl},
     describe_product};

@@ -31,3 +31,8 @@ void describe_product(Arena *arena, const Kernel *kernel, plan_kernel *plan, pla
 Product read_product(Unit *unit, const Kernel *kernel, Emitted *emitted);
 // The elements of one access to the right operand, but no more than share a scale.
 uint32_t run_length(const Product *product, uint32_t limit);
+
+// `spec` lacks what all the entries have in common. `width` is the length of the epilogue's runs.
+void add_variant(const Scope *outer, const Product *product, int entry, uint32_t width,
+                 EntrySpec spec);
+void add_skinny(const Scope *outer, const Product *product, int entry);
