@@ -46,7 +46,7 @@ static bool is_real(const Graph *graph, NodeId id, double value) {
 }
 
 static NodeId binary(Graph *graph, Op op, NodeId a, NodeId b) {
-    return graph_add(graph, (Node){op, node_type(graph, a), {a, b}});
+    return graph_add(graph, (Node){op, node_type(graph, a), {a, b}, .is_derived = true});
 }
 
 static NodeId value_of(Graph *graph, Tangent tangent, Type type) {
@@ -170,6 +170,7 @@ static Tangent derive(Deriver *d, NodeId v, NodeId x, NodeId change) {
     size_t count = v - x + 1;
     spend(d, count);
     Arena *arena = graph->arena;
+    size_t first_step = graph->nodes.count;
     Tangent *tangents = NEW(arena, Tangent, count); // from x on
     tangents[0] =
         (Tangent){cast_to(graph, working_type(node_type(graph, x)), change), .is_reached = true};
@@ -193,6 +194,8 @@ static Tangent derive(Deriver *d, NodeId v, NodeId x, NodeId change) {
         }
         tangents[id - x] = sum;
     }
+    for (size_t id = first_step; id < graph->nodes.count; id++)
+        graph->nodes.items[id].is_derived = true;
     Tangent result = tangents[v - x];
     arena_release(arena, tangents, count * sizeof *tangents);
     return result;
@@ -227,6 +230,19 @@ static NodeId drop_unit_factor(void *pass, NodeId id, Node node) {
         if (is_real(graph, node.args[i], 1))
             return node.args[!i];
     return graph_add(graph, node);
+}
+
+// This waits for the last derivative, which would otherwise take a flushed zero for a constant.
+static NodeId flush_steps(void *pass, NodeId id, Node node) {
+    (void)id;
+    Deriver *d = pass;
+    const Definition *fn = library_find(d->library, span_of("flushed_step"), MSLGEN_F32);
+    for (int i = 0; i < 3 && node.is_derived && node.op != OP_WHERE; i++) {
+        Node step = node_at(d->graph, node.args[i]);
+        if (step.is_derived && step.type == MSLGEN_F32 && step.op != OP_CAST)
+            node.args[i] = inline_library_fn(d->library, d->graph, fn, step.type, &node.args[i]);
+    }
+    return graph_add(d->graph, node);
 }
 
 static void rewrite_kernel(Library *library, Kernel *kernel, Rewriter *rewrite) {
@@ -363,4 +379,6 @@ void differentiate(Library *library, Kernel *kernel, const char *backward) {
         *kernel = backward_pass(library, kernel, arena_string(kernel->graph.arena, next, length));
         next = next[length] ? next + length + 1 : NULL;
     }
+    if (library->is_portable && (has_grad || backward))
+        rewrite_kernel(library, kernel, flush_steps);
 }

@@ -33,10 +33,11 @@ typedef struct Node {
     };
     uint8_t grade; // from lowering: how much error it can bear
     // The rest is no part of its identity.
-    bool is_delicate; // another piece needs all its accuracy
-    uint16_t method;  // from lowering: how the target computes it
-    uint32_t at;      // where its expression is in the source
-    const char *name; // that the user gave it, if any
+    bool is_delicate : 1; // another piece needs all its accuracy
+    bool is_derived : 1;  // a step of a derivative
+    uint16_t method;      // from lowering: how the target computes it
+    uint32_t at;          // where its expression is in the source
+    const char *name;     // that the user gave it, if any
 } Node;
 
 typedef struct Graph {

@@ -299,6 +299,19 @@ static void nothing_overflows_on_the_way(void **state) {
     run_cases(cases, 0);
 }
 
+// The first has a step of 0, whose own slope counts. The second has a subnormal one.
+static void portable_steps_are_flushed_last(void **state) {
+    char *output;
+    assert_int_equal(shell(&output,
+                           MSLGEN
+                           " run --device %s --math portable x=f32:0,-8.87e-11 -e 'y = "
+                           "grad(grad(x ** (x * 0 + 2), x), x); z = grad(elu(x * 0x1p40), x)'",
+                           (const char *)*state),
+                     0);
+    assert_contains(output, "y = f32[2]: 2, 2\nz = f32[2]: 1.0995116e+12, 0\n");
+    free(output);
+}
+
 static void errors_name_what_is_in_the_way(void **state) {
     (void)state;
     static const Case cases[] = {
@@ -379,6 +392,8 @@ int main(void) {
         cmocka_unit_test(only_the_chosen_operand_counts),
         cmocka_unit_test(casts_count_as_one_and_steps_as_zero),
         cmocka_unit_test(nothing_overflows_on_the_way),
+        test_with(portable_steps_are_flushed_last, "sim:metal:apple7"),
+        test_with(portable_steps_are_flushed_last, "sim:hip:gfx942"),
         cmocka_unit_test(errors_name_what_is_in_the_way),
         cmocka_unit_test(the_pass_is_dumped_and_has_limits),
         cmocka_unit_test(a_backward_pass_has_its_own_signature),
