@@ -65,12 +65,8 @@ static bool read_targets(Reader *r, Row *row) {
         } else if (and_later && (named.language != LANGUAGE_CUDA || !strchr(name, ':'))) {
             row_fail(row, word.start, "only CUDA's targets are in an order, as in cuda:sm_90+");
         } else if (named.language == r->target.language) {
-            // The rows for sm_90 are for sm_90a too.
-            bool is_within = named.language == LANGUAGE_CUDA && named.level == r->target.level &&
-                             !strncmp(named.name, r->target.name, strlen(named.name));
-            applies |= and_later
-                           ? named.level <= r->target.level
-                           : !strchr(name, ':') || is_within || !strcmp(named.name, r->target.name);
+            applies |= and_later ? named.level <= r->target.level
+                                 : !strchr(name, ':') || target_is_a(&r->target, &named);
         }
     } while ((word = next_target(row)).length);
     row_end(row);

@@ -98,3 +98,9 @@ bool target_find(const char *name, Target *target, mslgen_error **error) {
                 "and hip:gfxNNN)%s",
                 name, suggest_target(name, hint));
 }
+
+bool target_is_a(const Target *target, const Target *other) {
+    size_t length = strlen(other->name);
+    return !strncmp(target->name, other->name, length) &&
+           (!target->name[length] || !strcmp(target->name + length, "a"));
+}

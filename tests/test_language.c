@@ -275,6 +275,8 @@ static void guesses_get_our_spelling(void **state) {
         {IN_KERNEL("y = x[0]"), "a kernel that names its axes"},
         {IN_KERNEL("y = (x + 1)[0]"), "subscripts follow a tensor's name"},
         {IN_KERNEL("y = q4_k(x, 0, 0)"), "it needs import gguf"},
+        {IN_KERNEL("y = random_normal(1, 2)"), "it needs import random"},
+        {IN_KERNEL("kernel j(x: f32) -> (y: f32) { y = x }"), "-e takes only its statements"},
         {IN_KERNEL("y = x @ x"), "matmul(a, b)"},
         {IN_KERNEL("y = c as f32"), "f32(x)"},
         {IN_KERNEL("float t = x"), "let a = x + 1"},

@@ -241,3 +241,11 @@ void load_module(mslgen_module *module, const mslgen_parse_options *options) {
         for (size_t i = 0; i < lists[kind]->count; i++)
             check_consts(module, lists[kind]->items[i]);
 }
+
+const char *built_in_module_of(Arena *arena, Span fn) {
+    const char *start = arena_format(arena, "\nfn %.*s(", SHOW(fn));
+    const mslgen_import *module = built_in;
+    while (module->name && !strstr(module->text, start))
+        module++;
+    return module->name;
+}

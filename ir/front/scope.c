@@ -1,6 +1,7 @@
 #include "ir/front/scope.h"
 
 #include "ir/front/guesses.h"
+#include "ir/front/import.h"
 
 #include <string.h>
 
@@ -42,9 +43,11 @@ const Definition *find_const(const mslgen_module *module, const Definition *user
 const char *unseen_advice(Arena *arena, const mslgen_module *module, DefinitionKind kind,
                           Span name) {
     const Definition *unseen = find(module, kind, name);
-    return unseen ? arena_format(arena, "; it is in %s, which this file does not import",
-                                 unseen->source->path)
-                  : NULL;
+    if (unseen)
+        return arena_format(arena, "; it is in %s, which this file does not import",
+                            unseen->source->path);
+    const char *built_in = kind == DEFINES_FN ? built_in_module_of(arena, name) : NULL;
+    return built_in ? arena_format(arena, "; it needs import %s", built_in) : NULL;
 }
 
 void unknown_name(Arena *arena, const mslgen_module *module, const Definition *user, size_t end,
