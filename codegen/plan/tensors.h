@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { plan_most_rank = 8, plan_most_tensors = 40, plan_most_entries = 16 };
+enum { plan_most_rank = 8, plan_most_tensors = 40, plan_most_entries = 18 };
 
 // Counts and distances stay below this, so that sums of a few, in bits, cannot overflow.
 #define plan_too_large ((int64_t)1 << 52)
@@ -43,7 +43,7 @@ typedef struct plan_kernel {
     const plan_tensor *tensors;
     bool addressed; // buffers are pointers
     uint32_t scalar_bytes;
-    uint32_t tuning[32]; // the schedule's own numbers
+    uint32_t tuning[38]; // the schedule's own numbers
     int reduction_count;
     const plan_reduction *reductions;
     const char *const *absent; // for each entry that was left out, the refusal; NULL if none was
