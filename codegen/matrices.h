@@ -16,7 +16,7 @@ typedef struct TileShape {
     uint32_t residents;        // the groups that a core holds at once
 } TileShape;
 
-enum { TILE_SHAPES = 3 };
+enum { TILE_SHAPES = 4 };
 
 typedef struct MatrixUnit {
     Type cell;         // what the tiles hold; it serves operands whose values are all exact in that
@@ -27,6 +27,7 @@ typedef struct MatrixUnit {
     TileShape shapes[TILE_SHAPES]; // from the largest; any after the first may be zero
     uint32_t pad;                  // cells after each row of a tile; with none, tiles are swizzled
     bool straight;                 // its tiles can only lie along K
+    bool decodes_right;            // it serves only where the right operand alone is decoded
     bool has_own_loop;             // "own memory" and "own loop" take the place of tiled.tmpl's
     const char *terms;             // $laneterms: the type of what a lane gives the instruction
 } MatrixUnit;
@@ -34,9 +35,9 @@ typedef struct MatrixUnit {
 typedef struct Matrices {
     // Has the units' sections. It may also have "copies", which those of several stages then fill
     // their tiles by, in the background:
-    //   mslgen_start_copy(to, from, wanted)  16 bytes, from a tensor to the group's memory
-    //   mslgen_end_batch()                   of the copies started since the last one
-    //   mslgen_await_batches<N>()            all of this thread's but the last N
+    //   mslgen_start_copy(to, from, wanted, inside)  16 bytes of a tensor, or zeros if not inside
+    //   mslgen_end_batch()                           of the copies started since the last one
+    //   mslgen_await_batches<N>()                    all of this thread's but the last N
     const char *file;
     const MatrixUnit *units; // the first that fits is used, and a zeroed one ends them
 } Matrices;

@@ -379,6 +379,9 @@ static void sizes_around_the_tiles_edges_are_right(void **state) {
     check_tiles(simulators[2], bf16, 0, cases + 3, 3);
     check_tiles(simulators[2], (Types){MSLGEN_F16, MSLGEN_F16, .transposed = true}, 1, cases, 3);
     check_tiles("sim:hip:gfx90a", i8, 1, cases + 3, 2);
+    // Here each thread decodes a whole block.
+    check_tiles(simulators[0], (Types){MSLGEN_F16, MSLGEN_F4E2M1, 0, MSLGEN_F8E4M3, true}, 1,
+                &(Case){17, 70, 80}, 1);
 }
 
 static void check_entry(const char *device, Types types, int entry, const Case *cases,
@@ -410,7 +413,7 @@ static void many_small_matrices_are_right(void **state) {
     (void)state;
     static const Case cases[] = {
         {4, 8, 8, .a_batch = {200}, .b_batch = {200}},
-        {5, 6, 7, PADDED, TURNED, TURNED, .a_batch = {2, 100}, .b_batch = {1, 100}},
+        {5, 6, 9, PADDED, TURNED, TURNED, .a_batch = {2, 100}, .b_batch = {1, 100}},
         {9, 3, 5, TURNED, ODD, ODD, .a_batch = {200}, .b_batch = {200}},
     };
     check_entry(simulators[0], (Types){MSLGEN_BF16, MSLGEN_BF16, .transposed = true},
@@ -753,6 +756,7 @@ static void each_target_uses_the_unit_that_it_has(void **state) {
         {"cuda:sm_80", "fmaf", "mma.sync", {MSLGEN_F16, MSLGEN_F4E2M1, 0, MSLGEN_F8E8M0, true}},
         {"cuda:sm_80", "m8n8k4.row.col.f64", "wgmma", {MSLGEN_F64, MSLGEN_F64}},
         {"cuda:sm_90a", "wgmma", "ldmatrix", {MSLGEN_F16, MSLGEN_F16}},
+        {"cuda:sm_90a", "m64n256k32.s32.s8.s8", "ldmatrix", {MSLGEN_I8, MSLGEN_I8}},
         {"cuda:sm_120", "mma.sync", "wgmma", {MSLGEN_F16, MSLGEN_F16}},
         {"hip:gfx942", "mfma_f32_16x16x16bf16", "16x16x4", {MSLGEN_BF16, MSLGEN_BF16}},
         {"hip:gfx90a", "mfma_f32_16x16x4f32", "16x16x16", {MSLGEN_F16, MSLGEN_F16}},
@@ -796,6 +800,7 @@ static void the_vendors_compile_the_other_units(void **state) {
         {"cuda:sm_80", "medium_turned,gather", MSLGEN_F64},
         {"cuda:sm_90a", "tiled_turned", MSLGEN_F64},
         {"cuda:sm_90a", "small_both_turned", MSLGEN_F16},
+        {"cuda:sm_90a", "least", MSLGEN_U8},
         {"cuda:sm_120", "row,tiled,tiny", MSLGEN_I8},
         {"hip:gfx942", "row,small_turned", MSLGEN_F64},
         {"hip:gfx942", "small", MSLGEN_F16},

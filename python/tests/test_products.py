@@ -43,6 +43,25 @@ def test_packed_weights_with_any_number_of_rows_and_terms(device):
         assert_equal(kernel(x, w, s, bias), np.maximum(x @ weights.T + bias, 0))
 
 
+@pytest.mark.parametrize("name", ["sim:hip:gfx942", "cuda"])
+def test_a_matrix_unit_takes_unpacked_weights(name):
+    try:
+        device = mslgen.Device(name)
+    except mslgen.Error:
+        device = pytest.skip("there is no CUDA GPU") if name == "cuda" else need_device(name)
+    kernel = mslgen.kernel(
+        "kernel k(x: bf16[m, c], w: u32[n, words]) -> (y: bf16[m, n]) {"
+        " y = sum(x * bf16(w[n, c // 8] >> u32(c % 8 * 4) & 15), c) }",
+        device=device,
+    )
+    # A split K with a narrow output, and on a GPU the tall tiles too.
+    for m, n, k in [(10, 21, 2504), *[(2100, 2100, 448)] * device.is_gpu]:
+        x, w = whole(m, k, dtype=BF16), whole(n, k // 8, dtype=np.uint32, low=0, high=2**32)
+        c = np.arange(k)
+        want = x.astype(np.float64) @ (w[:, c // 8] >> c % 8 * 4 & 15).T
+        assert_equal(kernel(x, w), want.astype(BF16).astype(np.float64))
+
+
 def test_each_row_has_its_own_expert(device):
     kernel = mslgen.kernel(
         "kernel k(x: f32[t, c], ids: i32[t], w: i8[e, n, c]) -> (y: f32[t, n]) {"

@@ -1,10 +1,10 @@
 // The schedules of a matrix product, with the elementwise code after it fused in.
 //
-// tiled, medium and small: a group brings tiles of both operands into its memory, decoding them on
-// the way, and a matrix unit (codegen/matrices.h) multiplies them. If groups share a tile's terms,
-// gather adds their sums. tiny: a thread has a square of the product to itself. row and rows: for M
-// up to 8, which is bound by memory, each thread reads its share of the right operand once,
-// straight into registers.
+// tiled, medium, small and least: a group brings tiles of both operands into its memory, decoding
+// them on the way, and a matrix unit (codegen/matrices.h) multiplies them. If groups share a tile's
+// terms, gather adds their sums. tiny: a thread has a square of the product to itself. row and
+// rows: for M up to 8, which is bound by memory, each thread reads its share of the right operand
+// once, straight into registers.
 //
 // Every entry is right for any strides. They differ in which way they expect an operand to lie,
 // along K or turned, and are faster where it does.
@@ -104,8 +104,7 @@ static uint32_t staged_run(const Product *product, Operand operand) {
 
 // Whether an operand goes to its tiles in the background.
 static bool is_copied(const Product *product, int side) {
-    Operand operand = product->operands[side];
-    return operand.type == product->matrix_unit.cell && !operand.run &&
+    return is_verbatim(product->operands[side], product->matrix_unit.cell) &&
            product->matrix_unit.shapes[0].stages > 1 &&
            strstr(product->unit->target->matrices->file, "\n== copies\n");
 }
@@ -118,6 +117,7 @@ static void define_operand(const Scope *outer, const Product *product, const Spl
     const MatrixUnit *matrix_unit = &product->matrix_unit;
     bool nibbles = operand.type == MSLGEN_F4E2M1 && !operand.run,
          is_cell = operand.type == matrix_unit->cell;
+    uint32_t longest = nibbles ? operand.block : operand.run;
     const Word words[] = {
         {"format", operand.format},
         {"raw", type_text(unit, operand.type)},
@@ -132,12 +132,13 @@ static void define_operand(const Scope *outer, const Product *product, const Spl
         {"encode", cast_text(unit, matrix_unit->cell, product->sum, "value")},
         {"copies", word_if(is_copied(product, side))},
         {"ready", word_if(is_cell)},
-        {"verbatim", word_if(is_cell && !operand.run)},
+        {"verbatim", word_if(is_verbatim(operand, matrix_unit->cell))},
         {"quads", word_if(!operand.run && !operand.scales && !type_in(operand.type, PACKED))},
         {"batch", operand.run                               ? "1"
                   : is_cell && type_bytes(operand.type) < 4 ? "16"
                                                             : "8"},
-        {"longest", operand.run > DECODED_RUN ? number_text(arena, operand.run) : "$stagerun"},
+        {"together", operand.run == SHORT_RUN ? "Tile::run" : "1"},
+        {"longest", longest > DECODED_RUN ? number_text(arena, longest) : "$stagerun"},
         {"stagerun", number_text(arena, staged_run(product, operand))},
         {0},
     };
@@ -232,6 +233,9 @@ static const struct {
     {"small", "As medium, with smaller tiles still."},
     {"small_turned", "As small, where the right operand lies along N."},
     {"small_both_turned", "As small_turned, where the left one lies along M."},
+    {"least", "As small, with the smallest tiles."},
+    {"least_turned", "As least, where the right operand lies along N."},
+    {"least_both_turned", "As least_turned, where the left one lies along M."},
     {"tiny", "Any product, and fastest for many small matrices."},
     {"gather", "Adds the sums of the groups that shared a tile's terms."},
 };
@@ -294,13 +298,14 @@ static void add_tiled(const Scope *outer, const Product *product, int entry) {
         {"band", number_text(arena, band)},
         {"bandpitch", number_text(arena, pitch)},
         {"strip", number_text(arena, plan_matmul_strip)},
+        {"run", number_text(arena, plan_matmul_run)},
         {"tile", splits ? "($u64)($groupy - part) * $groupsx + $groupx" : "$group"},
         {0},
     };
     Scope scope = scope_with(outer, words);
     // Longer runs are quicker, while a thread still stores no more than 16 bytes at once.
     const plan_kernel *plan = &product->emitted->plan;
-    bool is_narrow = !splits;
+    bool is_narrow = true;
     for (int t = 0; t < plan->tensor_count; t++)
         is_narrow &= !plan->tensors[t].writes || plan->tensors[t].bits <= 16;
     add_variant(&scope, product, entry, plan_matmul_run << is_narrow,
@@ -335,6 +340,7 @@ static void emit(const Scope *outer, const Split *pieces, Emitted *emitted) {
     const Word words[] = {
         {"product", type_text(unit, product.type)},
         {"sum", type_text(unit, product.sum)},
+        {"integers", word_if(type_in(product.sum, INTS))},
         {"fma", fma_text(unit, product.sum)},
         {"cell", type_text(unit, matrix_unit->cell)},
         {"unit", arena_format(arena, "mslgen_unit_%s", type_name(matrix_unit->cell))},

@@ -14,7 +14,7 @@ enum {
     plan_matmul_row_turned,
     plan_matmul_rows_turned,
     plan_matmul_tiled,
-    plan_matmul_tiny = plan_matmul_tiled + 9,
+    plan_matmul_tiny = plan_matmul_tiled + 12,
     plan_matmul_gather
 };
 
@@ -366,10 +366,10 @@ static inline plan_matmul_cut plan_matmul_by_tiles(const plan_kernel *kernel,
     uint64_t rounds = plan_groups_of(turns, tile[plan_matmul_residents]);
     uint64_t area = plan_least(tall, (uint64_t)job->layout.sizes[1]) *
                     plan_least(wide, (uint64_t)job->layout.sizes[0]);
-    // A core that holds fewer groups than it could saves only half of the missing ones' time.
+    // A core that holds fewer groups than it could saves only 7/8 of the missing ones' time.
     uint64_t cycles =
-        (turns + rounds * tile[plan_matmul_residents]) * steps * tile[plan_matmul_pace] / 2 +
-        rounds * 3000 + turns * area / 8 + (parts > 1 ? 5000 + turns * area / 3 : 0);
+        (7 * turns + rounds * tile[plan_matmul_residents]) * steps * tile[plan_matmul_pace] / 8 +
+        rounds * 3500 + turns * area / 2 + (parts > 1 ? 8000 + turns * area / 3 : 0);
     plan_matmul_cut cut = plan_matmul_cut_of(entry, tall, wide, tile[plan_matmul_threads], cycles);
     cut.strip = plan_matmul_strip;
     cut.parts = (uint32_t)parts;

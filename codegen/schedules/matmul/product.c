@@ -70,6 +70,8 @@ static TypeSet exact_types(Operand operand) {
     return SET_OF(operand.type) | (type_in(operand.type, F16 | BF16) ? F32 : 0);
 }
 
+bool is_verbatim(Operand operand, Type cell) { return operand.type == cell && !operand.run; }
+
 static MatrixUnit choose_unit(const Product *product) {
     const Target *target = product->unit->target;
     const Matrices *matrices = target->matrices;
@@ -77,6 +79,8 @@ static MatrixUnit choose_unit(const Product *product) {
     for (const MatrixUnit *row = matrices ? matrices->units : NULL; row && row->cell; row++)
         if (type_in(row->cell, exact) && row->level <= target->level &&
             (!row->archs || list_has(row->archs, target->arch)) &&
+            (!row->decodes_right || (is_verbatim(product->operands[0], row->cell) &&
+                                     !is_verbatim(product->operands[1], row->cell))) &&
             (!product->is_ordered || !strcmp(row->section, "plain")))
             return *row;
     MatrixUnit plain = plain_units[type_bytes(product->sum) == 8];

@@ -29,6 +29,8 @@ typedef struct Product {
 void describe_product(Arena *arena, const Kernel *kernel, plan_kernel *plan, plan_tensor *tensors);
 // Also sets the rest of the plan's tuning.
 Product read_product(Unit *unit, const Kernel *kernel, Emitted *emitted);
+// Whether its elements go to tiles of that type as they lie in memory.
+bool is_verbatim(Operand operand, Type cell);
 // The elements of one access to the right operand, but no more than share a scale.
 uint32_t run_length(const Product *product, uint32_t limit);
 
