@@ -300,12 +300,12 @@ static __device__ __forceinline__ void mslgen_decode(float *values, mslgen_bf16_
 }
 #endif
 
-#ifndef MSLGEN_B7FB8A8C7829
-#define MSLGEN_B7FB8A8C7829
+#ifndef MSLGEN_6A20E4D64DBA
+#define MSLGEN_6A20E4D64DBA
 // Under a branch, the compiler would work out each copy's addresses afresh.
-static __device__ __forceinline__ void mslgen_start_copy(void *to, const void *from, bool wanted) {
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16; }"
-                 :: "r"(unsigned(__cvta_generic_to_shared(to))), "l"(from), "r"(int(wanted)) : "memory");
+static __device__ __forceinline__ void mslgen_start_copy(void *to, const void *from, bool wanted, bool inside) {
+    asm volatile("{ .reg .pred p, q; setp.ne.b32 p, %2, 0; setp.eq.b32 q, %3, 0; @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16, q; }"
+                 :: "r"(unsigned(__cvta_generic_to_shared(to))), "l"(from), "r"(int(wanted)), "r"(int(inside)) : "memory");
 }
 #endif
 
@@ -324,17 +324,6 @@ static __device__ __forceinline__ void mslgen_await_batches() {
 }
 #endif
 
-#ifndef MSLGEN_CFF73E174287
-#define MSLGEN_CFF73E174287
-// Brings the run of N elements at a row and column of a tile into it.
-template <int N, typename Tile>
-static __device__ __forceinline__ void mslgen_stage_run(mslgen_unit_bf16, Tile &tile, mslgen_bf16 matrix, unsigned row, unsigned column, unsigned lines) {
-    const unsigned line = Tile::turned ? column : row, k = Tile::turned ? row : column;
-    mslgen_start_copy(tile.cells + mslgen_place<Tile>(row, column),
-                      matrix.data + matrix.walk.at + (Tile::turned ? k * matrix.walk.along + line : line * matrix.walk.across + k), true);
-}
-#endif
-
 #ifndef MSLGEN_FBA192BB1572
 #define MSLGEN_FBA192BB1572
 // Whether the tiles of an operand with this many lines are all of runs, but for the last terms.
@@ -344,67 +333,72 @@ static __device__ __forceinline__ bool mslgen_is_whole(mslgen_unit_bf16, mslgen_
 }
 #endif
 
-#ifndef MSLGEN_EDDFCC74FB46
-#define MSLGEN_EDDFCC74FB46
-// What a tile holds past its `lines` reaches only sums that are dropped.
+#ifndef MSLGEN_F81787105E21
+#define MSLGEN_F81787105E21
+// What a tile holds past its `lines` reaches only sums that are dropped. Only copies may have fewer
+// `terms` than fill it.
 template <typename Tile>
-static __device__ __forceinline__ void mslgen_stage_whole(mslgen_unit_bf16 unit, Tile &tile, mslgen_bf16 matrix, unsigned lines, unsigned place) {
-    const unsigned length = Tile::deep >= 8 ? 8 : 8, per_row = Tile::columns / length;
-    const unsigned down = Tile::threads / per_row, top = place / per_row, column = place % per_row * length;
+static __device__ __forceinline__ void mslgen_stage_whole(mslgen_unit_bf16 unit, Tile &tile, mslgen_bf16 matrix, unsigned lines, unsigned terms, unsigned place) {
+    const bool is_roomy = Tile::deep >= 8 && Tile::size * Tile::deep >= 8 * Tile::threads;
+    const unsigned length = is_roomy ? 8 : 8, per_row = Tile::columns / length;
+    // Longer runs that are stored together must be in different rows, or they would share banks.
+    const unsigned stack = length == 8 ? 1 : 8, down = Tile::threads / per_row;
+    const unsigned top = place / (stack * per_row) * stack + place % stack, column = place / stack % per_row * length;
     if (down > Tile::rows && top >= Tile::rows)
         return;
     const unsigned long long between = Tile::turned ? matrix.walk.along : matrix.walk.across;
     const unsigned short *from = matrix.data + (top * between + column) + matrix.walk.at;
     const int rows = lines == Tile::size ? Tile::rows : Tile::turned ? (column < lines) * Tile::rows : int(lines - top);
     _Pragma("unroll") for (int row = 0; row < Tile::rows; row += down, from += down * between)
-        mslgen_start_copy(tile.cells + mslgen_place<Tile>(top + row % 8, column) + row / 8 * 8 * Tile::pitch, from, row < rows);
+        mslgen_start_copy(tile.cells + mslgen_place<Tile>(top + row % 8, column) + row / 8 * 8 * Tile::pitch, from, row < rows,
+                          terms == Tile::deep || (Tile::turned ? top + row : column) < terms);
 }
 #endif
 
-#ifndef MSLGEN_59CB0F03E33B
-#define MSLGEN_59CB0F03E33B
+#ifndef MSLGEN_A856C03A5ECA
+#define MSLGEN_A856C03A5ECA
 // Fills a tile from the next `terms` terms of `lines` lines, with zeros for any other terms.
 template <typename Tile>
 static __device__ __forceinline__ void mslgen_stage(mslgen_unit_bf16 unit, Tile &tile, mslgen_bf16 matrix, unsigned lines, unsigned terms, unsigned place) {
     const unsigned rows = Tile::turned ? terms : lines, columns = Tile::turned ? lines : terms;
     const unsigned filled = Tile::turned ? (unsigned)Tile::rows : rows;
     if (mslgen_has_runs<8>(matrix.walk, Tile::turned) && columns % 8 == 0) {
-        const unsigned per_row = Tile::columns / 8, column = place % per_row * 8;
-        _Pragma("unroll 1") for (unsigned row = place / per_row; row < filled; row += Tile::threads / per_row) {
-            if (row < rows && column < columns) {
-                mslgen_stage_run<8>(unit, tile, matrix, row, column, lines);
-                continue;
-            }
-            _Pragma("unroll") for (unsigned part = 0; part < 8; part += Tile::run)
-                *(mslgen_pack<unsigned, 4> *)(tile.cells + mslgen_place<Tile>(row, column + part)) = mslgen_pack<unsigned, 4>();
-        }
+        mslgen_stage_whole(unit, tile, matrix, lines, terms, place);
         return;
     }
     // Neighbouring threads take neighbouring elements, and each has a batch of loads under way.
-    const unsigned per_row = Tile::columns < Tile::threads ? (unsigned)Tile::columns : (unsigned)Tile::threads;
-    const unsigned down = Tile::threads / per_row, batch = Tile::rows / down < 16 ? Tile::rows / down : 16;
-    _Pragma("unroll 1") for (unsigned column = place % per_row; column < Tile::columns; column += per_row) {
+    // Where an operand is gathered, a batch is one run, whose elements share their line's subscripts.
+    const unsigned length = 1, per_row = Tile::columns / length < Tile::threads ? Tile::columns / length : (unsigned)Tile::threads;
+    const unsigned down = Tile::threads / per_row, batch = 16 > 1 && Tile::rows / down < 16 ? Tile::rows / down : 16;
+    _Pragma("unroll 1") for (unsigned column = place % per_row * length; column < Tile::columns; column += per_row * length) {
         _Pragma("unroll 1") for (unsigned top = place / per_row; top < filled; top += batch * down) {
-            unsigned short cells[batch] = {};
+            mslgen_pack<unsigned short, length> cells[batch] = {};
             const unsigned long long between = Tile::turned ? matrix.walk.along : matrix.walk.across;
             const unsigned short *from = matrix.data + matrix.walk.at + top * between + column * (Tile::turned ? matrix.walk.across : matrix.walk.along);
             const unsigned left = column < columns && top < rows ? rows - top : 0;
             _Pragma("unroll") for (unsigned i = 0; i < batch; i++, from += down * between)
                 if (i * down < left)
-                    cells[i] = *from;
+                    cells[i].lane[0] = *from;
             _Pragma("unroll") for (unsigned i = 0; i < batch; i++)
-                tile.cells[mslgen_place<Tile>(top + i * down % 8, column) + i * down / 8 * 8 * Tile::pitch] = cells[i];
+                *(mslgen_pack<unsigned short, length> *)(tile.cells + mslgen_place<Tile>(top + i * down % 8, column) + i * down / 8 * 8 * Tile::pitch) = cells[i];
         }
     }
 }
 #endif
 
-#ifndef MSLGEN_EB73BCB681C6
-#define MSLGEN_EB73BCB681C6
+#ifndef MSLGEN_F75B47308B65
+#define MSLGEN_F75B47308B65
+// Whether the next 4 terms of an operand's lines, of which it has up to 4, are in runs that lie that way.
+static __device__ __forceinline__ bool mslgen_has_quads(mslgen_unit_bf16, mslgen_bf16 matrix, unsigned lines, bool turned) {
+    return mslgen_has_runs<4>(matrix.walk, turned) && (!turned || lines == 4);
+}
+#endif
+
+#ifndef MSLGEN_A60670D55B53
+#define MSLGEN_A60670D55B53
 // The next 4 terms of 4 lines, with zeros for the terms past `terms`.
-static __device__ __forceinline__ void mslgen_load_terms(mslgen_unit_bf16, mslgen_pack<float, 4> *square, mslgen_bf16 matrix, unsigned lines, unsigned terms) {
-    const bool turned = matrix.walk.along != 1;
-    if (mslgen_has_runs<4>(matrix.walk, turned) && terms == 4 && (!turned || lines == 4)) {
+static __device__ __forceinline__ void mslgen_load_terms(mslgen_unit_bf16, mslgen_pack<float, 4> *square, mslgen_bf16 matrix, unsigned lines, unsigned terms, bool in_runs, bool turned) {
+    if (in_runs) {
         mslgen_pack<float, 4> runs[4];
         _Pragma("unroll") for (unsigned n = 0; n < 4; n++) {
             mslgen_bf16_run<4> run;
@@ -519,7 +513,7 @@ static __device__ __forceinline__ void mslgen_store_run(
 }
 #endif
 
-typedef char linear_gelu_is_defined_once[461520];
+typedef char linear_gelu_is_defined_once[363766];
 #ifndef MSLGEN_HAS_linear_gelu
 #define MSLGEN_HAS_linear_gelu
 
@@ -914,8 +908,8 @@ extern "C" __global__ void __launch_bounds__(128, 2) linear_gelu_tiled(
             const unsigned ready = filled == 3 - 1 ? 0 : filled + 1;
             mslgen_await_batches<3 - 2>();
             __syncthreads();
-            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, true ? 128 : corner.rows, unsigned(threadIdx.x));
-            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, true ? 128 : corner.columns, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, true ? 128 : corner.rows, 32, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, true ? 128 : corner.columns, 32, unsigned(threadIdx.x));
             unstaged -= 32;
             mslgen_advance(left, 32);
             mslgen_advance(right, 32);
@@ -960,7 +954,7 @@ extern "C" __global__ void __launch_bounds__(128, 2) linear_gelu_tiled(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (64 == 128)
             break;
@@ -1002,8 +996,8 @@ extern "C" __global__ void __launch_bounds__(128, 2) linear_gelu_tiled_turned(
             const unsigned ready = filled == 3 - 1 ? 0 : filled + 1;
             mslgen_await_batches<3 - 2>();
             __syncthreads();
-            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, true ? 128 : corner.rows, unsigned(threadIdx.x));
-            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, true ? 128 : corner.columns, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, true ? 128 : corner.rows, 32, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, true ? 128 : corner.columns, 32, unsigned(threadIdx.x));
             unstaged -= 32;
             mslgen_advance(left, 32);
             mslgen_advance(right, 32);
@@ -1048,7 +1042,7 @@ extern "C" __global__ void __launch_bounds__(128, 2) linear_gelu_tiled_turned(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (64 == 128)
             break;
@@ -1090,8 +1084,8 @@ extern "C" __global__ void __launch_bounds__(128, 2) linear_gelu_tiled_both_turn
             const unsigned ready = filled == 3 - 1 ? 0 : filled + 1;
             mslgen_await_batches<3 - 2>();
             __syncthreads();
-            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, true ? 128 : corner.rows, unsigned(threadIdx.x));
-            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, true ? 128 : corner.columns, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, true ? 128 : corner.rows, 32, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, true ? 128 : corner.columns, 32, unsigned(threadIdx.x));
             unstaged -= 32;
             mslgen_advance(left, 32);
             mslgen_advance(right, 32);
@@ -1136,7 +1130,7 @@ extern "C" __global__ void __launch_bounds__(128, 2) linear_gelu_tiled_both_turn
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (64 == 128)
             break;
@@ -1183,8 +1177,8 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_medium(
             const unsigned ready = filled == 3 - 1 ? 0 : filled + 1;
             mslgen_await_batches<3 - 2>();
             __syncthreads();
-            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, false ? 64 : corner.rows, unsigned(threadIdx.x));
-            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, false ? 64 : corner.columns, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, false ? 64 : corner.rows, 64, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, false ? 64 : corner.columns, 64, unsigned(threadIdx.x));
             unstaged -= 64;
             mslgen_advance(left, 64);
             mslgen_advance(right, 64);
@@ -1213,28 +1207,34 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_medium(
     // The sums pass through the group's memory, a band at a time, to leave it in runs.
     float *band = (float *)memory;
     mslgen_locate<6>(at, block, corner.plane, 2);
-    const unsigned across = unsigned(threadIdx.x) % (64 / 4) * 4;
-    const unsigned count = across < corner.columns ? mslgen_at_most(corner.columns - across, 4) : 0;
+    const unsigned across = unsigned(threadIdx.x) % (64 / 8) * 8;
+    const unsigned count = across < corner.columns ? mslgen_at_most(corner.columns - across, 8) : 0;
     _Pragma("unroll 1") for (unsigned first = 0; first < corner.rows; first += 64) {
         __syncthreads();
         mslgen_spill<64, 72, Left, Right>(band, first, sums, unsigned(threadIdx.x));
         __syncthreads();
+        if (block.parts > 1) {
+            typedef mslgen_pack<float, 4> Run;
+            const unsigned place = unsigned(threadIdx.x) % (64 / 4) * 4, end = place < corner.columns ? mslgen_at_most(corner.rows - first, 64) : 0;
+            const unsigned long long line = (part * block.planes + corner.plane) * block.sizes[1] + corner.top + first, runs = (block.sizes[0] + 4 - 1) / 4;
+            Run *to = (Run *)scratch + line * runs + (corner.side + place) / 4;
+            _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 4); down < end; down += 128 / (64 / 4))
+                to[down * runs] = *(Run *)(band + down * 72 + place);
+            if (64 == 64)
+                break;
+            continue;
+        }
         const unsigned rows = count ? mslgen_at_most(corner.rows - first, 64) : 0;
-        _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 4); down < rows; down += 128 / (64 / 4)) {
-            const mslgen_pack<float, 4> totals = *(mslgen_pack<float, 4> *)(band + down * 72 + across);
+        _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 8); down < rows; down += 128 / (64 / 8)) {
+            const mslgen_pack<float, 8> totals = *(mslgen_pack<float, 8> *)(band + down * 72 + across);
             const unsigned long long row = corner.top + first + down, column = corner.side + across;
-            if (block.parts > 1) {
-                const unsigned long long line = (part * block.planes + corner.plane) * block.sizes[1] + row;
-                *(mslgen_pack<float, 4> *)(scratch + (line * ((block.sizes[0] + 4 - 1) / 4) + column / 4) * sizeof totals) = totals;
-                continue;
-            }
-            mslgen_pack<unsigned short, 4> bias_pack, y_pack;
+            mslgen_pack<unsigned short, 8> bias_pack, y_pack;
             const unsigned long long bias_at = at[0] + column * block.strides[0] + row * block.strides[6 + 0];
             const unsigned long long y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
-            _Pragma("unroll") for (int lane = 0; lane < 4; lane++)
+            _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (64 == 64)
             break;
@@ -1281,8 +1281,8 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_medium_turned(
             const unsigned ready = filled == 3 - 1 ? 0 : filled + 1;
             mslgen_await_batches<3 - 2>();
             __syncthreads();
-            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, false ? 64 : corner.rows, unsigned(threadIdx.x));
-            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, false ? 64 : corner.columns, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, false ? 64 : corner.rows, 64, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, false ? 64 : corner.columns, 64, unsigned(threadIdx.x));
             unstaged -= 64;
             mslgen_advance(left, 64);
             mslgen_advance(right, 64);
@@ -1311,28 +1311,34 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_medium_turned(
     // The sums pass through the group's memory, a band at a time, to leave it in runs.
     float *band = (float *)memory;
     mslgen_locate<6>(at, block, corner.plane, 2);
-    const unsigned across = unsigned(threadIdx.x) % (64 / 4) * 4;
-    const unsigned count = across < corner.columns ? mslgen_at_most(corner.columns - across, 4) : 0;
+    const unsigned across = unsigned(threadIdx.x) % (64 / 8) * 8;
+    const unsigned count = across < corner.columns ? mslgen_at_most(corner.columns - across, 8) : 0;
     _Pragma("unroll 1") for (unsigned first = 0; first < corner.rows; first += 64) {
         __syncthreads();
         mslgen_spill<64, 72, Left, Right>(band, first, sums, unsigned(threadIdx.x));
         __syncthreads();
+        if (block.parts > 1) {
+            typedef mslgen_pack<float, 4> Run;
+            const unsigned place = unsigned(threadIdx.x) % (64 / 4) * 4, end = place < corner.columns ? mslgen_at_most(corner.rows - first, 64) : 0;
+            const unsigned long long line = (part * block.planes + corner.plane) * block.sizes[1] + corner.top + first, runs = (block.sizes[0] + 4 - 1) / 4;
+            Run *to = (Run *)scratch + line * runs + (corner.side + place) / 4;
+            _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 4); down < end; down += 128 / (64 / 4))
+                to[down * runs] = *(Run *)(band + down * 72 + place);
+            if (64 == 64)
+                break;
+            continue;
+        }
         const unsigned rows = count ? mslgen_at_most(corner.rows - first, 64) : 0;
-        _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 4); down < rows; down += 128 / (64 / 4)) {
-            const mslgen_pack<float, 4> totals = *(mslgen_pack<float, 4> *)(band + down * 72 + across);
+        _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 8); down < rows; down += 128 / (64 / 8)) {
+            const mslgen_pack<float, 8> totals = *(mslgen_pack<float, 8> *)(band + down * 72 + across);
             const unsigned long long row = corner.top + first + down, column = corner.side + across;
-            if (block.parts > 1) {
-                const unsigned long long line = (part * block.planes + corner.plane) * block.sizes[1] + row;
-                *(mslgen_pack<float, 4> *)(scratch + (line * ((block.sizes[0] + 4 - 1) / 4) + column / 4) * sizeof totals) = totals;
-                continue;
-            }
-            mslgen_pack<unsigned short, 4> bias_pack, y_pack;
+            mslgen_pack<unsigned short, 8> bias_pack, y_pack;
             const unsigned long long bias_at = at[0] + column * block.strides[0] + row * block.strides[6 + 0];
             const unsigned long long y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
-            _Pragma("unroll") for (int lane = 0; lane < 4; lane++)
+            _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (64 == 64)
             break;
@@ -1379,8 +1385,8 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_medium_both_tur
             const unsigned ready = filled == 3 - 1 ? 0 : filled + 1;
             mslgen_await_batches<3 - 2>();
             __syncthreads();
-            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, false ? 64 : corner.rows, unsigned(threadIdx.x));
-            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, false ? 64 : corner.columns, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, false ? 64 : corner.rows, 64, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, false ? 64 : corner.columns, 64, unsigned(threadIdx.x));
             unstaged -= 64;
             mslgen_advance(left, 64);
             mslgen_advance(right, 64);
@@ -1409,28 +1415,34 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_medium_both_tur
     // The sums pass through the group's memory, a band at a time, to leave it in runs.
     float *band = (float *)memory;
     mslgen_locate<6>(at, block, corner.plane, 2);
-    const unsigned across = unsigned(threadIdx.x) % (64 / 4) * 4;
-    const unsigned count = across < corner.columns ? mslgen_at_most(corner.columns - across, 4) : 0;
+    const unsigned across = unsigned(threadIdx.x) % (64 / 8) * 8;
+    const unsigned count = across < corner.columns ? mslgen_at_most(corner.columns - across, 8) : 0;
     _Pragma("unroll 1") for (unsigned first = 0; first < corner.rows; first += 64) {
         __syncthreads();
         mslgen_spill<64, 72, Left, Right>(band, first, sums, unsigned(threadIdx.x));
         __syncthreads();
+        if (block.parts > 1) {
+            typedef mslgen_pack<float, 4> Run;
+            const unsigned place = unsigned(threadIdx.x) % (64 / 4) * 4, end = place < corner.columns ? mslgen_at_most(corner.rows - first, 64) : 0;
+            const unsigned long long line = (part * block.planes + corner.plane) * block.sizes[1] + corner.top + first, runs = (block.sizes[0] + 4 - 1) / 4;
+            Run *to = (Run *)scratch + line * runs + (corner.side + place) / 4;
+            _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 4); down < end; down += 128 / (64 / 4))
+                to[down * runs] = *(Run *)(band + down * 72 + place);
+            if (64 == 64)
+                break;
+            continue;
+        }
         const unsigned rows = count ? mslgen_at_most(corner.rows - first, 64) : 0;
-        _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 4); down < rows; down += 128 / (64 / 4)) {
-            const mslgen_pack<float, 4> totals = *(mslgen_pack<float, 4> *)(band + down * 72 + across);
+        _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 8); down < rows; down += 128 / (64 / 8)) {
+            const mslgen_pack<float, 8> totals = *(mslgen_pack<float, 8> *)(band + down * 72 + across);
             const unsigned long long row = corner.top + first + down, column = corner.side + across;
-            if (block.parts > 1) {
-                const unsigned long long line = (part * block.planes + corner.plane) * block.sizes[1] + row;
-                *(mslgen_pack<float, 4> *)(scratch + (line * ((block.sizes[0] + 4 - 1) / 4) + column / 4) * sizeof totals) = totals;
-                continue;
-            }
-            mslgen_pack<unsigned short, 4> bias_pack, y_pack;
+            mslgen_pack<unsigned short, 8> bias_pack, y_pack;
             const unsigned long long bias_at = at[0] + column * block.strides[0] + row * block.strides[6 + 0];
             const unsigned long long y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
-            _Pragma("unroll") for (int lane = 0; lane < 4; lane++)
+            _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (64 == 64)
             break;
@@ -1477,8 +1489,8 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_small(
             const unsigned ready = filled == 3 - 1 ? 0 : filled + 1;
             mslgen_await_batches<3 - 2>();
             __syncthreads();
-            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, false ? 32 : corner.rows, unsigned(threadIdx.x));
-            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, false ? 64 : corner.columns, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, false ? 32 : corner.rows, 64, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, false ? 64 : corner.columns, 64, unsigned(threadIdx.x));
             unstaged -= 64;
             mslgen_advance(left, 64);
             mslgen_advance(right, 64);
@@ -1507,28 +1519,34 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_small(
     // The sums pass through the group's memory, a band at a time, to leave it in runs.
     float *band = (float *)memory;
     mslgen_locate<6>(at, block, corner.plane, 2);
-    const unsigned across = unsigned(threadIdx.x) % (64 / 4) * 4;
-    const unsigned count = across < corner.columns ? mslgen_at_most(corner.columns - across, 4) : 0;
+    const unsigned across = unsigned(threadIdx.x) % (64 / 8) * 8;
+    const unsigned count = across < corner.columns ? mslgen_at_most(corner.columns - across, 8) : 0;
     _Pragma("unroll 1") for (unsigned first = 0; first < corner.rows; first += 32) {
         __syncthreads();
         mslgen_spill<32, 72, Left, Right>(band, first, sums, unsigned(threadIdx.x));
         __syncthreads();
+        if (block.parts > 1) {
+            typedef mslgen_pack<float, 4> Run;
+            const unsigned place = unsigned(threadIdx.x) % (64 / 4) * 4, end = place < corner.columns ? mslgen_at_most(corner.rows - first, 32) : 0;
+            const unsigned long long line = (part * block.planes + corner.plane) * block.sizes[1] + corner.top + first, runs = (block.sizes[0] + 4 - 1) / 4;
+            Run *to = (Run *)scratch + line * runs + (corner.side + place) / 4;
+            _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 4); down < end; down += 128 / (64 / 4))
+                to[down * runs] = *(Run *)(band + down * 72 + place);
+            if (32 == 32)
+                break;
+            continue;
+        }
         const unsigned rows = count ? mslgen_at_most(corner.rows - first, 32) : 0;
-        _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 4); down < rows; down += 128 / (64 / 4)) {
-            const mslgen_pack<float, 4> totals = *(mslgen_pack<float, 4> *)(band + down * 72 + across);
+        _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 8); down < rows; down += 128 / (64 / 8)) {
+            const mslgen_pack<float, 8> totals = *(mslgen_pack<float, 8> *)(band + down * 72 + across);
             const unsigned long long row = corner.top + first + down, column = corner.side + across;
-            if (block.parts > 1) {
-                const unsigned long long line = (part * block.planes + corner.plane) * block.sizes[1] + row;
-                *(mslgen_pack<float, 4> *)(scratch + (line * ((block.sizes[0] + 4 - 1) / 4) + column / 4) * sizeof totals) = totals;
-                continue;
-            }
-            mslgen_pack<unsigned short, 4> bias_pack, y_pack;
+            mslgen_pack<unsigned short, 8> bias_pack, y_pack;
             const unsigned long long bias_at = at[0] + column * block.strides[0] + row * block.strides[6 + 0];
             const unsigned long long y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
-            _Pragma("unroll") for (int lane = 0; lane < 4; lane++)
+            _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1575,8 +1593,8 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_small_turned(
             const unsigned ready = filled == 3 - 1 ? 0 : filled + 1;
             mslgen_await_batches<3 - 2>();
             __syncthreads();
-            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, false ? 32 : corner.rows, unsigned(threadIdx.x));
-            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, false ? 64 : corner.columns, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, false ? 32 : corner.rows, 64, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, false ? 64 : corner.columns, 64, unsigned(threadIdx.x));
             unstaged -= 64;
             mslgen_advance(left, 64);
             mslgen_advance(right, 64);
@@ -1605,28 +1623,34 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_small_turned(
     // The sums pass through the group's memory, a band at a time, to leave it in runs.
     float *band = (float *)memory;
     mslgen_locate<6>(at, block, corner.plane, 2);
-    const unsigned across = unsigned(threadIdx.x) % (64 / 4) * 4;
-    const unsigned count = across < corner.columns ? mslgen_at_most(corner.columns - across, 4) : 0;
+    const unsigned across = unsigned(threadIdx.x) % (64 / 8) * 8;
+    const unsigned count = across < corner.columns ? mslgen_at_most(corner.columns - across, 8) : 0;
     _Pragma("unroll 1") for (unsigned first = 0; first < corner.rows; first += 32) {
         __syncthreads();
         mslgen_spill<32, 72, Left, Right>(band, first, sums, unsigned(threadIdx.x));
         __syncthreads();
+        if (block.parts > 1) {
+            typedef mslgen_pack<float, 4> Run;
+            const unsigned place = unsigned(threadIdx.x) % (64 / 4) * 4, end = place < corner.columns ? mslgen_at_most(corner.rows - first, 32) : 0;
+            const unsigned long long line = (part * block.planes + corner.plane) * block.sizes[1] + corner.top + first, runs = (block.sizes[0] + 4 - 1) / 4;
+            Run *to = (Run *)scratch + line * runs + (corner.side + place) / 4;
+            _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 4); down < end; down += 128 / (64 / 4))
+                to[down * runs] = *(Run *)(band + down * 72 + place);
+            if (32 == 32)
+                break;
+            continue;
+        }
         const unsigned rows = count ? mslgen_at_most(corner.rows - first, 32) : 0;
-        _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 4); down < rows; down += 128 / (64 / 4)) {
-            const mslgen_pack<float, 4> totals = *(mslgen_pack<float, 4> *)(band + down * 72 + across);
+        _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 8); down < rows; down += 128 / (64 / 8)) {
+            const mslgen_pack<float, 8> totals = *(mslgen_pack<float, 8> *)(band + down * 72 + across);
             const unsigned long long row = corner.top + first + down, column = corner.side + across;
-            if (block.parts > 1) {
-                const unsigned long long line = (part * block.planes + corner.plane) * block.sizes[1] + row;
-                *(mslgen_pack<float, 4> *)(scratch + (line * ((block.sizes[0] + 4 - 1) / 4) + column / 4) * sizeof totals) = totals;
-                continue;
-            }
-            mslgen_pack<unsigned short, 4> bias_pack, y_pack;
+            mslgen_pack<unsigned short, 8> bias_pack, y_pack;
             const unsigned long long bias_at = at[0] + column * block.strides[0] + row * block.strides[6 + 0];
             const unsigned long long y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
-            _Pragma("unroll") for (int lane = 0; lane < 4; lane++)
+            _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1673,8 +1697,8 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_small_both_turn
             const unsigned ready = filled == 3 - 1 ? 0 : filled + 1;
             mslgen_await_batches<3 - 2>();
             __syncthreads();
-            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, false ? 32 : corner.rows, unsigned(threadIdx.x));
-            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, false ? 64 : corner.columns, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), lefts[filled], left, false ? 32 : corner.rows, 64, unsigned(threadIdx.x));
+            mslgen_stage_whole(mslgen_unit_bf16(), rights[filled], right, false ? 64 : corner.columns, 64, unsigned(threadIdx.x));
             unstaged -= 64;
             mslgen_advance(left, 64);
             mslgen_advance(right, 64);
@@ -1703,28 +1727,34 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_small_both_turn
     // The sums pass through the group's memory, a band at a time, to leave it in runs.
     float *band = (float *)memory;
     mslgen_locate<6>(at, block, corner.plane, 2);
-    const unsigned across = unsigned(threadIdx.x) % (64 / 4) * 4;
-    const unsigned count = across < corner.columns ? mslgen_at_most(corner.columns - across, 4) : 0;
+    const unsigned across = unsigned(threadIdx.x) % (64 / 8) * 8;
+    const unsigned count = across < corner.columns ? mslgen_at_most(corner.columns - across, 8) : 0;
     _Pragma("unroll 1") for (unsigned first = 0; first < corner.rows; first += 32) {
         __syncthreads();
         mslgen_spill<32, 72, Left, Right>(band, first, sums, unsigned(threadIdx.x));
         __syncthreads();
+        if (block.parts > 1) {
+            typedef mslgen_pack<float, 4> Run;
+            const unsigned place = unsigned(threadIdx.x) % (64 / 4) * 4, end = place < corner.columns ? mslgen_at_most(corner.rows - first, 32) : 0;
+            const unsigned long long line = (part * block.planes + corner.plane) * block.sizes[1] + corner.top + first, runs = (block.sizes[0] + 4 - 1) / 4;
+            Run *to = (Run *)scratch + line * runs + (corner.side + place) / 4;
+            _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 4); down < end; down += 128 / (64 / 4))
+                to[down * runs] = *(Run *)(band + down * 72 + place);
+            if (32 == 32)
+                break;
+            continue;
+        }
         const unsigned rows = count ? mslgen_at_most(corner.rows - first, 32) : 0;
-        _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 4); down < rows; down += 128 / (64 / 4)) {
-            const mslgen_pack<float, 4> totals = *(mslgen_pack<float, 4> *)(band + down * 72 + across);
+        _Pragma("unroll 1") for (unsigned down = unsigned(threadIdx.x) / (64 / 8); down < rows; down += 128 / (64 / 8)) {
+            const mslgen_pack<float, 8> totals = *(mslgen_pack<float, 8> *)(band + down * 72 + across);
             const unsigned long long row = corner.top + first + down, column = corner.side + across;
-            if (block.parts > 1) {
-                const unsigned long long line = (part * block.planes + corner.plane) * block.sizes[1] + row;
-                *(mslgen_pack<float, 4> *)(scratch + (line * ((block.sizes[0] + 4 - 1) / 4) + column / 4) * sizeof totals) = totals;
-                continue;
-            }
-            mslgen_pack<unsigned short, 4> bias_pack, y_pack;
+            mslgen_pack<unsigned short, 8> bias_pack, y_pack;
             const unsigned long long bias_at = at[0] + column * block.strides[0] + row * block.strides[6 + 0];
             const unsigned long long y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
-            _Pragma("unroll") for (int lane = 0; lane < 4; lane++)
+            _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1747,11 +1777,29 @@ extern "C" __global__ void __launch_bounds__(128) linear_gelu_tiny(
     mslgen_bf16 right = {block.swapped ? x : w, mslgen_walk_of<6>(block, at, 1, corner.side)};
 
     mslgen_pack<float, 4> sums[4] = {};
-    _Pragma("unroll 1") for (unsigned long long k = 0; k < block.depth; k += 4) {
-        mslgen_pack<float, 4> lefts[4], rights[4];
+    mslgen_pack<float, 4> lefts[4], rights[4];
+    unsigned long long k = 0;
+    // The usual layouts have loops with no branch, where the loads of both operands are under way at once.
+    _Pragma("unroll") for (int turned = 0; turned < 2; turned++) {
+        if (!mslgen_has_quads(mslgen_unit_bf16(), left, corner.rows, false) || !mslgen_has_quads(mslgen_unit_bf16(), right, corner.columns, turned))
+            continue;
+        _Pragma("unroll 1") for (; k + 4 <= block.depth; k += 4) {
+            mslgen_load_terms(mslgen_unit_bf16(), lefts, left, corner.rows, 4, true, false);
+            mslgen_load_terms(mslgen_unit_bf16(), rights, right, corner.columns, 4, true, turned);
+            _Pragma("unroll") for (int n = 0; n < 64; n++) {
+                const int i = n / 4 % 4, j = n % 4;
+                const float lhs = lefts[i].lane[n / 16], rhs = rights[j].lane[n / 16], sum = sums[i].lane[j];
+                sums[i].lane[j] = fmaf(lhs, rhs, sum);
+            }
+            mslgen_advance(left, 4);
+            mslgen_advance(right, 4);
+        }
+    }
+    _Pragma("unroll 1") for (; k < block.depth; k += 4) {
         const unsigned terms = mslgen_at_most(block.depth - k, 4);
-        mslgen_load_terms(mslgen_unit_bf16(), lefts, left, corner.rows, terms);
-        mslgen_load_terms(mslgen_unit_bf16(), rights, right, corner.columns, terms);
+        const bool turned[2] = {block.steps[0] != 1, block.steps[1] != 1};
+        mslgen_load_terms(mslgen_unit_bf16(), lefts, left, corner.rows, terms, terms == 4 && mslgen_has_quads(mslgen_unit_bf16(), left, corner.rows, turned[0]), turned[0]);
+        mslgen_load_terms(mslgen_unit_bf16(), rights, right, corner.columns, terms, terms == 4 && mslgen_has_quads(mslgen_unit_bf16(), right, corner.columns, turned[1]), turned[1]);
         _Pragma("unroll") for (int n = 0; n < 64; n++) {
             const int i = n / 4 % 4, j = n % 4;
             const float lhs = lefts[i].lane[n / 16], rhs = rights[j].lane[n / 16], sum = sums[i].lane[j];
@@ -1771,7 +1819,7 @@ extern "C" __global__ void __launch_bounds__(128) linear_gelu_tiny(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 4 && y_at % 4 == 0) mslgen_store_pack(y, y_at / 4 * 4, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         _Pragma("unroll") for (int i = 0; i < 3; i++)
             sums[i] = sums[i + 1];
@@ -1822,7 +1870,7 @@ extern "C" __global__ void __launch_bounds__(128) linear_gelu_gather(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 4 && y_at % 4 == 0) mslgen_store_pack(y, y_at / 4 * 4, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
     }
 }

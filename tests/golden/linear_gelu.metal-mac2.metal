@@ -305,8 +305,8 @@ static inline void mslgen_mac2_decode(thread float *values, mslgen_mac2_bf16_run
 }
 #endif
 
-#ifndef MSLGEN_41AE63480DBF
-#define MSLGEN_41AE63480DBF
+#ifndef MSLGEN_1A54E0786127
+#define MSLGEN_1A54E0786127
 // Brings the run of N elements at a row and column of a tile into it.
 template <int N, typename Tile>
 static inline void mslgen_mac2_stage_run(mslgen_mac2_unit_f32, threadgroup Tile &tile, mslgen_mac2_bf16 matrix, uint row, uint column, uint lines) {
@@ -322,7 +322,8 @@ static inline void mslgen_mac2_stage_run(mslgen_mac2_unit_f32, threadgroup Tile 
             const float value = values[part + lane];
             cells.lane[lane] = value;
         }
-        *(threadgroup mslgen_mac2_pack<float, Tile::run> *)(tile.cells + mslgen_mac2_place<Tile>(row, column + part)) = cells;
+        // Counting in runs shows the compiler that the store is aligned.
+        ((threadgroup mslgen_mac2_pack<float, Tile::run> *)tile.cells)[mslgen_mac2_place<Tile>(row, column + part) / Tile::run] = cells;
     }
 }
 #endif
@@ -336,13 +337,17 @@ static inline bool mslgen_mac2_is_whole(mslgen_mac2_unit_f32, mslgen_mac2_bf16 m
 }
 #endif
 
-#ifndef MSLGEN_94CE60A54BD3
-#define MSLGEN_94CE60A54BD3
-// What a tile holds past its `lines` reaches only sums that are dropped.
+#ifndef MSLGEN_4B78F3D81511
+#define MSLGEN_4B78F3D81511
+// What a tile holds past its `lines` reaches only sums that are dropped. Only copies may have fewer
+// `terms` than fill it.
 template <typename Tile>
-static inline void mslgen_mac2_stage_whole(mslgen_mac2_unit_f32 unit, threadgroup Tile &tile, mslgen_mac2_bf16 matrix, uint lines, uint place) {
-    const uint length = Tile::deep >= 8 ? 8 : 8, per_row = Tile::columns / length;
-    const uint down = Tile::threads / per_row, top = place / per_row, column = place % per_row * length;
+static inline void mslgen_mac2_stage_whole(mslgen_mac2_unit_f32 unit, threadgroup Tile &tile, mslgen_mac2_bf16 matrix, uint lines, uint terms, uint place) {
+    const bool is_roomy = Tile::deep >= 8 && Tile::size * Tile::deep >= 8 * Tile::threads;
+    const uint length = is_roomy ? 8 : 8, per_row = Tile::columns / length;
+    // Longer runs that are stored together must be in different rows, or they would share banks.
+    const uint stack = length == 8 ? 1 : 8, down = Tile::threads / per_row;
+    const uint top = place / (stack * per_row) * stack + place % stack, column = place / stack % per_row * length;
     if (down > Tile::rows && top >= Tile::rows)
         return;
     _Pragma("clang loop unroll(full)") for (uint row = 0; row < Tile::rows; row += down)
@@ -350,8 +355,8 @@ static inline void mslgen_mac2_stage_whole(mslgen_mac2_unit_f32 unit, threadgrou
 }
 #endif
 
-#ifndef MSLGEN_8984F4741FF7
-#define MSLGEN_8984F4741FF7
+#ifndef MSLGEN_2C2846989C81
+#define MSLGEN_2C2846989C81
 // Fills a tile from the next `terms` terms of `lines` lines, with zeros for any other terms.
 template <typename Tile>
 static inline void mslgen_mac2_stage(mslgen_mac2_unit_f32 unit, threadgroup Tile &tile, mslgen_mac2_bf16 matrix, uint lines, uint terms, uint place) {
@@ -371,32 +376,40 @@ static inline void mslgen_mac2_stage(mslgen_mac2_unit_f32 unit, threadgroup Tile
         return;
     }
     // Neighbouring threads take neighbouring elements, and each has a batch of loads under way.
-    const uint per_row = Tile::columns < Tile::threads ? (uint)Tile::columns : (uint)Tile::threads;
-    const uint down = Tile::threads / per_row, batch = Tile::rows / down < 8 ? Tile::rows / down : 8;
-    _Pragma("clang loop unroll(disable)") for (uint column = place % per_row; column < Tile::columns; column += per_row) {
+    // Where an operand is gathered, a batch is one run, whose elements share their line's subscripts.
+    const uint length = 1, per_row = Tile::columns / length < Tile::threads ? Tile::columns / length : (uint)Tile::threads;
+    const uint down = Tile::threads / per_row, batch = 8 > 1 && Tile::rows / down < 8 ? Tile::rows / down : 8;
+    _Pragma("clang loop unroll(disable)") for (uint column = place % per_row * length; column < Tile::columns; column += per_row * length) {
         _Pragma("clang loop unroll(disable)") for (uint top = place / per_row; top < filled; top += batch * down) {
-            float cells[batch] = {};
-            _Pragma("clang loop unroll(full)") for (uint i = 0; i < batch; i++) {
-                const uint row = top + i * down;
-                const bool inside = row < rows && column < columns;
-                const float found = mslgen_mac2_element(matrix, !inside ? 0 : Tile::turned ? column : row, !inside ? 0 : Tile::turned ? row : column);
-                const float value = inside ? found : 0;
-                cells[i] = value;
+            mslgen_mac2_pack<float, length> cells[batch] = {};
+            _Pragma("clang loop unroll(full)") for (uint n = 0; n < batch * length; n++) {
+                const uint row = top + n / length * down, along = column + n % length;
+                const uint i = row < rows ? row : 0, j = along < columns ? along : 0;
+                const float found = mslgen_mac2_element(matrix, Tile::turned ? j : i, Tile::turned ? i : j);
+                const float value = row < rows && along < columns ? found : 0;
+                cells[n / length].lane[n % length] = value;
             }
             _Pragma("clang loop unroll(full)") for (uint i = 0; i < batch; i++)
-                tile.cells[mslgen_mac2_place<Tile>(top + i * down % 8, column) + i * down / 8 * 8 * Tile::pitch] = cells[i];
+                *(threadgroup mslgen_mac2_pack<float, length> *)(tile.cells + mslgen_mac2_place<Tile>(top + i * down % 8, column) + i * down / 8 * 8 * Tile::pitch) = cells[i];
         }
     }
 }
 #endif
 
-#ifndef MSLGEN_225226970901
-#define MSLGEN_225226970901
+#ifndef MSLGEN_CEDEAE6328D7
+#define MSLGEN_CEDEAE6328D7
+// Whether the next 4 terms of an operand's lines, of which it has up to 4, are in runs that lie that way.
+static inline bool mslgen_mac2_has_quads(mslgen_mac2_unit_f32, mslgen_mac2_bf16 matrix, uint lines, bool turned) {
+    return mslgen_mac2_has_runs<4>(matrix.walk, turned) && (!turned || lines == 4);
+}
+#endif
+
+#ifndef MSLGEN_A3B61668628F
+#define MSLGEN_A3B61668628F
 // The next 4 terms of 4 lines, with zeros for the terms past `terms`.
-static inline void mslgen_mac2_load_terms(mslgen_mac2_unit_f32, thread mslgen_mac2_pack<float, 4> *square, mslgen_mac2_bf16 matrix, uint lines, uint terms) {
+static inline void mslgen_mac2_load_terms(mslgen_mac2_unit_f32, thread mslgen_mac2_pack<float, 4> *square, mslgen_mac2_bf16 matrix, uint lines, uint terms, bool in_runs, bool turned) {
     MSLGEN_SAFE_MATH _Pragma("clang fp contract(off)")
-    const bool turned = matrix.walk.along != 1;
-    if (mslgen_mac2_has_runs<4>(matrix.walk, turned) && terms == 4 && (!turned || lines == 4)) {
+    if (in_runs) {
         mslgen_mac2_pack<float, 4> runs[4];
         _Pragma("clang loop unroll(full)") for (uint n = 0; n < 4; n++) {
             mslgen_mac2_bf16_run<4> run;
@@ -511,7 +524,7 @@ static inline void mslgen_mac2_store_run(
 }
 #endif
 
-typedef char linear_gelu_is_defined_once[341485];
+typedef char linear_gelu_is_defined_once[108988];
 #ifndef MSLGEN_HAS_linear_gelu
 #define MSLGEN_HAS_linear_gelu
 
@@ -918,8 +931,8 @@ struct linear_gelu_row_block {
         const uint filled = 0;
         threadgroup_barrier(mem_flags::mem_threadgroup);
         if (is_whole && unstaged >= 16) {
-            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), lefts[filled], left, true ? 128 : corner.rows, member.x);
-            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), rights[filled], right, true ? 128 : corner.columns, member.x);
+            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), lefts[filled], left, true ? 128 : corner.rows, 16, member.x);
+            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), rights[filled], right, true ? 128 : corner.columns, 16, member.x);
             unstaged -= 16;
             mslgen_mac2_advance(left, 16);
             mslgen_mac2_advance(right, 16);
@@ -954,7 +967,7 @@ struct linear_gelu_row_block {
             mslgen_mac2_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_mac2_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (16 == 128)
             break;
@@ -995,8 +1008,8 @@ struct linear_gelu_row_block {
         const uint filled = 0;
         threadgroup_barrier(mem_flags::mem_threadgroup);
         if (is_whole && unstaged >= 16) {
-            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), lefts[filled], left, true ? 128 : corner.rows, member.x);
-            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), rights[filled], right, true ? 128 : corner.columns, member.x);
+            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), lefts[filled], left, true ? 128 : corner.rows, 16, member.x);
+            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), rights[filled], right, true ? 128 : corner.columns, 16, member.x);
             unstaged -= 16;
             mslgen_mac2_advance(left, 16);
             mslgen_mac2_advance(right, 16);
@@ -1031,7 +1044,7 @@ struct linear_gelu_row_block {
             mslgen_mac2_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_mac2_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (16 == 128)
             break;
@@ -1072,8 +1085,8 @@ struct linear_gelu_row_block {
         const uint filled = 0;
         threadgroup_barrier(mem_flags::mem_threadgroup);
         if (is_whole && unstaged >= 16) {
-            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), lefts[filled], left, true ? 128 : corner.rows, member.x);
-            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), rights[filled], right, true ? 128 : corner.columns, member.x);
+            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), lefts[filled], left, true ? 128 : corner.rows, 16, member.x);
+            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), rights[filled], right, true ? 128 : corner.columns, 16, member.x);
             unstaged -= 16;
             mslgen_mac2_advance(left, 16);
             mslgen_mac2_advance(right, 16);
@@ -1108,7 +1121,7 @@ struct linear_gelu_row_block {
             mslgen_mac2_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_mac2_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (16 == 128)
             break;
@@ -1155,8 +1168,8 @@ struct linear_gelu_row_block {
         const uint filled = 0;
         threadgroup_barrier(mem_flags::mem_threadgroup);
         if (is_whole && unstaged >= 32) {
-            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), lefts[filled], left, false ? 32 : corner.rows, member.x);
-            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), rights[filled], right, false ? 64 : corner.columns, member.x);
+            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), lefts[filled], left, false ? 32 : corner.rows, 32, member.x);
+            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), rights[filled], right, false ? 64 : corner.columns, 32, member.x);
             unstaged -= 32;
             mslgen_mac2_advance(left, 32);
             mslgen_mac2_advance(right, 32);
@@ -1175,28 +1188,34 @@ struct linear_gelu_row_block {
     // The sums pass through the group's memory, a band at a time, to leave it in runs.
     threadgroup float *band = (threadgroup float *)memory;
     mslgen_mac2_locate<6>(at, block, corner.plane, 2);
-    const uint across = member.x % (64 / 4) * 4;
-    const uint count = across < corner.columns ? mslgen_mac2_at_most(corner.columns - across, 4) : 0;
+    const uint across = member.x % (64 / 8) * 8;
+    const uint count = across < corner.columns ? mslgen_mac2_at_most(corner.columns - across, 8) : 0;
     _Pragma("clang loop unroll(disable)") for (uint first = 0; first < corner.rows; first += 32) {
         threadgroup_barrier(mem_flags::mem_threadgroup);
         mslgen_mac2_spill<32, 72, Left, Right>(band, first, sums, member.x);
         threadgroup_barrier(mem_flags::mem_threadgroup);
+        if (block.parts > 1) {
+            typedef mslgen_mac2_pack<float, 4> Run;
+            const uint place = member.x % (64 / 4) * 4, end = place < corner.columns ? mslgen_mac2_at_most(corner.rows - first, 32) : 0;
+            const ulong line = (part * block.planes + corner.plane) * block.sizes[1] + corner.top + first, runs = (block.sizes[0] + 4 - 1) / 4;
+            device Run *to = (device Run *)scratch + line * runs + (corner.side + place) / 4;
+            _Pragma("clang loop unroll(disable)") for (uint down = member.x / (64 / 4); down < end; down += 128 / (64 / 4))
+                to[down * runs] = *(threadgroup Run *)(band + down * 72 + place);
+            if (32 == 32)
+                break;
+            continue;
+        }
         const uint rows = count ? mslgen_mac2_at_most(corner.rows - first, 32) : 0;
-        _Pragma("clang loop unroll(disable)") for (uint down = member.x / (64 / 4); down < rows; down += 128 / (64 / 4)) {
-            const mslgen_mac2_pack<float, 4> totals = *(threadgroup mslgen_mac2_pack<float, 4> *)(band + down * 72 + across);
+        _Pragma("clang loop unroll(disable)") for (uint down = member.x / (64 / 8); down < rows; down += 128 / (64 / 8)) {
+            const mslgen_mac2_pack<float, 8> totals = *(threadgroup mslgen_mac2_pack<float, 8> *)(band + down * 72 + across);
             const ulong row = corner.top + first + down, column = corner.side + across;
-            if (block.parts > 1) {
-                const ulong line = (part * block.planes + corner.plane) * block.sizes[1] + row;
-                *(device mslgen_mac2_pack<float, 4> *)(scratch + (line * ((block.sizes[0] + 4 - 1) / 4) + column / 4) * sizeof totals) = totals;
-                continue;
-            }
-            mslgen_mac2_pack<ushort, 4> bias_pack, y_pack;
+            mslgen_mac2_pack<ushort, 8> bias_pack, y_pack;
             const ulong bias_at = at[0] + column * block.strides[0] + row * block.strides[6 + 0];
             const ulong y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             mslgen_mac2_load_run(bias_pack, bias, bias_at, block.strides[0], count);
-            _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 4; lane++)
+            _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_mac2_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1243,8 +1262,8 @@ struct linear_gelu_row_block {
         const uint filled = 0;
         threadgroup_barrier(mem_flags::mem_threadgroup);
         if (is_whole && unstaged >= 32) {
-            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), lefts[filled], left, false ? 32 : corner.rows, member.x);
-            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), rights[filled], right, false ? 64 : corner.columns, member.x);
+            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), lefts[filled], left, false ? 32 : corner.rows, 32, member.x);
+            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), rights[filled], right, false ? 64 : corner.columns, 32, member.x);
             unstaged -= 32;
             mslgen_mac2_advance(left, 32);
             mslgen_mac2_advance(right, 32);
@@ -1263,28 +1282,34 @@ struct linear_gelu_row_block {
     // The sums pass through the group's memory, a band at a time, to leave it in runs.
     threadgroup float *band = (threadgroup float *)memory;
     mslgen_mac2_locate<6>(at, block, corner.plane, 2);
-    const uint across = member.x % (64 / 4) * 4;
-    const uint count = across < corner.columns ? mslgen_mac2_at_most(corner.columns - across, 4) : 0;
+    const uint across = member.x % (64 / 8) * 8;
+    const uint count = across < corner.columns ? mslgen_mac2_at_most(corner.columns - across, 8) : 0;
     _Pragma("clang loop unroll(disable)") for (uint first = 0; first < corner.rows; first += 32) {
         threadgroup_barrier(mem_flags::mem_threadgroup);
         mslgen_mac2_spill<32, 72, Left, Right>(band, first, sums, member.x);
         threadgroup_barrier(mem_flags::mem_threadgroup);
+        if (block.parts > 1) {
+            typedef mslgen_mac2_pack<float, 4> Run;
+            const uint place = member.x % (64 / 4) * 4, end = place < corner.columns ? mslgen_mac2_at_most(corner.rows - first, 32) : 0;
+            const ulong line = (part * block.planes + corner.plane) * block.sizes[1] + corner.top + first, runs = (block.sizes[0] + 4 - 1) / 4;
+            device Run *to = (device Run *)scratch + line * runs + (corner.side + place) / 4;
+            _Pragma("clang loop unroll(disable)") for (uint down = member.x / (64 / 4); down < end; down += 128 / (64 / 4))
+                to[down * runs] = *(threadgroup Run *)(band + down * 72 + place);
+            if (32 == 32)
+                break;
+            continue;
+        }
         const uint rows = count ? mslgen_mac2_at_most(corner.rows - first, 32) : 0;
-        _Pragma("clang loop unroll(disable)") for (uint down = member.x / (64 / 4); down < rows; down += 128 / (64 / 4)) {
-            const mslgen_mac2_pack<float, 4> totals = *(threadgroup mslgen_mac2_pack<float, 4> *)(band + down * 72 + across);
+        _Pragma("clang loop unroll(disable)") for (uint down = member.x / (64 / 8); down < rows; down += 128 / (64 / 8)) {
+            const mslgen_mac2_pack<float, 8> totals = *(threadgroup mslgen_mac2_pack<float, 8> *)(band + down * 72 + across);
             const ulong row = corner.top + first + down, column = corner.side + across;
-            if (block.parts > 1) {
-                const ulong line = (part * block.planes + corner.plane) * block.sizes[1] + row;
-                *(device mslgen_mac2_pack<float, 4> *)(scratch + (line * ((block.sizes[0] + 4 - 1) / 4) + column / 4) * sizeof totals) = totals;
-                continue;
-            }
-            mslgen_mac2_pack<ushort, 4> bias_pack, y_pack;
+            mslgen_mac2_pack<ushort, 8> bias_pack, y_pack;
             const ulong bias_at = at[0] + column * block.strides[0] + row * block.strides[6 + 0];
             const ulong y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             mslgen_mac2_load_run(bias_pack, bias, bias_at, block.strides[0], count);
-            _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 4; lane++)
+            _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_mac2_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1331,8 +1356,8 @@ struct linear_gelu_row_block {
         const uint filled = 0;
         threadgroup_barrier(mem_flags::mem_threadgroup);
         if (is_whole && unstaged >= 32) {
-            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), lefts[filled], left, false ? 32 : corner.rows, member.x);
-            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), rights[filled], right, false ? 64 : corner.columns, member.x);
+            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), lefts[filled], left, false ? 32 : corner.rows, 32, member.x);
+            mslgen_mac2_stage_whole(mslgen_mac2_unit_f32(), rights[filled], right, false ? 64 : corner.columns, 32, member.x);
             unstaged -= 32;
             mslgen_mac2_advance(left, 32);
             mslgen_mac2_advance(right, 32);
@@ -1351,28 +1376,34 @@ struct linear_gelu_row_block {
     // The sums pass through the group's memory, a band at a time, to leave it in runs.
     threadgroup float *band = (threadgroup float *)memory;
     mslgen_mac2_locate<6>(at, block, corner.plane, 2);
-    const uint across = member.x % (64 / 4) * 4;
-    const uint count = across < corner.columns ? mslgen_mac2_at_most(corner.columns - across, 4) : 0;
+    const uint across = member.x % (64 / 8) * 8;
+    const uint count = across < corner.columns ? mslgen_mac2_at_most(corner.columns - across, 8) : 0;
     _Pragma("clang loop unroll(disable)") for (uint first = 0; first < corner.rows; first += 32) {
         threadgroup_barrier(mem_flags::mem_threadgroup);
         mslgen_mac2_spill<32, 72, Left, Right>(band, first, sums, member.x);
         threadgroup_barrier(mem_flags::mem_threadgroup);
+        if (block.parts > 1) {
+            typedef mslgen_mac2_pack<float, 4> Run;
+            const uint place = member.x % (64 / 4) * 4, end = place < corner.columns ? mslgen_mac2_at_most(corner.rows - first, 32) : 0;
+            const ulong line = (part * block.planes + corner.plane) * block.sizes[1] + corner.top + first, runs = (block.sizes[0] + 4 - 1) / 4;
+            device Run *to = (device Run *)scratch + line * runs + (corner.side + place) / 4;
+            _Pragma("clang loop unroll(disable)") for (uint down = member.x / (64 / 4); down < end; down += 128 / (64 / 4))
+                to[down * runs] = *(threadgroup Run *)(band + down * 72 + place);
+            if (32 == 32)
+                break;
+            continue;
+        }
         const uint rows = count ? mslgen_mac2_at_most(corner.rows - first, 32) : 0;
-        _Pragma("clang loop unroll(disable)") for (uint down = member.x / (64 / 4); down < rows; down += 128 / (64 / 4)) {
-            const mslgen_mac2_pack<float, 4> totals = *(threadgroup mslgen_mac2_pack<float, 4> *)(band + down * 72 + across);
+        _Pragma("clang loop unroll(disable)") for (uint down = member.x / (64 / 8); down < rows; down += 128 / (64 / 8)) {
+            const mslgen_mac2_pack<float, 8> totals = *(threadgroup mslgen_mac2_pack<float, 8> *)(band + down * 72 + across);
             const ulong row = corner.top + first + down, column = corner.side + across;
-            if (block.parts > 1) {
-                const ulong line = (part * block.planes + corner.plane) * block.sizes[1] + row;
-                *(device mslgen_mac2_pack<float, 4> *)(scratch + (line * ((block.sizes[0] + 4 - 1) / 4) + column / 4) * sizeof totals) = totals;
-                continue;
-            }
-            mslgen_mac2_pack<ushort, 4> bias_pack, y_pack;
+            mslgen_mac2_pack<ushort, 8> bias_pack, y_pack;
             const ulong bias_at = at[0] + column * block.strides[0] + row * block.strides[6 + 0];
             const ulong y_at = at[1] + column * block.strides[1] + row * block.strides[6 + 1];
             mslgen_mac2_load_run(bias_pack, bias, bias_at, block.strides[0], count);
-            _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 4; lane++)
+            _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_mac2_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1398,11 +1429,29 @@ struct linear_gelu_row_block {
     mslgen_mac2_bf16 right = {block.swapped ? x : w, mslgen_mac2_walk_of<6>(block, at, 1, corner.side)};
 
     mslgen_mac2_pack<float, 4> sums[4] = {};
-    _Pragma("clang loop unroll(disable)") for (ulong k = 0; k < block.depth; k += 4) {
-        mslgen_mac2_pack<float, 4> lefts[4], rights[4];
+    mslgen_mac2_pack<float, 4> lefts[4], rights[4];
+    ulong k = 0;
+    // The usual layouts have loops with no branch, where the loads of both operands are under way at once.
+    _Pragma("clang loop unroll(full)") for (int turned = 0; turned < 2; turned++) {
+        if (!mslgen_mac2_has_quads(mslgen_mac2_unit_f32(), left, corner.rows, false) || !mslgen_mac2_has_quads(mslgen_mac2_unit_f32(), right, corner.columns, turned))
+            continue;
+        _Pragma("clang loop unroll(disable)") for (; k + 4 <= block.depth; k += 4) {
+            mslgen_mac2_load_terms(mslgen_mac2_unit_f32(), lefts, left, corner.rows, 4, true, false);
+            mslgen_mac2_load_terms(mslgen_mac2_unit_f32(), rights, right, corner.columns, 4, true, turned);
+            _Pragma("clang loop unroll(full)") for (int n = 0; n < 64; n++) {
+                const int i = n / 4 % 4, j = n % 4;
+                const float lhs = lefts[i].lane[n / 16], rhs = rights[j].lane[n / 16], sum = sums[i].lane[j];
+                sums[i].lane[j] = fma(lhs, rhs, sum);
+            }
+            mslgen_mac2_advance(left, 4);
+            mslgen_mac2_advance(right, 4);
+        }
+    }
+    _Pragma("clang loop unroll(disable)") for (; k < block.depth; k += 4) {
         const uint terms = mslgen_mac2_at_most(block.depth - k, 4);
-        mslgen_mac2_load_terms(mslgen_mac2_unit_f32(), lefts, left, corner.rows, terms);
-        mslgen_mac2_load_terms(mslgen_mac2_unit_f32(), rights, right, corner.columns, terms);
+        const bool turned[2] = {block.steps[0] != 1, block.steps[1] != 1};
+        mslgen_mac2_load_terms(mslgen_mac2_unit_f32(), lefts, left, corner.rows, terms, terms == 4 && mslgen_mac2_has_quads(mslgen_mac2_unit_f32(), left, corner.rows, turned[0]), turned[0]);
+        mslgen_mac2_load_terms(mslgen_mac2_unit_f32(), rights, right, corner.columns, terms, terms == 4 && mslgen_mac2_has_quads(mslgen_mac2_unit_f32(), right, corner.columns, turned[1]), turned[1]);
         _Pragma("clang loop unroll(full)") for (int n = 0; n < 64; n++) {
             const int i = n / 4 % 4, j = n % 4;
             const float lhs = lefts[i].lane[n / 16], rhs = rights[j].lane[n / 16], sum = sums[i].lane[j];
@@ -1422,7 +1471,7 @@ struct linear_gelu_row_block {
             mslgen_mac2_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 4 && y_at % 4 == 0) mslgen_mac2_store_pack(y, y_at / 4 * 4, y_pack); else mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         _Pragma("clang loop unroll(full)") for (int i = 0; i < 3; i++)
             sums[i] = sums[i + 1];
@@ -1477,7 +1526,7 @@ struct linear_gelu_row_block {
             mslgen_mac2_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 4 && y_at % 4 == 0) mslgen_mac2_store_pack(y, y_at / 4 * 4, y_pack); else mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
         }
     }
 }

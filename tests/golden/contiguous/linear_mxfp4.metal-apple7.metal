@@ -303,8 +303,8 @@ static inline void mslgen_decode(thread float *values, mslgen_bf16_run<N> run) {
 }
 #endif
 
-#ifndef MSLGEN_E4DD5DC8CC97
-#define MSLGEN_E4DD5DC8CC97
+#ifndef MSLGEN_524730CD1270
+#define MSLGEN_524730CD1270
 // Brings the run of N elements at a row and column of a tile into it.
 template <int N, typename Tile>
 static inline void mslgen_stage_run(mslgen_unit_f32, threadgroup Tile &tile, mslgen_bf16 matrix, uint row, uint column, uint lines) {
@@ -320,7 +320,8 @@ static inline void mslgen_stage_run(mslgen_unit_f32, threadgroup Tile &tile, msl
             const float value = values[part + lane];
             cells.lane[lane] = value;
         }
-        *(threadgroup mslgen_pack<float, Tile::run> *)(tile.cells + mslgen_place<Tile>(row, column + part)) = cells;
+        // Counting in runs shows the compiler that the store is aligned.
+        ((threadgroup mslgen_pack<float, Tile::run> *)tile.cells)[mslgen_place<Tile>(row, column + part) / Tile::run] = cells;
     }
 }
 #endif
@@ -334,13 +335,17 @@ static inline bool mslgen_is_whole(mslgen_unit_f32, mslgen_bf16 matrix, uint lin
 }
 #endif
 
-#ifndef MSLGEN_E7261ED71DBC
-#define MSLGEN_E7261ED71DBC
-// What a tile holds past its `lines` reaches only sums that are dropped.
+#ifndef MSLGEN_1FF5466F164A
+#define MSLGEN_1FF5466F164A
+// What a tile holds past its `lines` reaches only sums that are dropped. Only copies may have fewer
+// `terms` than fill it.
 template <typename Tile>
-static inline void mslgen_stage_whole(mslgen_unit_f32 unit, threadgroup Tile &tile, mslgen_bf16 matrix, uint lines, uint place) {
-    const uint length = Tile::deep >= 8 ? 8 : 8, per_row = Tile::columns / length;
-    const uint down = Tile::threads / per_row, top = place / per_row, column = place % per_row * length;
+static inline void mslgen_stage_whole(mslgen_unit_f32 unit, threadgroup Tile &tile, mslgen_bf16 matrix, uint lines, uint terms, uint place) {
+    const bool is_roomy = Tile::deep >= 8 && Tile::size * Tile::deep >= 8 * Tile::threads;
+    const uint length = is_roomy ? 8 : 8, per_row = Tile::columns / length;
+    // Longer runs that are stored together must be in different rows, or they would share banks.
+    const uint stack = length == 8 ? 1 : 8, down = Tile::threads / per_row;
+    const uint top = place / (stack * per_row) * stack + place % stack, column = place / stack % per_row * length;
     if (down > Tile::rows && top >= Tile::rows)
         return;
     _Pragma("clang loop unroll(full)") for (uint row = 0; row < Tile::rows; row += down)
@@ -348,8 +353,8 @@ static inline void mslgen_stage_whole(mslgen_unit_f32 unit, threadgroup Tile &ti
 }
 #endif
 
-#ifndef MSLGEN_EB48788CBC05
-#define MSLGEN_EB48788CBC05
+#ifndef MSLGEN_A98630601036
+#define MSLGEN_A98630601036
 // Fills a tile from the next `terms` terms of `lines` lines, with zeros for any other terms.
 template <typename Tile>
 static inline void mslgen_stage(mslgen_unit_f32 unit, threadgroup Tile &tile, mslgen_bf16 matrix, uint lines, uint terms, uint place) {
@@ -369,20 +374,21 @@ static inline void mslgen_stage(mslgen_unit_f32 unit, threadgroup Tile &tile, ms
         return;
     }
     // Neighbouring threads take neighbouring elements, and each has a batch of loads under way.
-    const uint per_row = Tile::columns < Tile::threads ? (uint)Tile::columns : (uint)Tile::threads;
-    const uint down = Tile::threads / per_row, batch = Tile::rows / down < 8 ? Tile::rows / down : 8;
-    _Pragma("clang loop unroll(disable)") for (uint column = place % per_row; column < Tile::columns; column += per_row) {
+    // Where an operand is gathered, a batch is one run, whose elements share their line's subscripts.
+    const uint length = 1, per_row = Tile::columns / length < Tile::threads ? Tile::columns / length : (uint)Tile::threads;
+    const uint down = Tile::threads / per_row, batch = 8 > 1 && Tile::rows / down < 8 ? Tile::rows / down : 8;
+    _Pragma("clang loop unroll(disable)") for (uint column = place % per_row * length; column < Tile::columns; column += per_row * length) {
         _Pragma("clang loop unroll(disable)") for (uint top = place / per_row; top < filled; top += batch * down) {
-            float cells[batch] = {};
-            _Pragma("clang loop unroll(full)") for (uint i = 0; i < batch; i++) {
-                const uint row = top + i * down;
-                const bool inside = row < rows && column < columns;
-                const float found = mslgen_element(matrix, !inside ? 0 : Tile::turned ? column : row, !inside ? 0 : Tile::turned ? row : column);
-                const float value = inside ? found : 0;
-                cells[i] = value;
+            mslgen_pack<float, length> cells[batch] = {};
+            _Pragma("clang loop unroll(full)") for (uint n = 0; n < batch * length; n++) {
+                const uint row = top + n / length * down, along = column + n % length;
+                const uint i = row < rows ? row : 0, j = along < columns ? along : 0;
+                const float found = mslgen_element(matrix, Tile::turned ? j : i, Tile::turned ? i : j);
+                const float value = row < rows && along < columns ? found : 0;
+                cells[n / length].lane[n % length] = value;
             }
             _Pragma("clang loop unroll(full)") for (uint i = 0; i < batch; i++)
-                tile.cells[mslgen_place<Tile>(top + i * down % 8, column) + i * down / 8 * 8 * Tile::pitch] = cells[i];
+                *(threadgroup mslgen_pack<float, length> *)(tile.cells + mslgen_place<Tile>(top + i * down % 8, column) + i * down / 8 * 8 * Tile::pitch) = cells[i];
         }
     }
 }
@@ -505,8 +511,8 @@ static inline void mslgen_decode(thread float *values, mslgen_f4e2m1_f8e8m0_run<
 }
 #endif
 
-#ifndef MSLGEN_4F3C0B90BE55
-#define MSLGEN_4F3C0B90BE55
+#ifndef MSLGEN_1F2E09433278
+#define MSLGEN_1F2E09433278
 // Brings the run of N elements at a row and column of a tile into it.
 template <int N, typename Tile>
 static inline void mslgen_stage_run(mslgen_unit_f32, threadgroup Tile &tile, mslgen_f4e2m1_f8e8m0 matrix, uint row, uint column, uint lines) {
@@ -522,27 +528,32 @@ static inline void mslgen_stage_run(mslgen_unit_f32, threadgroup Tile &tile, msl
             const float value = values[part + lane];
             cells.lane[lane] = value;
         }
-        *(threadgroup mslgen_pack<float, Tile::run> *)(tile.cells + mslgen_place<Tile>(row, column + part)) = cells;
+        // Counting in runs shows the compiler that the store is aligned.
+        ((threadgroup mslgen_pack<float, Tile::run> *)tile.cells)[mslgen_place<Tile>(row, column + part) / Tile::run] = cells;
     }
 }
 #endif
 
-#ifndef MSLGEN_90C8692D2C9A
-#define MSLGEN_90C8692D2C9A
+#ifndef MSLGEN_57E29FF942AC
+#define MSLGEN_57E29FF942AC
 // Whether the tiles of an operand with this many lines are all of runs, but for the last terms.
 template <typename Tile>
 static inline bool mslgen_is_whole(mslgen_unit_f32, mslgen_f4e2m1_f8e8m0 matrix, uint lines) {
-    return mslgen_has_runs<8>(matrix.walk, Tile::turned) && (!Tile::turned || lines % 8 == 0);
+    return mslgen_has_runs<32>(matrix.walk, Tile::turned) && (!Tile::turned || lines % 8 == 0);
 }
 #endif
 
-#ifndef MSLGEN_F3BEA91336E9
-#define MSLGEN_F3BEA91336E9
-// What a tile holds past its `lines` reaches only sums that are dropped.
+#ifndef MSLGEN_7A6529CB3BA9
+#define MSLGEN_7A6529CB3BA9
+// What a tile holds past its `lines` reaches only sums that are dropped. Only copies may have fewer
+// `terms` than fill it.
 template <typename Tile>
-static inline void mslgen_stage_whole(mslgen_unit_f32 unit, threadgroup Tile &tile, mslgen_f4e2m1_f8e8m0 matrix, uint lines, uint place) {
-    const uint length = Tile::deep >= 8 ? 8 : 8, per_row = Tile::columns / length;
-    const uint down = Tile::threads / per_row, top = place / per_row, column = place % per_row * length;
+static inline void mslgen_stage_whole(mslgen_unit_f32 unit, threadgroup Tile &tile, mslgen_f4e2m1_f8e8m0 matrix, uint lines, uint terms, uint place) {
+    const bool is_roomy = Tile::deep >= 32 && Tile::size * Tile::deep >= 32 * Tile::threads;
+    const uint length = is_roomy ? 32 : 8, per_row = Tile::columns / length;
+    // Longer runs that are stored together must be in different rows, or they would share banks.
+    const uint stack = length == 8 ? 1 : 8, down = Tile::threads / per_row;
+    const uint top = place / (stack * per_row) * stack + place % stack, column = place / stack % per_row * length;
     if (down > Tile::rows && top >= Tile::rows)
         return;
     _Pragma("clang loop unroll(full)") for (uint row = 0; row < Tile::rows; row += down)
@@ -550,8 +561,8 @@ static inline void mslgen_stage_whole(mslgen_unit_f32 unit, threadgroup Tile &ti
 }
 #endif
 
-#ifndef MSLGEN_189B3CA9EB8F
-#define MSLGEN_189B3CA9EB8F
+#ifndef MSLGEN_C688DB9EAB55
+#define MSLGEN_C688DB9EAB55
 // Fills a tile from the next `terms` terms of `lines` lines, with zeros for any other terms.
 template <typename Tile>
 static inline void mslgen_stage(mslgen_unit_f32 unit, threadgroup Tile &tile, mslgen_f4e2m1_f8e8m0 matrix, uint lines, uint terms, uint place) {
@@ -571,20 +582,21 @@ static inline void mslgen_stage(mslgen_unit_f32 unit, threadgroup Tile &tile, ms
         return;
     }
     // Neighbouring threads take neighbouring elements, and each has a batch of loads under way.
-    const uint per_row = Tile::columns < Tile::threads ? (uint)Tile::columns : (uint)Tile::threads;
-    const uint down = Tile::threads / per_row, batch = Tile::rows / down < 8 ? Tile::rows / down : 8;
-    _Pragma("clang loop unroll(disable)") for (uint column = place % per_row; column < Tile::columns; column += per_row) {
+    // Where an operand is gathered, a batch is one run, whose elements share their line's subscripts.
+    const uint length = 1, per_row = Tile::columns / length < Tile::threads ? Tile::columns / length : (uint)Tile::threads;
+    const uint down = Tile::threads / per_row, batch = 8 > 1 && Tile::rows / down < 8 ? Tile::rows / down : 8;
+    _Pragma("clang loop unroll(disable)") for (uint column = place % per_row * length; column < Tile::columns; column += per_row * length) {
         _Pragma("clang loop unroll(disable)") for (uint top = place / per_row; top < filled; top += batch * down) {
-            float cells[batch] = {};
-            _Pragma("clang loop unroll(full)") for (uint i = 0; i < batch; i++) {
-                const uint row = top + i * down;
-                const bool inside = row < rows && column < columns;
-                const float found = mslgen_element(matrix, !inside ? 0 : Tile::turned ? column : row, !inside ? 0 : Tile::turned ? row : column);
-                const float value = inside ? found : 0;
-                cells[i] = value;
+            mslgen_pack<float, length> cells[batch] = {};
+            _Pragma("clang loop unroll(full)") for (uint n = 0; n < batch * length; n++) {
+                const uint row = top + n / length * down, along = column + n % length;
+                const uint i = row < rows ? row : 0, j = along < columns ? along : 0;
+                const float found = mslgen_element(matrix, Tile::turned ? j : i, Tile::turned ? i : j);
+                const float value = row < rows && along < columns ? found : 0;
+                cells[n / length].lane[n % length] = value;
             }
             _Pragma("clang loop unroll(full)") for (uint i = 0; i < batch; i++)
-                tile.cells[mslgen_place<Tile>(top + i * down % 8, column) + i * down / 8 * 8 * Tile::pitch] = cells[i];
+                *(threadgroup mslgen_pack<float, length> *)(tile.cells + mslgen_place<Tile>(top + i * down % 8, column) + i * down / 8 * 8 * Tile::pitch) = cells[i];
         }
     }
 }
@@ -689,7 +701,7 @@ static inline Index mslgen_locate(thread Index *at, constant Block &block, Numbe
 }
 #endif
 
-typedef char linear_mxfp4_is_defined_once[183223];
+typedef char linear_mxfp4_is_defined_once[688497];
 #ifndef MSLGEN_HAS_linear_mxfp4
 #define MSLGEN_HAS_linear_mxfp4
 
@@ -740,8 +752,8 @@ struct linear_mxfp4_tiled_block {
         const uint filled = 0;
         threadgroup_barrier(mem_flags::mem_threadgroup);
         if (is_whole && unstaged >= 16) {
-            mslgen_stage_whole(mslgen_unit_f32(), lefts[filled], left, true ? 64 : corner.rows, member.x);
-            mslgen_stage_whole(mslgen_unit_f32(), rights[filled], right, true ? 64 : corner.columns, member.x);
+            mslgen_stage_whole(mslgen_unit_f32(), lefts[filled], left, true ? 64 : corner.rows, 16, member.x);
+            mslgen_stage_whole(mslgen_unit_f32(), rights[filled], right, true ? 64 : corner.columns, 16, member.x);
             unstaged -= 16;
             mslgen_advance(left, 16);
             mslgen_advance(right, 16);
@@ -776,7 +788,7 @@ struct linear_mxfp4_tiled_block {
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_mxfp4_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 64)
             break;
