@@ -225,7 +225,7 @@ static void the_simulators_sort_every_type(void **state) {
 static void lengths_at_the_entries_limits_are_right(void **state) {
     (void)state;
     static const int64_t shapes[][2] = {
-        {1025, 1},      {342, 2},           {34, SHORT - 1}, {32, SHORT}, {129, SHORT + 1},
+        {1025, 1},      {513, 2},           {34, SHORT - 1}, {32, SHORT}, {129, SHORT + 1},
         {130, 34},      {86, 35},           {5, 1024},       {5, 1088},   {4, 1089},
         {3, TILE / 2},  {2, TILE / 2 + 1},  {2, TILE - 1},   {2, TILE},   {3, TILE + 1},
         {1, 2L * TILE}, {2, 2L * TILE + 1},
@@ -328,7 +328,7 @@ static void a_bad_axis_or_a_row_past_u32_is_refused(void **state) {
                  "}\n");
     expect_script(
         0,
-        "=tile 3x1, done\nshort 1799317x7, done\n"
+        "=tile 3x1, done\nshort 2097152x4, done\n"
         "count 4x1, scan 2x1, scatter 4x1, finish 10x1, done\n"
         "a row is too long for its indices to fit u32\n",
         "set -e\n"

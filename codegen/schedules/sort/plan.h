@@ -44,6 +44,7 @@ typedef struct plan_sort_fields {
                       "elements in all")                                                           \
     one("is_dense", 8, is_dense, "1 if every tensor has its elements in the order of their numbers") \
     one("length", 8, job->fields.length, "of a row")                                               \
+    one("inverse", 8, (1u << 20) / job->fields.length + 1, "2^20 / length + 1, for short")         \
     one("inner", 8, job->fields.inner, "the product of the sizes after the sorted axis")           \
     one("batch", 8, job->fields.batch,                                                             \
         "the whole rows that one group takes, or the tiles in a chunk")                            \
@@ -162,7 +163,7 @@ static inline bool plan_sort(const plan_kernel *kernel, const mslgen_view *views
                     ? plan_sort_short
                     : plan_sort_tile;
         fields->batch = entry == plan_sort_short
-                            ? plan_sort_few_size / (length | 1)
+                            ? plan_sort_few_size / length
                             : plan_sort_threads / plan_groups_of(length, plan_sort_tile_lanes);
         groups = plan_groups_of(rows, fields->batch);
     }

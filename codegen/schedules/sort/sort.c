@@ -75,9 +75,9 @@ static const char *port_text(const void *caller, const Piece *piece, size_t inde
     Unit *unit = c->scope->unit;
     Port port = piece->ports[index];
     if (port.kind == PORT_PARAM)
-        return arena_format(
-            unit->arena, written ? "%s" : "%s[lane]",
-            param_name(unit, &c->scope->kernel->params[port.index], written ? "_value" : "_lanes"));
+        return arena_format(unit->arena, "%s[lane]",
+                            param_name(unit, &c->scope->kernel->params[port.index],
+                                       written ? "_values" : "_lanes"));
     if (port.kind != PORT_OP || written)
         return written ? "key" : NULL;
     int result = (int)port.index - OP_SORT;
