@@ -228,7 +228,7 @@ static void lengths_at_the_entries_limits_are_right(void **state) {
         {1025, 1},      {513, 2},           {34, SHORT - 1}, {32, SHORT}, {129, SHORT + 1},
         {130, 34},      {86, 35},           {5, 1024},       {5, 1088},   {4, 1089},
         {3, TILE / 2},  {2, TILE / 2 + 1},  {2, TILE - 1},   {2, TILE},   {3, TILE + 1},
-        {1, 2L * TILE}, {2, 2L * TILE + 1},
+        {1, 2L * TILE}, {2, 2L * TILE + 1}, {342, 3},        {513, 4},    {257, 8},
     };
     Case cases[COUNT(shapes)];
     for (size_t i = 0; i < COUNT(shapes); i++)
@@ -257,6 +257,8 @@ static void any_axis_and_strides_are_right(void **state) {
         {{4, 3, 50}, {0}, {0, 101, -2}},
         {{2, 2, 40}, {0}, {7, 1, 0}},
         {{4, 1, 3}, AXIS(1)},
+        {{3, 5, 4}},
+        {{3, 5, 2}, {0}, {15, 3, 1}},
         {{3, 0, 5}},
         {{3, 2, 0}},
     };
@@ -271,6 +273,7 @@ static void a_tensor_is_sorted_in_place(void **state) {
     static const Case cases[] = {
         {{1, 50, 30}, AXIS(1), {0, -1, 51}},
         {{1, 2, TILE + 9}, {0}, {0, 1, 2}},
+        {{1, 7, 4}},
     };
     check_cases("cpu", "b = argsort(x); x = sort(x)", MSLGEN_I16, cases, COUNT(cases));
     check_cases(simulators[2], "b = argsort(x); x = sort(x)", MSLGEN_I16, cases, COUNT(cases));
@@ -328,7 +331,7 @@ static void a_bad_axis_or_a_row_past_u32_is_refused(void **state) {
                  "}\n");
     expect_script(
         0,
-        "=tile 3x1, done\nshort 2097152x4, done\n"
+        "=tile 3x1, done\nheld 2097152x2, done\n"
         "count 4x1, scan 2x1, scatter 4x1, finish 10x1, done\n"
         "a row is too long for its indices to fit u32\n",
         "set -e\n"

@@ -6,6 +6,7 @@
 #include "codegen/plan/layout.h"
 
 enum {
+    plan_sort_held,
     plan_sort_short,
     plan_sort_tile,
     plan_sort_count,
@@ -27,9 +28,11 @@ enum {
     plan_sort_threads = 256,   // one for each value of a byte
     plan_sort_tile_lanes = 17, // odd, so that threads' runs start in different banks of memory
     plan_sort_few_lanes = 4,   // of short and finish; four packed elements fill whole bytes
+    plan_sort_held_lanes = 8,
     plan_sort_longest_short = 32,
     plan_sort_most_chunks = 384, // enough to fill a device, and few enough for one group to scan
     plan_sort_tile_size = plan_sort_threads * plan_sort_tile_lanes,
+    plan_sort_held_size = plan_sort_threads * plan_sort_held_lanes,
     plan_sort_few_size = plan_sort_threads * plan_sort_few_lanes,
 };
 
@@ -40,31 +43,33 @@ typedef struct plan_sort_fields {
 
 // clang-format off
 #define plan_sort_block(one, many, kernel)                                                         \
-    plan_layout_block(one, many, 8, (kernel)->tensor_count, &layout, layout.sizes,                 \
+    plan_layout_block(one, many, 8, (kernel)->tensor_count, &job.layout, job.layout.sizes,         \
                       "elements in all")                                                           \
-    one("is_dense", 8, is_dense, "1 if every tensor has its elements in the order of their numbers") \
-    one("length", 8, job->fields.length, "of a row")                                               \
-    one("inverse", 8, (1u << 20) / job->fields.length + 1, "2^20 / length + 1, for short")         \
-    one("inner", 8, job->fields.inner, "the product of the sizes after the sorted axis")           \
-    one("batch", 8, job->fields.batch,                                                             \
+    one("is_dense", 8, job.is_dense, "1 if every tensor has its elements in the order of their numbers") \
+    one("length", 8, job.fields.length, "of a row")                                                \
+    one("inverse", 8, (1u << 20) / job.fields.length + 1, "2^20 / length + 1, for short")          \
+    one("inner", 8, job.fields.inner, "the product of the sizes after the sorted axis")            \
+    one("batch", 8, job.fields.batch,                                                              \
         "the whole rows that one group takes, or the tiles in a chunk")                            \
-    one("tile_count", 8, job->fields.tile_count, "in a long row")                                  \
-    one("chunk_count", 8, job->fields.chunk_count, "in a long row")                                \
-    one("shift", 8, job->fields.shift, "the lowest of the key's 8 bits that this pass sorts by")   \
-    one("descending", 8, job->fields.descending, "0 or 1")                                         \
-    one("source", 8, job->fields.source,                                                           \
+    one("tile_count", 8, job.fields.tile_count, "in a long row")                                   \
+    one("chunk_count", 8, job.fields.chunk_count, "in a long row")                                 \
+    one("shift", 8, job.fields.shift, "the lowest of the key's 8 bits that this pass sorts by")    \
+    one("descending", 8, job.fields.descending, "0 or 1")                                          \
+    one("source", 8, job.fields.source,                                                            \
         "bytes into scratch: a pass's keys, or the ascending result")                              \
-    one("target", 8, job->fields.target,                                                           \
+    one("target", 8, job.fields.target,                                                            \
         "likewise: where sorted keys go, or the descending result")                                \
-    one("index_offset", 8, job->fields.index_offset, "bytes from those keys to their indices")     \
-    one("tile_offset", 8, job->fields.tile_offset, "bytes into scratch: 256 i32 for each tile")    \
-    one("chunk_offset", 8, job->fields.chunk_offset,                                               \
+    one("index_offset", 8, job.fields.index_offset, "bytes from those keys to their indices")      \
+    one("tile_offset", 8, job.fields.tile_offset, "bytes into scratch: 256 i32 for each tile")     \
+    one("chunk_offset", 8, job.fields.chunk_offset,                                                \
         "likewise: 256 u64 for each chunk, and for each row")
 // clang-format on
 
 typedef struct plan_sort_job {
     plan_space space;
     plan_sort_fields fields;
+    plan_layout layout;
+    bool is_dense;
 } plan_sort_job;
 
 static inline bool plan_sort_shape(const plan_kernel *kernel, const mslgen_view *views,
@@ -78,25 +83,19 @@ static inline bool plan_sort_shape(const plan_kernel *kernel, const mslgen_view 
     return true;
 }
 
-static inline bool plan_sort_dispatch(const plan_kernel *kernel, const mslgen_view *views,
-                                      const plan_sort_job *job, int entry, uint64_t groups,
-                                      mslgen_dispatch *dispatch) {
-    if (groups >> 31)
-        return plan_fail(dispatch, -1, -1, "the launch has more elements than a grid can hold");
-    plan_layout layout;
-    plan_begin_layout(kernel, views, &job->space, &layout, dispatch);
-    // The sorted axis goes first, but for the entry that numbers elements in the outputs' order.
-    int innermost = entry == plan_sort_finish ? 0 : job->space.first_axis;
+// The sorted axis goes first, but for `finish`, which numbers elements in the outputs' order.
+static inline void plan_sort_lay_out(const plan_kernel *kernel, const mslgen_view *views,
+                                     plan_sort_job *job, bool finishes, mslgen_dispatch *dispatch) {
+    plan_layout *layout = &job->layout;
+    plan_begin_layout(kernel, views, &job->space, layout, dispatch);
+    int innermost = finishes ? 0 : job->space.first_axis;
     for (int place = 0; place < job->space.rank; place++)
         plan_add_axis(kernel, &job->space, place ? place - (place <= innermost) : innermost,
-                      &layout);
-    plan_merge_axes(&layout, kernel->tensor_count);
-    bool is_dense = layout.rank == 1;
+                      layout);
+    plan_merge_axes(layout, kernel->tensor_count);
+    job->is_dense = layout->rank == 1;
     for (int t = 0; t < kernel->tensor_count; t++)
-        is_dense &= layout.strides[0][t] == 1;
-    plan_begin(kernel, entry, plan_sort_threads, groups, dispatch);
-    plan_sort_block(plan_put_one, plan_put_many, kernel);
-    return plan_spread(groups, dispatch);
+        job->is_dense &= layout->strides[0][t] == 1;
 }
 
 // Cuts long rows into tiles and chunks, whose tables go after the first `size` bytes of scratch
@@ -144,6 +143,7 @@ static inline bool plan_sort(const plan_kernel *kernel, const mslgen_view *views
     fields->descending = direction || !tuning[plan_sort_ascends];
     fields->target = direction * region;
 
+    plan_sort_lay_out(kernel, views, &job, direction == directions, dispatch);
     int entry;
     uint64_t groups;
     if (direction == directions) {
@@ -158,6 +158,10 @@ static inline bool plan_sort(const plan_kernel *kernel, const mslgen_view *views
         // Passes go to and fro, and the last one ends in the direction's own region.
         fields->source = fields->target;
         *((passes - step / 3) % 2 ? &fields->source : &fields->target) = directions * region;
+    } else if (job.is_dense && length > 1 && plan_sort_held_lanes % length == 0 &&
+               plan_has(kernel, plan_sort_held)) {
+        entry = plan_sort_held;
+        groups = plan_groups_of(count, plan_sort_held_size);
     } else {
         entry = length <= plan_sort_longest_short && plan_has(kernel, plan_sort_short)
                     ? plan_sort_short
@@ -167,8 +171,10 @@ static inline bool plan_sort(const plan_kernel *kernel, const mslgen_view *views
                             : plan_sort_threads / plan_groups_of(length, plan_sort_tile_lanes);
         groups = plan_groups_of(rows, fields->batch);
     }
-    if (!plan_sort_dispatch(kernel, views, &job, entry, groups, dispatch))
-        return false;
+    if (groups >> 31)
+        return plan_fail(dispatch, -1, -1, "the launch has more elements than a grid can hold");
+    plan_begin(kernel, entry, plan_sort_threads, groups, dispatch);
+    plan_sort_block(plan_put_one, plan_put_many, kernel);
     dispatch->scratch_size = (size_t)scratch_size;
-    return true;
+    return plan_spread(groups, dispatch);
 }

@@ -1,7 +1,7 @@
 // The sort schedule. One mechanism does nearly all the work: a stable radix sort of a tile in a
 // group's memory, with no SIMD-group operation. It sorts whole rows, several to a tile, and one
 // byte of a long row's keys at a time. So the work grows with the key's width, and for 8 bits or
-// fewer it is a counting sort. Rows too short to fill a thread are ranked by comparing instead.
+// fewer it is a counting sort. Rows too short to fill a thread are sorted by comparing instead.
 #include "codegen/knowns.h"
 #include "codegen/schedule.h"
 #include "codegen/schedules/sort/plan.h"
@@ -16,6 +16,10 @@ static const char *const result_lanes[SORT_RESULTS] = {"keys[lane]", "keys_desc[
                                                        "indices[lane]", "indices_desc[lane]"};
 
 static const EntrySpec entries[] = {
+    [plan_sort_held] = {"held", "held",
+                        "Sorts contiguous rows of 2, 4 or 8 elements, in registers. Groups: "
+                        "ceil(count / (threads * lanes)).",
+                        plan_sort_threads, plan_sort_held_lanes},
     [plan_sort_short] = {"short", "short",
                          "Sorts rows of up to 32 elements. Groups: one for each batch of rows.",
                          plan_sort_threads, plan_sort_few_lanes},
@@ -66,7 +70,7 @@ static Sort find_sort(const Kernel *kernel) {
 typedef struct Caller {
     const Scope *scope;
     const Sort *sort;
-    bool in_finish;
+    int entry;
 } Caller;
 
 // An entry that sorts holds one direction, in the lanes where finish holds the ascending one.
@@ -75,13 +79,14 @@ static const char *port_text(const void *caller, const Piece *piece, size_t inde
     Unit *unit = c->scope->unit;
     Port port = piece->ports[index];
     if (port.kind == PORT_PARAM)
-        return arena_format(unit->arena, "%s[lane]",
+        return arena_format(unit->arena, c->entry == plan_sort_held ? "%s.lane[lane]" : "%s[lane]",
                             param_name(unit, &c->scope->kernel->params[port.index],
                                        written ? "_values" : "_lanes"));
     if (port.kind != PORT_OP || written)
         return written ? "key" : NULL;
     int result = (int)port.index - OP_SORT;
-    const char *lane = result_lanes[c->in_finish ? result : result < INDEX ? SORTED : INDEX];
+    bool in_finish = c->entry == plan_sort_finish;
+    const char *lane = result_lanes[in_finish ? result : result < INDEX ? SORTED : INDEX];
     return result < INDEX ? conversion_text(unit, OP_BITCAST, c->sort->type, c->sort->bits, lane)
                           : lane;
 }
@@ -94,22 +99,22 @@ static void add_entries(const Scope *outer, const Split *pieces, Emitted *emitte
         "$u32 lane = 0, slot = $member * $lanes; lane < $lanes; lane++, slot++";
     const Field fields[] = {plan_sort_block(ONE_FIELD, MANY_FIELDS, &emitted->plan){{0}}};
     for (size_t i = 0; i < COUNT(entries); i++) {
-        bool in_finish = i == plan_sort_finish;
-        const Caller caller = {outer, sort, in_finish};
+        bool adjoin = i == plan_sort_held || (i == plan_sort_finish && sort->packs);
+        const Caller caller = {outer, sort, (int)i};
         const Word words[] = {
             {"key",
              call_text(outer, emitted, find_piece(pieces, PIECE_KEY, 0), port_text, &caller)},
             {"element",
              call_text(outer, emitted, find_piece(pieces, PIECE_ELEMENT, 0), port_text, &caller)},
             {"number", "first + (slot < size ? slot : 0)"},
-            {"slots", in_finish && sort->packs ? neighbours : spread},
+            {"slots", adjoin ? neighbours : spread},
             {0},
         };
         Scope scope = scope_with(outer, words);
         EntrySpec spec = entries[i];
         spec.scratch |= !sort->is_direct;
         spec.index = MSLGEN_U64;
-        spec.contiguous = i != plan_sort_short;
+        spec.contiguous = i > plan_sort_short;
         spec.fields = fields;
         add_entry(&scope, emitted, spec);
     }
