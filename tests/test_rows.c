@@ -369,6 +369,22 @@ static void shifted_bytes_stay_inside_their_tensor(void **state) {
     release(rig);
 }
 
+// A shifted tensor ends where its buffer does, so a load past the last bundle is reported.
+static void bundles_of_rows_have_any_alignment(void **state) {
+    (void)state;
+    Rig rig = build("sim:metal:apple7", "H = amax(x); I = argmax(x); D = dot(x, w)", MSLGEN_BF16);
+    for (int64_t rows = 7; rows <= 18; rows++)
+        check(&rig, (Launch){{3, 2 + rows % 5, rows},
+                             1,
+                             SHIFTED,
+                             rows % 3 ? PLAIN : SHIFTED,
+                             .flat_axes = rows % 8});
+    check(&rig, (Launch){{3, 5, 67}, 0, PADDED, TURNED});
+    check(&rig, (Launch){{2, 40, 267}, 1});
+    check(&rig, (Launch){{1, 8200, 11}, 1, SHIFTED}); // in chunks
+    release(rig);
+}
+
 // Rows end inside bytes, and so do the reduced outputs.
 static void packed_tensors_share_no_byte_between_threads(void **state) {
     (void)state;
@@ -418,6 +434,7 @@ int main(void) {
         cmocka_unit_test(doubles_keep_their_precision),
         cmocka_unit_test(empty_rows_have_their_identities),
         cmocka_unit_test(shifted_bytes_stay_inside_their_tensor),
+        cmocka_unit_test(bundles_of_rows_have_any_alignment),
         cmocka_unit_test(packed_tensors_share_no_byte_between_threads),
         cmocka_unit_test_prestate(vendors_compile_every_entry, "cuda:sm_90"),
         cmocka_unit_test_prestate(vendors_compile_every_entry, "hip:gfx942"),

@@ -22,11 +22,13 @@ enum {
     plan_rows_stages,
     plan_rows_totals,
     plan_rows_own_rows,
-    plan_rows_lanes,        // the elements in a run, which is one access
-    plan_rows_runs,         // how many a thread has in flight
-    plan_rows_tile_runs,    // how many fill a tile of short rows
-    plan_rows_bundle,       // the rows that a thread of `columns` takes; 0 with no such entry
-    plan_rows_long_threads, // the most in a group of `long`
+    plan_rows_lanes,          // the elements in a run, which is one access
+    plan_rows_runs,           // how many a thread has in flight
+    plan_rows_tile_runs,      // how many fill a tile of short rows
+    plan_rows_bundle,         // the rows that a thread of `columns` takes; 0 with no such entry
+    plan_rows_bundle_runs,    // how many columns of them it has in flight
+    plan_rows_bundle_threads, // the most in a group of `columns`
+    plan_rows_long_threads,   // and of `long`
 };
 
 enum {
@@ -57,6 +59,7 @@ enum {
     plan_rows_most_own_rows = 16,
     plan_rows_side_by_side = 64,      // the most rows of a group whose elements interleave
     plan_rows_bundles_abreast = 16,   // likewise, the most bundles of them
+    plan_rows_fewest_abreast = 32,    // rows, to which either gives way for a larger team
     plan_rows_cached_runs = 14 << 10, // what a core's cache holds, of 16 bytes each
     plan_rows_busy_threads = 1 << 18, // what a large GPU runs at once
 };
@@ -73,6 +76,7 @@ typedef struct plan_rows_job {
     uint32_t threads;
     uint64_t team, apart; // the threads of a row, and the step between their numbers
     uint64_t crew;        // those of them that share a line, the part of a row along one axis
+    uint64_t row_count, overhang; // as in the block
     uint64_t span, chunk_count, groups;
     uint64_t shifted; // the set of inputs that are aligned otherwise than the runs
 } plan_rows_job;
@@ -80,6 +84,8 @@ typedef struct plan_rows_job {
 static inline uint64_t plan_rows_power_above(uint64_t size) {
     return (uint64_t)1 << plan_shift(size);
 }
+
+static inline uint64_t plan_rows_larger(uint64_t a, uint64_t b) { return a > b ? a : b; }
 
 static inline bool plan_rows_shape(const plan_kernel *kernel, const mslgen_view *views,
                                    bool with_outputs, plan_space *space,
@@ -130,6 +136,8 @@ static inline uint32_t plan_rows_runs_of(const plan_kernel *kernel, int entry) {
                                         plan_rows_usual_threads);
     if (plan_rows_is_single(entry) && kernel->tuning[plan_rows_needs] & plan_rows_needs_order)
         return plan_rows_fixed_run;
+    if (entry == plan_rows_columns)
+        return kernel->tuning[plan_rows_bundle_runs];
     if (entry == plan_rows_wide)
         return (runs + 1) / 2;
     return plan_rows_width_of(kernel, entry) < kernel->tuning[plan_rows_lanes] ||
@@ -142,6 +150,8 @@ static inline uint32_t plan_rows_runs_of(const plan_kernel *kernel, int entry) {
 static inline uint32_t plan_rows_threads_of(const plan_kernel *kernel, int entry) {
     if (entry == plan_rows_short)
         return kernel->tuning[plan_rows_tile_runs] / plan_rows_runs_of(kernel, entry);
+    if (entry == plan_rows_columns)
+        return kernel->tuning[plan_rows_bundle_threads];
     return entry == plan_rows_long ? kernel->tuning[plan_rows_long_threads]
                                    : (uint32_t)plan_rows_most_threads;
 }
@@ -301,16 +311,19 @@ static inline bool plan_rows_interleave(const plan_rows_job *job) {
     return between && plan_magnitude(between) < plan_magnitude(layout->strides[0][job->leader]);
 }
 
-// Whether the largest tensor has them in bundles, each column of which is one aligned access.
+// Whether the largest tensor has them in bundles. Those need not be aligned if the kernel writes
+// only new results for each row, and then the last along their axis may overlap another.
 static inline bool plan_rows_are_bundled(const plan_kernel *kernel, const plan_rows_job *job) {
     const plan_layout *layout = &job->layout;
-    if (!kernel->tuning[plan_rows_bundle] || !plan_rows_interleave(job) ||
-        layout->strides[1][job->leader] != 1)
+    uint32_t bundle = kernel->tuning[plan_rows_bundle];
+    if (!bundle || !plan_rows_interleave(job) || layout->strides[1][job->leader] != 1)
         return false;
+    if (!plan_rows_writes(kernel, true) && !plan_rows_writes(kernel, false))
+        return layout->sizes[1] >= bundle;
     uint64_t starts = (uint64_t)layout->sizes[1] | layout->offsets[job->leader];
     for (int axis = 0; axis < layout->rank; axis++)
         starts |= axis == 1 ? 0 : (uint64_t)layout->strides[axis][job->leader];
-    return starts % kernel->tuning[plan_rows_bundle] == 0;
+    return starts % bundle == 0;
 }
 
 // ---- Sharing out the work -----------------------------------------------------------------------
@@ -371,15 +384,17 @@ static inline int plan_rows_entry(const plan_kernel *kernel, plan_rows_job *job,
                : plan_rows_wide;
 }
 
-// How many times over the threads should fill the GPU. Those of `lines` and `columns` are slow to
-// start or to merge, and those of a scan wait for each other at every run.
+// How many threads should be under way. Those of `lines` and `columns` are slow to start or to
+// merge, and have many registers. Those of a scan wait for each other at every run.
 static inline uint64_t plan_rows_wanted_threads(const plan_kernel *kernel, int entry) {
     bool scans = kernel->tuning[plan_rows_needs] & plan_rows_needs_scan;
-    return (uint64_t)plan_rows_busy_threads * (entry >= plan_rows_lines ? 1 : scans ? 8 : 4);
+    if (entry >= plan_rows_lines)
+        return plan_rows_busy_threads / (entry == plan_rows_lines ? 2 : 4);
+    return (uint64_t)plan_rows_busy_threads * (scans ? 8 : 4);
 }
 
-// Neighbouring threads take neighbouring rows, or bundles of them. A large team keeps what a later
-// pass reads in the cache. With no such pass, it need only fill the GPU and read whole sectors.
+// Neighbouring threads take neighbouring rows, or bundles of them. A team need only fill the GPU
+// and move whole sectors, and be so large that the cache keeps what a later pass reads.
 static inline void plan_rows_team_across(const plan_kernel *kernel, plan_rows_job *job,
                                          uint64_t bundle, uint64_t most) {
     uint64_t side = plan_rows_power_above((uint64_t)job->layout.sizes[job->axis_count] / bundle);
@@ -388,42 +403,66 @@ static inline void plan_rows_team_across(const plan_kernel *kernel, plan_rows_jo
         job->apart = plan_least(side, plan_groups_of(most, job->team));
         return;
     }
-    if (!plan_rows_rereads(kernel)) {
-        uint64_t needed = plan_rows_power_above(plan_groups_of(
-            plan_rows_wanted_threads(kernel, job->entry), job->space.row_count / bundle));
-        job->team = plan_least(job->team, needed * side > 8 ? needed : 8 / side);
-        most = bundle > 1 ? plan_least(most, plan_rows_most_threads / 2) : most;
+    uint64_t needed = plan_groups_of(plan_rows_wanted_threads(kernel, job->entry), job->row_count);
+    uint64_t together = 8; // the threads whose accesses fill sectors
+    if (plan_rows_rereads(kernel)) {
+        uint64_t share = bundle > 1 ? 8 : 4 * kernel->tuning[plan_rows_lanes];
+        needed = plan_rows_larger(needed, plan_groups_of(job->space.length, share));
+        together = bundle > 1 ? 16 : 64;
     }
+    needed = plan_rows_larger(needed, together / side);
+    job->team = plan_least(job->team, plan_rows_power_above(needed));
+    while (side * job->team > most && side * bundle > plan_rows_fewest_abreast)
+        side /= 2;
     job->apart = plan_least(side, most);
     job->team = plan_least(job->team, most / job->apart);
 }
 
-// Neighbouring threads take neighbouring runs of a line, and 32 bytes or more together.
+// The fewest threads for a line of that many runs. Together they write whole sectors, and get
+// through its edges in a turn or two.
+static inline uint64_t plan_rows_least_crew(const plan_kernel *kernel, int entry, uint64_t runs) {
+    if (plan_rows_is_single(entry))
+        return 8;
+    if (!plan_rows_writes(kernel, true))
+        return entry == plan_rows_held ? 1 : 2;
+    if (entry != plan_rows_ragged)
+        return 2;
+    return runs > 10 && kernel->tuning[plan_rows_stages] == 1 ? 8 : 4;
+}
+
+// Neighbouring threads take neighbouring runs of a line.
 static inline void plan_rows_team_along(const plan_kernel *kernel, plan_rows_job *job,
                                         uint64_t line, uint64_t most) {
     uint64_t runs = line / plan_rows_width_of(kernel, job->entry);
+    uint64_t lines = line ? job->space.length / line : 1;
     uint64_t fewest =
-        plan_least(plan_rows_is_single(job->entry) ? 8 : 2, plan_rows_power_above(runs));
+        plan_least(plan_rows_least_crew(kernel, job->entry, runs), plan_rows_power_above(runs));
     // One large group on each core leaves a row in its cache for a later pass, where two would not.
-    if (2 * runs <= plan_rows_cached_runs ||
-        2 * job->space.row_count * most < plan_rows_busy_threads)
+    if (2 * runs <= plan_rows_cached_runs || 2 * job->row_count * most < plan_rows_busy_threads)
         most = plan_least(most, plan_rows_most_threads);
-    job->crew = plan_least(job->team > fewest ? job->team : fewest, most);
-    job->team =
-        plan_least(job->crew * plan_rows_power_above(line ? job->space.length / line : 1), most);
+    if (job->entry == plan_rows_lines)
+        most = plan_least(most, plan_rows_most_threads / 2);
+    job->crew = plan_least(plan_rows_larger(job->team, fewest), most);
+    // To start a line is slow, so where there are plenty a thread takes more of each.
+    while (job->entry == plan_rows_lines && job->crew > 8 &&
+           runs <= job->crew * (plan_rows_rereads(kernel) ? 16 : 8) &&
+           job->row_count * lines * job->crew > plan_rows_busy_threads)
+        job->crew /= 2;
+    job->team = plan_least(job->crew * plan_rows_power_above(lines), most);
 }
 
 // `tile` is what a team takes in one go. A team also merges all the totals of its row's chunks.
 static inline void plan_rows_split(const plan_kernel *kernel, plan_rows_job *job, uint64_t tile) {
     bool is_fixed = kernel->tuning[plan_rows_needs] & plan_rows_needs_order;
     uint64_t chunks = plan_rows_fixed_chunks, threads = job->groups * job->threads;
+    uint64_t wanted = plan_rows_wanted_threads(kernel, job->entry);
     tile = is_fixed ? (uint64_t)plan_rows_fixed_span : tile;
     uint64_t tiles = plan_groups_of(job->space.length, tile);
-    if (is_fixed ? tiles < 2 : threads >= plan_rows_busy_threads || tiles < 8)
+    if (is_fixed ? tiles < 2
+                 : threads >= plan_least(wanted / 2, plan_rows_busy_threads) || tiles < 8)
         return;
     if (!is_fixed)
-        chunks = plan_least(plan_rows_wanted_threads(kernel, job->entry) / threads,
-                            plan_least(tiles / 2, 32 * job->team));
+        chunks = plan_least(wanted / threads, plan_least(tiles / 2, 32 * job->team));
     job->span = plan_groups_of(tiles, chunks) * tile;
     job->chunk_count = plan_groups_of(job->space.length, job->span);
 }
@@ -435,6 +474,8 @@ static inline void plan_rows_share(const plan_kernel *kernel, plan_rows_job *job
     uint64_t runs = plan_rows_runs_of(kernel, entry), width = plan_rows_width_of(kernel, entry);
     job->team = job->crew = job->apart = job->chunk_count = 1;
     job->span = length;
+    job->row_count = job->space.row_count;
+    job->overhang = 0;
     if (entry == plan_rows_short) {
         job->threads = (uint32_t)most;
         job->span = runs * most / length * width;
@@ -442,6 +483,12 @@ static inline void plan_rows_share(const plan_kernel *kernel, plan_rows_job *job
         return;
     }
     uint64_t bundle = entry == plan_rows_columns ? width : 1, depth = width / bundle;
+    if (bundle > 1) {
+        uint64_t size = (uint64_t)job->layout.sizes[1], bundles = plan_groups_of(size, bundle);
+        job->row_count = job->row_count / size * bundles;
+        job->overhang = bundles * bundle - size;
+        job->layout.sizes[1] += (int64_t)job->overhang;
+    }
     uint64_t line = entry == plan_rows_lines ? (uint64_t)job->layout.sizes[0] : length;
     job->team = needs & plan_rows_needs_order
                     ? plan_rows_fixed_teams(length)
@@ -451,9 +498,9 @@ static inline void plan_rows_share(const plan_kernel *kernel, plan_rows_job *job
         plan_rows_team_across(kernel, job, bundle, most);
     else if (!(needs & plan_rows_needs_order))
         plan_rows_team_along(kernel, job, line, most);
-    uint64_t usual = plan_least(plan_rows_usual_threads, most), busy = job->team * job->apart;
-    job->threads = (uint32_t)(busy > usual ? busy : usual);
-    job->groups = plan_groups_of(job->space.row_count / bundle, job->threads / job->team);
+    uint64_t usual = plan_least(plan_rows_usual_threads, most);
+    job->threads = (uint32_t)plan_rows_larger(job->team * job->apart, usual);
+    job->groups = plan_groups_of(job->row_count, job->threads / job->team);
     // Chunks of short lines have whole ones, the same number for each crew.
     bool has_crews = entry == plan_rows_lines && job->crew < job->team;
     if (plan_rows_is_streamed(entry))
@@ -476,8 +523,9 @@ static inline uint64_t plan_rows_staged(const plan_kernel *kernel, const plan_ro
 // Scratch memory has 8 bytes for each total of each chunk, and then the staged elements.
 static inline void plan_rows_place_scratch(const plan_kernel *kernel, const plan_rows_job *job,
                                            uint64_t *stagings, mslgen_dispatch *dispatch) {
-    uint64_t chunks = job->chunk_count > 1 ? job->chunk_count * job->space.row_count : 0;
-    uint64_t size = 8 * chunks * kernel->tuning[plan_rows_totals];
+    uint64_t chunks = job->chunk_count > 1 ? job->chunk_count * job->row_count : 0;
+    uint64_t bundle = job->entry == plan_rows_columns ? kernel->tuning[plan_rows_bundle] : 1;
+    uint64_t size = 8 * chunks * bundle * kernel->tuning[plan_rows_totals];
     for (int t = 0; t < kernel->tensor_count; t++) {
         stagings[t] = size - job->layout.offsets[t];
         size += plan_rows_staged(kernel, job, t);
@@ -502,7 +550,7 @@ static inline void plan_rows_place_scratch(const plan_kernel *kernel, const plan
 #define plan_rows_block(one, many, kernel, width)                                                  \
     plan_layout_block(one, many, width, (kernel)->tensor_count, &job.layout, job.layout.sizes,     \
                       "elements in all")                                                           \
-    one("row_count", width, job.space.row_count, "rows in all")                                    \
+    one("row_count", width, job.row_count, "rows in all; for columns, bundles of them")            \
     one("length", width, job.space.length, "elements in a row")                                    \
     one("span", width, job.span, "elements in a chunk of a row; for short, rows in a group")       \
     one("axis_count", 4, job.axis_count, "how many of the first axes a row runs along")            \
@@ -511,6 +559,7 @@ static inline void plan_rows_place_scratch(const plan_kernel *kernel, const plan
     one("chunk_count", 4, job.chunk_count, "groups that share a row")                              \
     one("step", 4, step, "with several chunks, the stage to run, from 0")                          \
     one("crew_shift", 4, plan_shift(job.crew), "for lines, log2 of the threads that share one")    \
+    one("overhang", 4, job.overhang, "for columns, what sizes[1] has gained to be whole bundles")  \
     one("shifted", 8, job.shifted, "a bit for each input that is aligned otherwise than the runs") \
     many("lasts", 4, (kernel)->tuning[plan_rows_own_rows], job.lasts[i],                           \
          "the last place in a row that counts, for operands that other tensors may repeat; "       \

@@ -25,7 +25,8 @@ enum {
     MOST_TILE_BYTES = 24 << 10,
     MOST_BATCH_BYTES = 16, // of the totals that threads swap between two barriers
     MOST_BUNDLE = 8,
-    MOST_BUNDLE_TOTALS = 16,
+    MOST_BUNDLE_TOTALS = 32,
+    MOST_CELL_BYTES = 16 << 10, // in which a group merges its bundles
     LARGEST_GROUP = 1024,
 };
 
@@ -102,6 +103,27 @@ typedef struct Printer {
     size_t slots; // the totals so far
 } Printer;
 
+static void tune_bundles(const Printer *p, plan_kernel *plan, uint32_t fewest_lanes,
+                         uint32_t total_bytes) {
+    uint32_t *tuning = plan->tuning, lanes = tuning[plan_rows_lanes];
+    uint32_t totals = tuning[plan_rows_totals];
+    if (!plan_rows_takes_edges(plan) || p->packed ||
+        tuning[plan_rows_needs] & plan_rows_needs_numbers)
+        return;
+    // Totals, a second pass and the runs in flight all take registers.
+    uint32_t bundle = (uint32_t)plan_least(lanes, MOST_BUNDLE >> plan_rows_rereads(plan));
+    while (bundle > 2 && bundle > fewest_lanes && bundle * totals > MOST_BUNDLE_TOTALS)
+        bundle /= 2;
+    uint32_t runs = tuning[plan_rows_runs] << (bundle < lanes), threads = plan_rows_most_threads;
+    if (runs > 1 && 2 * bundle * totals > MOST_BUNDLE_TOTALS)
+        runs /= 2;
+    while (threads > 1 && threads * bundle * total_bytes > MOST_CELL_BYTES)
+        threads /= 2;
+    tuning[plan_rows_bundle] = bundle;
+    tuning[plan_rows_bundle_runs] = runs;
+    tuning[plan_rows_bundle_threads] = threads;
+}
+
 static void tune(const Printer *p, plan_kernel *plan) {
     uint64_t read = p->read, moved = read | p->full;
     uint32_t widest = 1, fewest_lanes = 1, read_bytes = 0, moved_bytes = 0;
@@ -114,13 +136,15 @@ static void tune(const Printer *p, plan_kernel *plan) {
     }
     uint32_t lanes = ACCESS_BYTES / widest, runs = MOST_RUNS;
     lanes = !moved ? 1 : lanes < fewest_lanes ? fewest_lanes : lanes;
-    uint32_t *tuning = plan->tuning, totals = 0;
+    uint32_t *tuning = plan->tuning, totals = 0, total_bytes = 0;
     for (uint32_t stage = 1; stage <= p->pieces->stage_count; stage++) {
         const Kernel *merge = &find_piece(p->pieces, PIECE_MERGE, stage)->body;
-        totals += (uint32_t)merge->param_count / 2;
-        for (size_t i = 0; i < merge->param_count && p->scope->unit->math == MSLGEN_PORTABLE; i++)
-            if (type_in(merge->params[i].info.type, FLOATS))
+        for (size_t i = 0; i < merge->param_count / 2; i++, totals++) {
+            Type type = merge->params[i].info.type;
+            total_bytes += (uint32_t)type_bytes(type);
+            if (p->scope->unit->math == MSLGEN_PORTABLE && type_in(type, FLOATS))
                 tuning[plan_rows_needs] |= plan_rows_needs_order;
+        }
     }
     tuning[plan_rows_stages] = p->pieces->stage_count;
     tuning[plan_rows_totals] = totals;
@@ -136,13 +160,7 @@ static void tune(const Printer *p, plan_kernel *plan) {
     while (tile_runs > plan_rows_longest_short && tile_runs * lanes * moved_bytes > MOST_TILE_BYTES)
         tile_runs /= 2;
     tuning[plan_rows_tile_runs] = tile_runs;
-
-    uint32_t bundle = lanes < MOST_BUNDLE ? lanes : MOST_BUNDLE;
-    while (bundle > 2 && bundle > fewest_lanes && bundle * totals > MOST_BUNDLE_TOTALS)
-        bundle /= 2;
-    bool has_bundles = plan_rows_takes_edges(plan) && !p->packed &&
-                       !(tuning[plan_rows_needs] & plan_rows_needs_numbers);
-    tuning[plan_rows_bundle] = has_bundles ? bundle : 0;
+    tune_bundles(p, plan, fewest_lanes, total_bytes);
 
     // A row stays in the cache for a later pass if few are under way, and what is done with leaves
     // first. The threads of so large a group have registers only for a light kernel.
@@ -178,9 +196,9 @@ static const char *piece_call(const Printer *p, const Piece *piece) {
     return call_text(p->scope, p->emitted, piece, port_text, p);
 }
 
-// Merges the scans' totals that have one suffix into those that have another.
-static const char *scan_merge_text(const Printer *p, const Piece *merge, const char *into,
-                                   bool from_others) {
+// Merges a stage's totals, or the others, into those that have a suffix.
+static const char *merge_text(const Printer *p, const Piece *merge, const char *into,
+                              bool from_others) {
     const Param *params = merge->body.params;
     size_t count = merge->body.param_count / 2;
     Text call = {.arena = p->arena};
@@ -262,6 +280,8 @@ static Items value_list(Printer *p, const char *name, const Piece *piece, const 
             {"shelf", number_text(p->arena, shelf * p->threads / 8)},
             {"slot", number_text(p->arena, p->slots)},
             {"before", param_name(p->scope->unit, param, "_before")},
+            {"cell", param_name(p->scope->unit, param, "_cell")},
+            {"cells", param_name(p->scope->unit, param, "_cells")},
             {"carry", carry ? param_name(p->scope->unit, param, carry) : NULL},
             {0}};
         PUSH(p->arena, items, (Item){arena_copy(p->arena, words, sizeof words)});
@@ -281,8 +301,8 @@ static Items scan_list(Printer *p, const Piece *user, uint32_t stage, uint64_t *
         Items lists[] = {totals, batch_list(p, merge, totals), {"earlier", items, i}, {0}};
         Word words[] = {{"call", piece_call(p, fold)},
                         {"merge", piece_call(p, merge)},
-                        {"mergebefore", scan_merge_text(p, merge, "_before", true)},
-                        {"mergecarry", scan_merge_text(p, merge, carry, false)},
+                        {"mergebefore", merge_text(p, merge, "_before", true)},
+                        {"mergecarry", merge_text(p, merge, carry, false)},
                         {"unrolled", ""},
                         {0}};
         items[i] = (Item){arena_copy(p->arena, words, sizeof words), NULL,
@@ -323,6 +343,7 @@ static Item pass_item(Printer *p, uint32_t stage) {
                     {"merge", piece_call(p, merge)},
                     {"finish", piece_call(p, finish)},
                     {"mergebefore", ""},
+                    {"mergecell", merge ? merge_text(p, merge, "_cell", true) : NULL},
                     {0}};
     return (Item){arena_copy(p->arena, words, sizeof words), NULL,
                   arena_copy(p->arena, lists, sizeof lists)};
@@ -381,11 +402,10 @@ static const struct {
                          "As long, for rows that are made of several contiguous lines, or whose "
                          "inputs are aligned differently.",
                          MSLGEN_U64, true},
-    [plan_rows_columns] =
-        {"columns", "streamed",
-         "As strided, and faster where rows lie side by side, aligned. A thread takes a "
-         "bundle of them. Groups: as for long, but of bundles.",
-         MSLGEN_U32},
+    [plan_rows_columns] = {"columns", "streamed",
+                           "As strided, and faster where rows lie side by side. A thread takes a "
+                           "bundle of them. Groups: as for long, but of bundles.",
+                           MSLGEN_U32},
 };
 
 // How a thread's elements lie along its row, and in its variables.
@@ -445,8 +465,10 @@ static const Word *total_words(const Printer *p) {
         {"declared", p->bundle ? "$name[$width]" : "$name"},
         {"total", p->bundle ? "$name[lane]" : "$name"},
         {"starts", p->bundle ? starts.data : "$start"},
-        {"kept",
-         p->bundle ? "kept + $slot * pitch + lane * block.chunk_count" : "kept + $slot * pitch"},
+        {"kept", p->bundle ? "(($global mslgen_pack<$kind, $width> *)(scratch + $slot * table))"
+                           : "(($global $kind *)(scratch + $slot * table))"},
+        {"keptlane", p->bundle ? ".lane[lane]" : ""},
+        {"keptbytes", p->bundle ? "8 * $width" : "8"},
         {0},
     };
     return arena_copy(p->arena, words, sizeof words);
