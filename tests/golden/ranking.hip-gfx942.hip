@@ -44,6 +44,91 @@ static __device__ __forceinline__ unsigned short mslgen_sort_key_bf16(unsigned s
 }
 #endif
 
+#ifndef MSLGEN_51EBE82851A2
+#define MSLGEN_51EBE82851A2
+// N elements that are loaded or stored at once.
+template <typename T, int N>
+struct alignas(sizeof(T) * (N & -N) < 16 ? sizeof(T) * (N & -N) : 16) mslgen_pack {
+    T lane[N];
+};
+#endif
+
+#ifndef MSLGEN_67AC5A25AF99
+#define MSLGEN_67AC5A25AF99
+template <typename T, typename Index>
+static __device__ __forceinline__ T mslgen_load(const T *from, Index at) {
+    return from[at];
+}
+#endif
+
+#ifndef MSLGEN_E493BEFF7951
+#define MSLGEN_E493BEFF7951
+template <typename T, typename Index>
+static __device__ __forceinline__ void mslgen_store(T *to, Index at, T value) {
+    to[at] = value;
+}
+#endif
+
+#ifndef MSLGEN_A2228379A436
+#define MSLGEN_A2228379A436
+template <typename T, int N, typename Index>
+static __device__ __forceinline__ void mslgen_load_pack(mslgen_pack<T, N> &pack, const T *from, Index at) {
+    pack = *(const mslgen_pack<T, N> *)(from + at);
+}
+#endif
+
+#ifndef MSLGEN_DFCBA896107B
+#define MSLGEN_DFCBA896107B
+template <typename T, int N, typename Index>
+static __device__ __forceinline__ void mslgen_store_pack(T *to, Index at, mslgen_pack<T, N> pack) {
+    *(mslgen_pack<T, N> *)(to + at) = pack;
+}
+#endif
+
+#ifndef MSLGEN_FF2661061271
+#define MSLGEN_FF2661061271
+// Loads `count` elements, from 1 to N, that are `stride` apart.
+template <typename T, int N, typename Stored, typename Index>
+static __device__ __forceinline__ void mslgen_load_run(
+    mslgen_pack<T, N> &pack, const Stored *from, Index at, Index stride, unsigned count) {
+    if (stride == 1 && count == N && at % N == 0) {
+        mslgen_load_pack(pack, from, at);
+    } else if (stride == 0) {
+        const T value = mslgen_load(from, at);
+        _Pragma("unroll") for (int lane = 0; lane < N; lane++)
+            pack.lane[lane] = value;
+    } else {
+        _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
+            pack.lane[lane] = mslgen_load(from, at + (lane < count ? lane : 0) * stride);
+    }
+}
+#endif
+
+#ifndef MSLGEN_DD15083BEA88
+#define MSLGEN_DD15083BEA88
+template <typename T, int N, typename Stored, typename Index>
+static __device__ __forceinline__ void mslgen_store_run(
+    Stored *to, Index at, Index stride, unsigned count, mslgen_pack<T, N> pack) {
+    if (stride == 1 && count == N && at % N == 0) {
+        mslgen_store_pack(to, at, pack);
+    } else {
+        _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
+            if (lane < count)
+                mslgen_store(to, at + lane * stride, pack.lane[lane]);
+    }
+}
+#endif
+
+#ifndef MSLGEN_5A82B6717F35
+#define MSLGEN_5A82B6717F35
+template <typename T>
+static __device__ __forceinline__ void mslgen_swap_if(bool swaps, T &left, T &right) {
+    const T first = swaps ? right : left;
+    right = swaps ? left : right;
+    left = first;
+}
+#endif
+
 #ifndef MSLGEN_3A5B320D2BD2
 #define MSLGEN_3A5B320D2BD2
 // Finds the places of N neighbours in a row, from number `first` on, and leaves their numbers
@@ -68,22 +153,6 @@ static __device__ __forceinline__ void mslgen_rank(unsigned char *sources, Order
     _Pragma("unroll") for (unsigned i = 0; i < N; i++)
         if (first + i < length)
             sources[places[i]] = (unsigned char)(first + i);
-}
-#endif
-
-#ifndef MSLGEN_67AC5A25AF99
-#define MSLGEN_67AC5A25AF99
-template <typename T, typename Index>
-static __device__ __forceinline__ T mslgen_load(const T *from, Index at) {
-    return from[at];
-}
-#endif
-
-#ifndef MSLGEN_E493BEFF7951
-#define MSLGEN_E493BEFF7951
-template <typename T, typename Index>
-static __device__ __forceinline__ void mslgen_store(T *to, Index at, T value) {
-    to[at] = value;
 }
 #endif
 
@@ -250,7 +319,7 @@ static __device__ __forceinline__ void mslgen_tally(unsigned *counter) {
 }
 #endif
 
-typedef char rank_experts_is_defined_once[317985];
+typedef char rank_experts_is_defined_once[141279];
 #ifndef MSLGEN_HAS_rank_experts
 #define MSLGEN_HAS_rank_experts
 
@@ -273,17 +342,62 @@ static __device__ __forceinline__ unsigned short rank_experts_order(unsigned sho
     return descending ? (unsigned short)~order : order;
 }
 
-struct rank_experts_short_block {
-    unsigned long long count, rank, sizes[8], magics[8], shifts[8], offsets[4], strides[32], is_dense, length, inner, batch, tile_count, chunk_count, shift, descending, source, target, index_offset, tile_offset, chunk_offset;
+struct rank_experts_held_block {
+    unsigned long long count, rank, sizes[8], magics[8], shifts[8], offsets[4], strides[32], is_dense, length, inverse, inner, batch, tile_count, chunk_count, shift, descending, source, target, index_offset, tile_offset, chunk_offset;
 };
+
+extern "C" __global__ void __launch_bounds__(256) rank_experts_held(
+    const unsigned short *__restrict__ logit,
+    const unsigned short *__restrict__ bias,
+    unsigned *__restrict__ expert,
+    unsigned short *__restrict__ weight,
+    const rank_experts_held_block block) {
+    const unsigned length = (unsigned)block.length, most = 256 * 8;
+    const unsigned long long first = ((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * most;
+    if (first >= block.count)
+        return;
+    const unsigned size = block.count - first < most ? (unsigned)(block.count - first) : most;
+    const unsigned start = unsigned(threadIdx.x) * 8, count = size - start < 8 ? size - start : 8;
+    if (start >= size)
+        return;
+    mslgen_pack<unsigned short, 8> logit_lanes;
+    mslgen_pack<unsigned short, 8> bias_lanes;
+    mslgen_load_run(logit_lanes, logit, block.offsets[0] + first + start, (unsigned long long)1, count);
+    mslgen_load_run(bias_lanes, bias, block.offsets[1] + first + start, (unsigned long long)1, count);
+    unsigned short keys[8], orders[8];
+    unsigned indices[8];
+    _Pragma("unroll") for (unsigned lane = 0; lane < 8; lane++) {
+        unsigned short key;
+        rank_experts_key(logit_lanes.lane[lane], bias_lanes.lane[lane], key);
+        keys[lane] = key;
+        orders[lane] = rank_experts_order(keys[lane], true);
+        indices[lane] = lane & (length - 1);
+    }
+    // Only neighbours change places, so equal keys keep their order.
+    _Pragma("unroll 1") for (unsigned round = 0; round < length; round += 2) {
+        _Pragma("unroll") for (unsigned pair = 0; pair < 8 - 1; pair++) {
+            const unsigned right = pair < 8 / 2 ? 2 * pair + 1 : 2 * pair + 2 - 8;
+            const bool swaps = (right % 2 != 0 || (right & (length - 1)) != 0) && orders[right] < orders[right - 1];
+            mslgen_swap_if(swaps, orders[right - 1], orders[right]);
+            mslgen_swap_if(swaps, keys[right - 1], keys[right]);
+            mslgen_swap_if(swaps, indices[right - 1], indices[right]);
+        }
+    }
+    mslgen_pack<unsigned, 8> expert_values;
+    mslgen_pack<unsigned short, 8> weight_values;
+    _Pragma("unroll") for (unsigned lane = 0; lane < 8; lane++)
+        rank_experts_element(logit_lanes.lane[lane], bias_lanes.lane[lane], keys[lane], indices[lane], expert_values.lane[lane], weight_values.lane[lane]);
+    mslgen_store_run(expert, block.offsets[2] + first + start, (unsigned long long)1, count, expert_values);
+    mslgen_store_run(weight, block.offsets[3] + first + start, (unsigned long long)1, count, weight_values);
+}
 
 extern "C" __global__ void __launch_bounds__(256) rank_experts_short(
     const unsigned short *__restrict__ logit,
     const unsigned short *__restrict__ bias,
     unsigned *__restrict__ expert,
     unsigned short *__restrict__ weight,
-    const rank_experts_short_block block) {
-    __shared__ unsigned short cells[256 * 4];
+    const rank_experts_held_block block) {
+    __shared__ unsigned short cells[256 * 4 * 3 / 2]; // a row of 2 takes 3
     __shared__ unsigned char sources[256 * 4];
     const unsigned length = (unsigned)block.length, most = (unsigned)block.batch * length;
     const unsigned long long first = ((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * most;
@@ -314,15 +428,16 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_short(
     }
     // Neighbouring threads rank neighbouring rows, which an odd pitch puts in different banks.
     const unsigned pitch = length | 1, batch = (unsigned)block.batch;
-    const unsigned inverse = (1u << 20) / length + 1; // which divides every slot exactly
+    const unsigned inverse = (unsigned)block.inverse; // which divides every slot exactly
     _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256)
-        if (slot < size)
-            cells[slot + (slot * inverse >> 20) * (pitch - length)] = rank_experts_order(keys[lane], true);
+        cells[slot + (slot * inverse >> 20) * (pitch - length)] = rank_experts_order(keys[lane], true);
     __syncthreads();
-    _Pragma("unroll 1") for (unsigned task = unsigned(threadIdx.x); task < (length + 3) / 4 * batch; task += 256) {
-        const unsigned row = task % batch;
-        if (row * length < size)
-            mslgen_rank<4>(sources + row * length, cells + row * pitch, task / batch * 4, length);
+    _Pragma("unroll 1") for (unsigned row = unsigned(threadIdx.x), column = 0;; row += 256) {
+        _Pragma("unroll 1") for (; row >= batch; row -= batch) // on to the next four of every row
+            column += 4;
+        if (column >= length)
+            break;
+        mslgen_rank<4>(sources + row * length, cells + row * pitch, column, length);
     }
     __syncthreads();
     _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256)
@@ -334,19 +449,21 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_short(
             indices[lane] = sources[slot];
         }
     }
-    _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
+    unsigned expert_values[4] = {};
+    unsigned short weight_values[4] = {};
+    _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256)
+        if (slot < size)
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_values[lane], weight_values[lane]);
+    if (block.is_dense) {
+        _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
+            if (slot < size) mslgen_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
+            if (slot < size) mslgen_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
+        }
+    } else _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
         if (slot < size) {
-            unsigned expert_value;
-            unsigned short weight_value;
-            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_value, weight_value);
-            if (block.is_dense) {
-                mslgen_store(expert, block.offsets[2] + first + slot, expert_value);
-                mslgen_store(weight, block.offsets[3] + first + slot, weight_value);
-            } else {
-                mslgen_locate<4>(at, block, first + slot, 0);
-                mslgen_store(expert, at[2], expert_value);
-                mslgen_store(weight, at[3], weight_value);
-            }
+            mslgen_locate<4>(at, block, first + slot, 0);
+            mslgen_store(expert, at[2], expert_values[lane]);
+            mslgen_store(weight, at[3], weight_values[lane]);
         }
     }
 }
@@ -356,7 +473,7 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_tile(
     const unsigned short *__restrict__ bias,
     unsigned *__restrict__ expert,
     unsigned short *__restrict__ weight,
-    const rank_experts_short_block block) {
+    const rank_experts_held_block block) {
     __shared__ mslgen_sorter sorter;
     const unsigned length = (unsigned)block.length, most = (unsigned)block.batch * length;
     const unsigned long long first = ((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * most;
@@ -401,19 +518,21 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_tile(
     mslgen_follow(sorter, unsigned(threadIdx.x), items, keys);
     _Pragma("unroll") for (unsigned lane = 0; lane < 17; lane++)
         indices[lane] = (items[lane] & 0xffff) % length;
-    _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256) {
+    unsigned expert_values[17] = {};
+    unsigned short weight_values[17] = {};
+    _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
+        if (slot < size)
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_values[lane], weight_values[lane]);
+    if (block.is_dense) {
+        _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256) {
+            if (slot < size) mslgen_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
+            if (slot < size) mslgen_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
+        }
+    } else _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256) {
         if (slot < size) {
-            unsigned expert_value;
-            unsigned short weight_value;
-            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_value, weight_value);
-            if (block.is_dense) {
-                mslgen_store(expert, block.offsets[2] + first + slot, expert_value);
-                mslgen_store(weight, block.offsets[3] + first + slot, weight_value);
-            } else {
-                mslgen_locate<4>(at, block, first + slot, 0);
-                mslgen_store(expert, at[2], expert_value);
-                mslgen_store(weight, at[3], weight_value);
-            }
+            mslgen_locate<4>(at, block, first + slot, 0);
+            mslgen_store(expert, at[2], expert_values[lane]);
+            mslgen_store(weight, at[3], weight_values[lane]);
         }
     }
 
@@ -424,7 +543,7 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_count(
     const unsigned short *__restrict__ bias,
     unsigned *__restrict__ expert,
     unsigned short *__restrict__ weight,
-    const rank_experts_short_block block, unsigned char *scratch) {
+    const rank_experts_held_block block, unsigned char *scratch) {
     __shared__ mslgen_adder adder;
     __shared__ unsigned counts[256];
     const unsigned parts = (unsigned)block.chunk_count, batch = (unsigned)block.batch;
@@ -488,7 +607,7 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_scan(
     const unsigned short *__restrict__ bias,
     unsigned *__restrict__ expert,
     unsigned short *__restrict__ weight,
-    const rank_experts_short_block block, unsigned char *scratch) {
+    const rank_experts_held_block block, unsigned char *scratch) {
     __shared__ mslgen_adder adder;
     const unsigned parts = 1, chunks = (unsigned)block.chunk_count;
     const unsigned number = (unsigned)((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)), row = number / parts, part = number % parts;
@@ -518,7 +637,7 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_scatter(
     const unsigned short *__restrict__ bias,
     unsigned *__restrict__ expert,
     unsigned short *__restrict__ weight,
-    const rank_experts_short_block block, unsigned char *scratch) {
+    const rank_experts_held_block block, unsigned char *scratch) {
     __shared__ mslgen_sorter sorter;
     __shared__ unsigned long long origins[256];
     const unsigned parts = (unsigned)block.tile_count;
@@ -567,7 +686,7 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_finish(
     const unsigned short *__restrict__ bias,
     unsigned *__restrict__ expert,
     unsigned short *__restrict__ weight,
-    const rank_experts_short_block block, unsigned char *scratch) {
+    const rank_experts_held_block block, unsigned char *scratch) {
     const unsigned most = 256 * 4;
     const unsigned long long first = ((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * most;
     if (first >= block.count)
@@ -600,19 +719,21 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_finish(
         keys_desc[lane] = ((unsigned short *)(scratch + block.target))[place];
         indices_desc[lane] = ((unsigned *)(scratch + block.target + block.index_offset))[place];
     }
-    _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
+    unsigned expert_values[4] = {};
+    unsigned short weight_values[4] = {};
+    _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256)
+        if (slot < size)
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys_desc[lane], indices_desc[lane], expert_values[lane], weight_values[lane]);
+    if (block.is_dense) {
+        _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
+            if (slot < size) mslgen_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
+            if (slot < size) mslgen_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
+        }
+    } else _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
         if (slot < size) {
-            unsigned expert_value;
-            unsigned short weight_value;
-            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys_desc[lane], indices_desc[lane], expert_value, weight_value);
-            if (block.is_dense) {
-                mslgen_store(expert, block.offsets[2] + first + slot, expert_value);
-                mslgen_store(weight, block.offsets[3] + first + slot, weight_value);
-            } else {
-                mslgen_locate<4>(at, block, first + slot, 0);
-                mslgen_store(expert, at[2], expert_value);
-                mslgen_store(weight, at[3], weight_value);
-            }
+            mslgen_locate<4>(at, block, first + slot, 0);
+            mslgen_store(expert, at[2], expert_values[lane]);
+            mslgen_store(weight, at[3], weight_values[lane]);
         }
     }
 }

@@ -48,6 +48,91 @@ static inline ushort mslgen_mac2_sort_key_bf16(ushort x) {
 }
 #endif
 
+#ifndef MSLGEN_ED95BFED43D2
+#define MSLGEN_ED95BFED43D2
+// N elements that are loaded or stored at once.
+template <typename T, int N>
+struct alignas(sizeof(T) * (N & -N) < 16 ? sizeof(T) * (N & -N) : 16) mslgen_mac2_pack {
+    T lane[N];
+};
+#endif
+
+#ifndef MSLGEN_7BEE6198ECCA
+#define MSLGEN_7BEE6198ECCA
+template <typename T, typename Index>
+static inline T mslgen_mac2_load(device const T *from, Index at) {
+    return from[at];
+}
+#endif
+
+#ifndef MSLGEN_7DEC79C8738D
+#define MSLGEN_7DEC79C8738D
+template <typename T, typename Index>
+static inline void mslgen_mac2_store(device T *to, Index at, T value) {
+    to[at] = value;
+}
+#endif
+
+#ifndef MSLGEN_20EEC8AC0B5A
+#define MSLGEN_20EEC8AC0B5A
+template <typename T, int N, typename Index>
+static inline void mslgen_mac2_load_pack(thread mslgen_mac2_pack<T, N> &pack, device const T *from, Index at) {
+    pack = *(device const mslgen_mac2_pack<T, N> *)(from + at);
+}
+#endif
+
+#ifndef MSLGEN_27EAFED10794
+#define MSLGEN_27EAFED10794
+template <typename T, int N, typename Index>
+static inline void mslgen_mac2_store_pack(device T *to, Index at, mslgen_mac2_pack<T, N> pack) {
+    *(device mslgen_mac2_pack<T, N> *)(to + at) = pack;
+}
+#endif
+
+#ifndef MSLGEN_8717330ACE85
+#define MSLGEN_8717330ACE85
+// Loads `count` elements, from 1 to N, that are `stride` apart.
+template <typename T, int N, typename Stored, typename Index>
+static inline void mslgen_mac2_load_run(
+    thread mslgen_mac2_pack<T, N> &pack, device const Stored *from, Index at, Index stride, uint count) {
+    if (stride == 1 && count == N && at % N == 0) {
+        mslgen_mac2_load_pack(pack, from, at);
+    } else if (stride == 0) {
+        const T value = mslgen_mac2_load(from, at);
+        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < N; lane++)
+            pack.lane[lane] = value;
+    } else {
+        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+            pack.lane[lane] = mslgen_mac2_load(from, at + (lane < count ? lane : 0) * stride);
+    }
+}
+#endif
+
+#ifndef MSLGEN_97903B50B869
+#define MSLGEN_97903B50B869
+template <typename T, int N, typename Stored, typename Index>
+static inline void mslgen_mac2_store_run(
+    device Stored *to, Index at, Index stride, uint count, mslgen_mac2_pack<T, N> pack) {
+    if (stride == 1 && count == N && at % N == 0) {
+        mslgen_mac2_store_pack(to, at, pack);
+    } else {
+        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+            if (lane < count)
+                mslgen_mac2_store(to, at + lane * stride, pack.lane[lane]);
+    }
+}
+#endif
+
+#ifndef MSLGEN_CD3793EBF73A
+#define MSLGEN_CD3793EBF73A
+template <typename T>
+static inline void mslgen_mac2_swap_if(bool swaps, thread T &left, thread T &right) {
+    const T first = swaps ? right : left;
+    right = swaps ? left : right;
+    left = first;
+}
+#endif
+
 #ifndef MSLGEN_3CDE921EED10
 #define MSLGEN_3CDE921EED10
 // Finds the places of N neighbours in a row, from number `first` on, and leaves their numbers
@@ -72,22 +157,6 @@ static inline void mslgen_mac2_rank(threadgroup uchar *sources, threadgroup Orde
     _Pragma("clang loop unroll(full)") for (uint i = 0; i < N; i++)
         if (first + i < length)
             sources[places[i]] = (uchar)(first + i);
-}
-#endif
-
-#ifndef MSLGEN_7BEE6198ECCA
-#define MSLGEN_7BEE6198ECCA
-template <typename T, typename Index>
-static inline T mslgen_mac2_load(device const T *from, Index at) {
-    return from[at];
-}
-#endif
-
-#ifndef MSLGEN_7DEC79C8738D
-#define MSLGEN_7DEC79C8738D
-template <typename T, typename Index>
-static inline void mslgen_mac2_store(device T *to, Index at, T value) {
-    to[at] = value;
 }
 #endif
 
@@ -254,7 +323,7 @@ static inline void mslgen_mac2_tally(threadgroup uint *counter) {
 }
 #endif
 
-typedef char rank_experts_is_defined_once[139597];
+typedef char rank_experts_is_defined_once[927185];
 #ifndef MSLGEN_HAS_rank_experts
 #define MSLGEN_HAS_rank_experts
 
@@ -277,19 +346,66 @@ static inline ushort rank_experts_order(ushort bits, bool descending) {
     return descending ? (ushort)~order : order;
 }
 
-struct rank_experts_short_block {
-    ulong count, rank, sizes[8], magics[8], shifts[8], offsets[4], strides[32], is_dense, length, inner, batch, tile_count, chunk_count, shift, descending, source, target, index_offset, tile_offset, chunk_offset;
+struct rank_experts_held_block {
+    ulong count, rank, sizes[8], magics[8], shifts[8], offsets[4], strides[32], is_dense, length, inverse, inner, batch, tile_count, chunk_count, shift, descending, source, target, index_offset, tile_offset, chunk_offset;
 };
+
+[[max_total_threads_per_threadgroup(256)]] kernel void rank_experts_held(
+    device const ushort *logit [[buffer(0)]],
+    device const ushort *bias [[buffer(1)]],
+    device uint *expert [[buffer(2)]],
+    device ushort *weight [[buffer(3)]],
+    constant rank_experts_held_block &block [[buffer(4)]], uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]],
+    uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
+    const uint length = (uint)block.length, most = 256 * 8;
+    const ulong first = ((ulong)group.y * groups.x + group.x) * most;
+    if (first >= block.count)
+        return;
+    const uint size = block.count - first < most ? (uint)(block.count - first) : most;
+    const uint start = member.x * 8, count = size - start < 8 ? size - start : 8;
+    if (start >= size)
+        return;
+    mslgen_mac2_pack<ushort, 8> logit_lanes;
+    mslgen_mac2_pack<ushort, 8> bias_lanes;
+    mslgen_mac2_load_run(logit_lanes, logit, block.offsets[0] + first + start, (ulong)1, count);
+    mslgen_mac2_load_run(bias_lanes, bias, block.offsets[1] + first + start, (ulong)1, count);
+    ushort keys[8], orders[8];
+    uint indices[8];
+    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++) {
+        ushort key;
+        rank_experts_key(logit_lanes.lane[lane], bias_lanes.lane[lane], key);
+        keys[lane] = key;
+        orders[lane] = rank_experts_order(keys[lane], true);
+        indices[lane] = lane & (length - 1);
+    }
+    // Only neighbours change places, so equal keys keep their order.
+    _Pragma("clang loop unroll(disable)") for (uint round = 0; round < length; round += 2) {
+        _Pragma("clang loop unroll(full)") for (uint pair = 0; pair < 8 - 1; pair++) {
+            const uint right = pair < 8 / 2 ? 2 * pair + 1 : 2 * pair + 2 - 8;
+            const bool swaps = (right % 2 != 0 || (right & (length - 1)) != 0) && orders[right] < orders[right - 1];
+            mslgen_mac2_swap_if(swaps, orders[right - 1], orders[right]);
+            mslgen_mac2_swap_if(swaps, keys[right - 1], keys[right]);
+            mslgen_mac2_swap_if(swaps, indices[right - 1], indices[right]);
+        }
+    }
+    mslgen_mac2_pack<uint, 8> expert_values;
+    mslgen_mac2_pack<ushort, 8> weight_values;
+    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++)
+        rank_experts_element(logit_lanes.lane[lane], bias_lanes.lane[lane], keys[lane], indices[lane], expert_values.lane[lane], weight_values.lane[lane]);
+    mslgen_mac2_store_run(expert, block.offsets[2] + first + start, (ulong)1, count, expert_values);
+    mslgen_mac2_store_run(weight, block.offsets[3] + first + start, (ulong)1, count, weight_values);
+}
 
 [[max_total_threads_per_threadgroup(256)]] kernel void rank_experts_short(
     device const ushort *logit [[buffer(0)]],
     device const ushort *bias [[buffer(1)]],
     device uint *expert [[buffer(2)]],
     device ushort *weight [[buffer(3)]],
-    constant rank_experts_short_block &block [[buffer(4)]], uint3 group [[threadgroup_position_in_grid]],
+    constant rank_experts_held_block &block [[buffer(4)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
-    threadgroup ushort cells[256 * 4];
+    threadgroup ushort cells[256 * 4 * 3 / 2]; // a row of 2 takes 3
     threadgroup uchar sources[256 * 4];
     const uint length = (uint)block.length, most = (uint)block.batch * length;
     const ulong first = ((ulong)group.y * groups.x + group.x) * most;
@@ -320,15 +436,16 @@ struct rank_experts_short_block {
     }
     // Neighbouring threads rank neighbouring rows, which an odd pitch puts in different banks.
     const uint pitch = length | 1, batch = (uint)block.batch;
-    const uint inverse = (1u << 20) / length + 1; // which divides every slot exactly
+    const uint inverse = (uint)block.inverse; // which divides every slot exactly
     _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256)
-        if (slot < size)
-            cells[slot + (slot * inverse >> 20) * (pitch - length)] = rank_experts_order(keys[lane], true);
+        cells[slot + (slot * inverse >> 20) * (pitch - length)] = rank_experts_order(keys[lane], true);
     threadgroup_barrier(mem_flags::mem_threadgroup);
-    _Pragma("clang loop unroll(disable)") for (uint task = member.x; task < (length + 3) / 4 * batch; task += 256) {
-        const uint row = task % batch;
-        if (row * length < size)
-            mslgen_mac2_rank<4>(sources + row * length, cells + row * pitch, task / batch * 4, length);
+    _Pragma("clang loop unroll(disable)") for (uint row = member.x, column = 0;; row += 256) {
+        _Pragma("clang loop unroll(disable)") for (; row >= batch; row -= batch) // on to the next four of every row
+            column += 4;
+        if (column >= length)
+            break;
+        mslgen_mac2_rank<4>(sources + row * length, cells + row * pitch, column, length);
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256)
@@ -340,19 +457,21 @@ struct rank_experts_short_block {
             indices[lane] = sources[slot];
         }
     }
-    _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
+    uint expert_values[4] = {};
+    ushort weight_values[4] = {};
+    _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256)
+        if (slot < size)
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_values[lane], weight_values[lane]);
+    if (block.is_dense) {
+        _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
+            if (slot < size) mslgen_mac2_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
+            if (slot < size) mslgen_mac2_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
+        }
+    } else _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
         if (slot < size) {
-            uint expert_value;
-            ushort weight_value;
-            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_value, weight_value);
-            if (block.is_dense) {
-                mslgen_mac2_store(expert, block.offsets[2] + first + slot, expert_value);
-                mslgen_mac2_store(weight, block.offsets[3] + first + slot, weight_value);
-            } else {
-                mslgen_mac2_locate<4>(at, block, first + slot, 0);
-                mslgen_mac2_store(expert, at[2], expert_value);
-                mslgen_mac2_store(weight, at[3], weight_value);
-            }
+            mslgen_mac2_locate<4>(at, block, first + slot, 0);
+            mslgen_mac2_store(expert, at[2], expert_values[lane]);
+            mslgen_mac2_store(weight, at[3], weight_values[lane]);
         }
     }
 }
@@ -362,7 +481,7 @@ struct rank_experts_short_block {
     device const ushort *bias [[buffer(1)]],
     device uint *expert [[buffer(2)]],
     device ushort *weight [[buffer(3)]],
-    constant rank_experts_short_block &block [[buffer(4)]], uint3 group [[threadgroup_position_in_grid]],
+    constant rank_experts_held_block &block [[buffer(4)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
     threadgroup mslgen_mac2_sorter sorter;
@@ -409,19 +528,21 @@ struct rank_experts_short_block {
     mslgen_mac2_follow(sorter, member.x, items, keys);
     _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 17; lane++)
         indices[lane] = (items[lane] & 0xffff) % length;
-    _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256) {
+    uint expert_values[17] = {};
+    ushort weight_values[17] = {};
+    _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
+        if (slot < size)
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_values[lane], weight_values[lane]);
+    if (block.is_dense) {
+        _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256) {
+            if (slot < size) mslgen_mac2_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
+            if (slot < size) mslgen_mac2_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
+        }
+    } else _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256) {
         if (slot < size) {
-            uint expert_value;
-            ushort weight_value;
-            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_value, weight_value);
-            if (block.is_dense) {
-                mslgen_mac2_store(expert, block.offsets[2] + first + slot, expert_value);
-                mslgen_mac2_store(weight, block.offsets[3] + first + slot, weight_value);
-            } else {
-                mslgen_mac2_locate<4>(at, block, first + slot, 0);
-                mslgen_mac2_store(expert, at[2], expert_value);
-                mslgen_mac2_store(weight, at[3], weight_value);
-            }
+            mslgen_mac2_locate<4>(at, block, first + slot, 0);
+            mslgen_mac2_store(expert, at[2], expert_values[lane]);
+            mslgen_mac2_store(weight, at[3], weight_values[lane]);
         }
     }
 
@@ -432,7 +553,7 @@ struct rank_experts_short_block {
     device const ushort *bias [[buffer(1)]],
     device uint *expert [[buffer(2)]],
     device ushort *weight [[buffer(3)]],
-    constant rank_experts_short_block &block [[buffer(4)]], uint3 group [[threadgroup_position_in_grid]],
+    constant rank_experts_held_block &block [[buffer(4)]], uint3 group [[threadgroup_position_in_grid]],
     device uchar *scratch [[buffer(5)]],
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
@@ -499,7 +620,7 @@ struct rank_experts_short_block {
     device const ushort *bias [[buffer(1)]],
     device uint *expert [[buffer(2)]],
     device ushort *weight [[buffer(3)]],
-    constant rank_experts_short_block &block [[buffer(4)]], uint3 group [[threadgroup_position_in_grid]],
+    constant rank_experts_held_block &block [[buffer(4)]], uint3 group [[threadgroup_position_in_grid]],
     device uchar *scratch [[buffer(5)]],
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
@@ -532,7 +653,7 @@ struct rank_experts_short_block {
     device const ushort *bias [[buffer(1)]],
     device uint *expert [[buffer(2)]],
     device ushort *weight [[buffer(3)]],
-    constant rank_experts_short_block &block [[buffer(4)]], uint3 group [[threadgroup_position_in_grid]],
+    constant rank_experts_held_block &block [[buffer(4)]], uint3 group [[threadgroup_position_in_grid]],
     device uchar *scratch [[buffer(5)]],
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
@@ -584,7 +705,7 @@ struct rank_experts_short_block {
     device const ushort *bias [[buffer(1)]],
     device uint *expert [[buffer(2)]],
     device ushort *weight [[buffer(3)]],
-    constant rank_experts_short_block &block [[buffer(4)]], uint3 group [[threadgroup_position_in_grid]],
+    constant rank_experts_held_block &block [[buffer(4)]], uint3 group [[threadgroup_position_in_grid]],
     device uchar *scratch [[buffer(5)]],
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
@@ -620,19 +741,21 @@ struct rank_experts_short_block {
         keys_desc[lane] = ((device ushort *)(scratch + block.target))[place];
         indices_desc[lane] = ((device uint *)(scratch + block.target + block.index_offset))[place];
     }
-    _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
+    uint expert_values[4] = {};
+    ushort weight_values[4] = {};
+    _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256)
+        if (slot < size)
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys_desc[lane], indices_desc[lane], expert_values[lane], weight_values[lane]);
+    if (block.is_dense) {
+        _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
+            if (slot < size) mslgen_mac2_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
+            if (slot < size) mslgen_mac2_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
+        }
+    } else _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
         if (slot < size) {
-            uint expert_value;
-            ushort weight_value;
-            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys_desc[lane], indices_desc[lane], expert_value, weight_value);
-            if (block.is_dense) {
-                mslgen_mac2_store(expert, block.offsets[2] + first + slot, expert_value);
-                mslgen_mac2_store(weight, block.offsets[3] + first + slot, weight_value);
-            } else {
-                mslgen_mac2_locate<4>(at, block, first + slot, 0);
-                mslgen_mac2_store(expert, at[2], expert_value);
-                mslgen_mac2_store(weight, at[3], weight_value);
-            }
+            mslgen_mac2_locate<4>(at, block, first + slot, 0);
+            mslgen_mac2_store(expert, at[2], expert_values[lane]);
+            mslgen_mac2_store(weight, at[3], weight_values[lane]);
         }
     }
 }

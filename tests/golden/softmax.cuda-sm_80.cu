@@ -351,8 +351,8 @@ static __device__ __forceinline__ void mslgen_fetch_shifted(
 }
 #endif
 
-#ifndef MSLGEN_726A4B7510D0
-#define MSLGEN_726A4B7510D0
+#ifndef MSLGEN_D1F0668AA0AB
+#define MSLGEN_D1F0668AA0AB
 // Here a run is one column of N rows, which are `step` apart.
 template <int Runs, typename T, int N, typename Stored>
 static __device__ __forceinline__ void mslgen_fetch_across(
@@ -364,7 +364,28 @@ static __device__ __forceinline__ void mslgen_fetch_across(
                 mslgen_fetch(runs[run], from, at + (first + run * gap) * stride);
         return;
     }
-    // All are asked for before any is packed, which would wait for it.
+    // Below, all are asked for before any is packed, which would wait for it.
+    if (step == 1 && sizeof(T) == 2 && N > 2) {
+        // At any alignment, all but two are in whole words: the first, and the second or the last.
+        const unsigned count = (sizeof(T) * N + 3) / 4;
+        unsigned parts[Runs][count + 1] = {};
+        _Pragma("unroll") for (unsigned run = 0; run < Runs; run++) {
+            const unsigned start = at + (first + run * gap) * stride;
+            if (first + run * gap >= end)
+                continue;
+            parts[run][0] = ((const unsigned short *)from)[start];
+            _Pragma("unroll") for (unsigned i = 1; i < count; i++)
+                parts[run][i] = ((const unsigned *)from + start / 2)[i];
+            parts[run][count] = ((const unsigned short *)from)[start + (start % 2 ? N - 1 : 1)];
+        }
+        _Pragma("unroll") for (unsigned run = 0; run < Runs; run++) {
+            const unsigned odd = (at + (first + run * gap) * stride) % 2;
+            runs[run].words[0] = parts[run][0] | (odd ? parts[run][1] : parts[run][count]) << 16;
+            _Pragma("unroll") for (unsigned i = 1; i < count; i++)
+                runs[run].words[i] = (unsigned)(((unsigned long long)parts[run][i + 1] << 32 | parts[run][i]) >> 16 * odd);
+        }
+        return;
+    }
     T values[Runs][N] = {};
     _Pragma("unroll") for (unsigned run = 0; run < Runs; run++)
         _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
@@ -375,7 +396,33 @@ static __device__ __forceinline__ void mslgen_fetch_across(
 }
 #endif
 
-typedef char softmax_bf16_is_defined_once[22288];
+#ifndef MSLGEN_C2452732EF8B
+#define MSLGEN_C2452732EF8B
+// Stores such a run from lane `skipped` on. Each store sends the cache all the sectors that the
+// neighbouring threads touch, so there are as few as the alignment allows.
+template <typename T, int N>
+static __device__ __forceinline__ void mslgen_put_across(T *to, unsigned at, unsigned step, unsigned skipped, mslgen_run<T, N> &run) {
+    typedef mslgen_pack<T, 2> Pair;
+    const T *lanes = run.pack.lane;
+    if (step != 1 || skipped != 0) {
+        _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
+            if (lane >= skipped)
+                to[at + lane * step] = lanes[lane];
+    } else if (at % N == 0) {
+        mslgen_put(to, at, run);
+    } else if (at % 2 == 0) {
+        _Pragma("unroll") for (unsigned lane = 0; lane + 1 < N; lane += 2)
+            *(Pair *)(to + at + lane) = Pair{{lanes[lane], lanes[lane + 1]}};
+    } else {
+        to[at] = lanes[0];
+        _Pragma("unroll") for (unsigned lane = 1; lane + 1 < N; lane += 2)
+            *(Pair *)(to + at + lane) = Pair{{lanes[lane], lanes[lane + 1]}};
+        (to + at)[N - 1] = lanes[N - 1];
+    }
+}
+#endif
+
+typedef char softmax_bf16_is_defined_once[5558];
 #ifndef MSLGEN_HAS_softmax_bf16
 #define MSLGEN_HAS_softmax_bf16
 
@@ -409,13 +456,13 @@ static __device__ __forceinline__ void softmax_bf16_element(unsigned short x, fl
 }
 
 struct softmax_bf16_held_block {
-    unsigned count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift;
+    unsigned count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
     unsigned long long shifted;
 };
 
 struct softmax_bf16_long_block {
     unsigned long long count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span;
-    unsigned axis_count, team_shift, apart_shift, chunk_count, step, crew_shift;
+    unsigned axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
     unsigned long long shifted;
 };
 
@@ -544,9 +591,8 @@ extern "C" __global__ void __launch_bounds__(1024) softmax_bf16_long(
     const unsigned body = extent > head ? (extent - head) / 8 * 8 : 0, stop = head + body;
     const unsigned edges = extent - body;
     const unsigned tile = team * 32;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const unsigned long long pitch = block.row_count * block.chunk_count;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const unsigned long long table = (unsigned long long)(block.row_count * block.chunk_count) * 8;
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
@@ -570,8 +616,8 @@ extern "C" __global__ void __launch_bounds__(1024) softmax_bf16_long(
         }
     } else if (!idle) {
         for (unsigned earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_peak = *(float *)(kept + 0 * pitch + earlier);
-            const float other_exp_sum = *(float *)(kept + 1 * pitch + earlier);
+            const float other_peak = ((float *)(scratch + 0 * table))[earlier * block.row_count + row];
+            const float other_exp_sum = ((float *)(scratch + 1 * table))[earlier * block.row_count + row];
             softmax_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
         }
     }
@@ -595,8 +641,8 @@ extern "C" __global__ void __launch_bounds__(1024) softmax_bf16_long(
     }
     if (split && block.step == 0) {
         if (part == 0 && !idle) {
-            *(float *)(kept + 0 * pitch + chunk) = peak;
-            *(float *)(kept + 1 * pitch + chunk) = exp_sum;
+            ((float *)(scratch + 0 * table))[chunk * block.row_count + row]= peak;
+            ((float *)(scratch + 1 * table))[chunk * block.row_count + row]= exp_sum;
         }
         return;
     }
@@ -648,9 +694,8 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_strided(
     const unsigned limit = block.length - begin > block.span ? begin + block.span : block.length;
     const unsigned end = idle ? begin : limit;
     const unsigned tile = team * 8;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const unsigned pitch = block.row_count * block.chunk_count;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const unsigned long long table = (unsigned long long)(block.row_count * block.chunk_count) * 8;
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
@@ -670,8 +715,8 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_strided(
         }
     } else if (!idle) {
         for (unsigned earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_peak = *(float *)(kept + 0 * pitch + earlier);
-            const float other_exp_sum = *(float *)(kept + 1 * pitch + earlier);
+            const float other_peak = ((float *)(scratch + 0 * table))[earlier * block.row_count + row];
+            const float other_exp_sum = ((float *)(scratch + 1 * table))[earlier * block.row_count + row];
             softmax_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
         }
     }
@@ -693,8 +738,8 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_strided(
     }
     if (split && block.step == 0) {
         if (part == 0 && !idle) {
-            *(float *)(kept + 0 * pitch + chunk) = peak;
-            *(float *)(kept + 1 * pitch + chunk) = exp_sum;
+            ((float *)(scratch + 0 * table))[chunk * block.row_count + row]= peak;
+            ((float *)(scratch + 1 * table))[chunk * block.row_count + row]= exp_sum;
         }
         return;
     }
@@ -739,9 +784,8 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_wide(
     const unsigned long long limit = block.length - begin > block.span ? begin + block.span : block.length;
     const unsigned long long end = idle ? begin : limit;
     const unsigned long long tile = team * 2;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const unsigned long long pitch = block.row_count * block.chunk_count;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const unsigned long long table = (unsigned long long)(block.row_count * block.chunk_count) * 8;
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
@@ -762,8 +806,8 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_wide(
         }
     } else if (!idle) {
         for (unsigned earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_peak = *(float *)(kept + 0 * pitch + earlier);
-            const float other_exp_sum = *(float *)(kept + 1 * pitch + earlier);
+            const float other_peak = ((float *)(scratch + 0 * table))[earlier * block.row_count + row];
+            const float other_exp_sum = ((float *)(scratch + 1 * table))[earlier * block.row_count + row];
             softmax_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
         }
     }
@@ -785,8 +829,8 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_wide(
     }
     if (split && block.step == 0) {
         if (part == 0 && !idle) {
-            *(float *)(kept + 0 * pitch + chunk) = peak;
-            *(float *)(kept + 1 * pitch + chunk) = exp_sum;
+            ((float *)(scratch + 0 * table))[chunk * block.row_count + row]= peak;
+            ((float *)(scratch + 1 * table))[chunk * block.row_count + row]= exp_sum;
         }
         return;
     }
@@ -920,9 +964,8 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_lines(
     const unsigned long long line_count = mslgen_divide(block.length, block.magics[0], block.shifts[0]);
     const unsigned long long first_line = mslgen_divide(begin, block.magics[0], block.shifts[0]) + (part >> block.crew_shift);
     const unsigned tile = crew * 32;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const unsigned long long pitch = block.row_count * block.chunk_count;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const unsigned long long table = (unsigned long long)(block.row_count * block.chunk_count) * 8;
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
@@ -960,8 +1003,8 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_lines(
         }
     } else if (!idle) {
         for (unsigned earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_peak = *(float *)(kept + 0 * pitch + earlier);
-            const float other_exp_sum = *(float *)(kept + 1 * pitch + earlier);
+            const float other_peak = ((float *)(scratch + 0 * table))[earlier * block.row_count + row];
+            const float other_exp_sum = ((float *)(scratch + 1 * table))[earlier * block.row_count + row];
             softmax_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
         }
     }
@@ -985,8 +1028,8 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_lines(
     }
     if (split && block.step == 0) {
         if (part == 0 && !idle) {
-            *(float *)(kept + 0 * pitch + chunk) = peak;
-            *(float *)(kept + 1 * pitch + chunk) = exp_sum;
+            ((float *)(scratch + 0 * table))[chunk * block.row_count + row]= peak;
+            ((float *)(scratch + 1 * table))[chunk * block.row_count + row]= exp_sum;
         }
         return;
     }
@@ -1037,83 +1080,93 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_columns(
     unsigned short *__restrict__ y,
     const __grid_constant__ softmax_bf16_held_block block, unsigned char *scratch) {
     const bool split = block.chunk_count > 1;
-    __shared__ unsigned long long slots[512];
     const unsigned team = 1u << block.team_shift;
     const unsigned apart = 1u << block.apart_shift, part = unsigned(threadIdx.x) >> block.apart_shift & (team - 1);
     const unsigned seat = (unsigned(threadIdx.x) & (apart - 1)) | (unsigned(threadIdx.x) >> block.team_shift & ~(apart - 1));
-    const unsigned row = (unsigned(blockIdx.x) * (unsigned(blockDim.x) >> block.team_shift) + seat) * 8; // and one more for each lane
+    const unsigned row = unsigned(blockIdx.x) * (unsigned(blockDim.x) >> block.team_shift) + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     unsigned at[2];
-    mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
+    // Here `row` counts bundles. The last one along their axis may step back into the one before.
+    const unsigned beyond = mslgen_locate<2>(at, block, idle ? 0 : row * 4, 1) + 4;
+    const unsigned skipped = beyond == block.sizes[1] ? block.overhang : 0;
+    at[0] -= skipped * block.strides[2 + 0];
+    at[1] -= skipped * block.strides[2 + 1];
     const unsigned chunk = split ? unsigned(blockIdx.y) : 0;
     const unsigned begin = chunk * block.span;
     const unsigned limit = block.length - begin > block.span ? begin + block.span : block.length;
     const unsigned end = idle ? begin : limit;
-    const unsigned tile = team * 4;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    unsigned long long *kept = (unsigned long long *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const unsigned pitch = block.row_count * block.chunk_count;
+    const unsigned tile = team * 8;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const unsigned long long table = (unsigned long long)(block.row_count * block.chunk_count) * 8 * 4;
 
-    float peak[8] = {-3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f};
-    float exp_sum[8] = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f};
+    float peak[4] = {-3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f};
+    float exp_sum[4] = {0.0f, 0.0f, 0.0f, 0.0f};
     if (!split || block.step == 0) {
         _Pragma("unroll 1") for (unsigned first = begin + part * 1; first < end; first += tile) {
-            mslgen_run<unsigned short, 8> x_data[4];
-            mslgen_fetch_across<4>(x_data, x, at[0], block.strides[0], block.strides[2 + 0], first, team, end);
-            _Pragma("unroll") for (unsigned run = 0; run < 4; run++) {
+            mslgen_run<unsigned short, 4> x_data[8];
+            mslgen_fetch_across<8>(x_data, x, at[0], block.strides[0], block.strides[2 + 0], first, team, end);
+            _Pragma("unroll") for (unsigned run = 0; run < 8; run++) {
                 const unsigned column = first + run * team;
                 if (column < end) {
-                    _Pragma("unroll") for (unsigned lane = 0; lane < 8; lane++)
+                    _Pragma("unroll") for (unsigned lane = 0; lane < 4; lane++)
                         softmax_bf16_fold1(mslgen_lane(x_data[run], lane), peak[lane], exp_sum[lane], peak[lane], exp_sum[lane]);
                 }
             }
         }
     } else if (!idle) {
-        for (unsigned earlier = part; earlier < block.chunk_count; earlier += team) _Pragma("unroll") for (unsigned lane = 0; lane < 8; lane++) {
-            const float other_peak = *(float *)(kept + 0 * pitch + lane * block.chunk_count + earlier);
-            const float other_exp_sum = *(float *)(kept + 1 * pitch + lane * block.chunk_count + earlier);
+        for (unsigned earlier = part; earlier < block.chunk_count; earlier += team) _Pragma("unroll") for (unsigned lane = 0; lane < 4; lane++) {
+            const float other_peak = ((mslgen_pack<float, 4> *)(scratch + 0 * table))[earlier * block.row_count + row].lane[lane];
+            const float other_exp_sum = ((mslgen_pack<float, 4> *)(scratch + 1 * table))[earlier * block.row_count + row].lane[lane];
             softmax_bf16_merge1(peak[lane], exp_sum[lane], other_peak, other_exp_sum, peak[lane], exp_sum[lane]);
         }
     }
-    for (unsigned flip = apart; flip < apart * team; flip *= 2) _Pragma("unroll") for (unsigned lane = 0; lane < 8; lane++) {
-        float other_peak;
-        float other_exp_sum;
-        if (flip < 32) {
-            other_peak = mslgen_shuffle_xor(peak[lane], flip);
-            other_exp_sum = mslgen_shuffle_xor(exp_sum[lane], flip);
-        } else {
-            ((float *)(slots + 0))[unsigned(threadIdx.x)] = peak[lane];
-            ((float *)(slots + 256))[unsigned(threadIdx.x)] = exp_sum[lane];
-            __syncthreads();
-            other_peak = ((float *)(slots + 0))[unsigned(threadIdx.x) ^ flip];
-            other_exp_sum = ((float *)(slots + 256))[unsigned(threadIdx.x) ^ flip];
+    __shared__ mslgen_pack<float, 4> peak_cells[512];
+    __shared__ mslgen_pack<float, 4> exp_sum_cells[512];
+    if (team > 1) {
+        const unsigned seats = unsigned(blockDim.x) >> block.team_shift;
+        _Pragma("unroll") for (unsigned lane = 0; lane < 4; lane++) {
+            peak_cells[part * seats + seat].lane[lane] = peak[lane];
+            exp_sum_cells[part * seats + seat].lane[lane] = exp_sum[lane];
+        }
+        __syncthreads();
+        _Pragma("unroll 1") for (unsigned pairs = unsigned(blockDim.x) * 4 / 2; pairs >= seats * 4; pairs /= 2) {
+            _Pragma("unroll 1") for (unsigned pair = unsigned(threadIdx.x); pair < pairs; pair += unsigned(blockDim.x)) {
+                float peak_cell = ((float *)peak_cells)[pair], other_peak = ((float *)peak_cells)[pair + pairs];
+                float exp_sum_cell = ((float *)exp_sum_cells)[pair], other_exp_sum = ((float *)exp_sum_cells)[pair + pairs];
+                softmax_bf16_merge1(peak_cell, exp_sum_cell, other_peak, other_exp_sum, peak_cell, exp_sum_cell);
+                ((float *)peak_cells)[pair] = peak_cell;
+                ((float *)exp_sum_cells)[pair] = exp_sum_cell;
+            }
             __syncthreads();
         }
-        softmax_bf16_merge1(peak[lane], exp_sum[lane], other_peak, other_exp_sum, peak[lane], exp_sum[lane]);
+        _Pragma("unroll") for (unsigned lane = 0; lane < 4; lane++) {
+            peak[lane] = peak_cells[seat].lane[lane];
+            exp_sum[lane] = exp_sum_cells[seat].lane[lane];
+        }
     }
     if (split && block.step == 0) {
-        if (part == 0 && !idle) _Pragma("unroll") for (unsigned lane = 0; lane < 8; lane++) {
-            *(float *)(kept + 0 * pitch + lane * block.chunk_count + chunk) = peak[lane];
-            *(float *)(kept + 1 * pitch + lane * block.chunk_count + chunk) = exp_sum[lane];
+        if (part == 0 && !idle) _Pragma("unroll") for (unsigned lane = 0; lane < 4; lane++) {
+            ((mslgen_pack<float, 4> *)(scratch + 0 * table))[chunk * block.row_count + row].lane[lane] = peak[lane];
+            ((mslgen_pack<float, 4> *)(scratch + 1 * table))[chunk * block.row_count + row].lane[lane] = exp_sum[lane];
         }
         return;
     }
-    float share[8];
-    _Pragma("unroll") for (unsigned lane = 0; lane < 8; lane++) softmax_bf16_finish1(peak[lane], exp_sum[lane], share[lane]);
+    float share[4];
+    _Pragma("unroll") for (unsigned lane = 0; lane < 4; lane++) softmax_bf16_finish1(peak[lane], exp_sum[lane], share[lane]);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     _Pragma("unroll 1") for (unsigned left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const unsigned first = begin + left - tile + part * 1;
-        mslgen_run<unsigned short, 8> x_data[4];
-        mslgen_run<unsigned short, 8> y_data[4];
-        mslgen_fetch_across<4>(x_data, x, at[0], block.strides[0], block.strides[2 + 0], first, team, end);
-        _Pragma("unroll") for (unsigned run = 0; run < 4; run++) {
+        mslgen_run<unsigned short, 4> x_data[8];
+        mslgen_run<unsigned short, 4> y_data[8];
+        mslgen_fetch_across<8>(x_data, x, at[0], block.strides[0], block.strides[2 + 0], first, team, end);
+        _Pragma("unroll") for (unsigned run = 0; run < 8; run++) {
             const unsigned column = first + run * team;
             if (column < end) {
-                _Pragma("unroll") for (unsigned lane = 0; lane < 8; lane++)
+                _Pragma("unroll") for (unsigned lane = 0; lane < 4; lane++)
                     softmax_bf16_element(mslgen_lane(x_data[run], lane), peak[lane], share[lane], y_data[run].pack.lane[lane]);
-                mslgen_store_run(y, at[1] + column * block.strides[1], block.strides[2 + 1], 8, y_data[run].pack);
+                mslgen_put_across(y, at[1] + column * block.strides[1], block.strides[2 + 1], skipped, y_data[run]);
             }
         }
     }

@@ -316,8 +316,8 @@ static inline void mslgen_fetch_shifted(
 }
 #endif
 
-#ifndef MSLGEN_0CFB90121807
-#define MSLGEN_0CFB90121807
+#ifndef MSLGEN_4A422C76F0C0
+#define MSLGEN_4A422C76F0C0
 // Here a run is one column of N rows, which are `step` apart.
 template <int Runs, typename T, int N, typename Stored>
 static inline void mslgen_fetch_across(
@@ -329,7 +329,28 @@ static inline void mslgen_fetch_across(
                 mslgen_fetch(runs[run], from, at + (first + run * gap) * stride);
         return;
     }
-    // All are asked for before any is packed, which would wait for it.
+    // Below, all are asked for before any is packed, which would wait for it.
+    if (step == 1 && sizeof(T) == 2 && N > 2) {
+        // At any alignment, all but two are in whole words: the first, and the second or the last.
+        const uint count = (sizeof(T) * N + 3) / 4;
+        uint parts[Runs][count + 1] = {};
+        _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
+            const uint start = at + (first + run * gap) * stride;
+            if (first + run * gap >= end)
+                continue;
+            parts[run][0] = ((device const ushort *)from)[start];
+            _Pragma("clang loop unroll(full)") for (uint i = 1; i < count; i++)
+                parts[run][i] = ((device const uint *)from + start / 2)[i];
+            parts[run][count] = ((device const ushort *)from)[start + (start % 2 ? N - 1 : 1)];
+        }
+        _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
+            const uint odd = (at + (first + run * gap) * stride) % 2;
+            runs[run].words[0] = parts[run][0] | (odd ? parts[run][1] : parts[run][count]) << 16;
+            _Pragma("clang loop unroll(full)") for (uint i = 1; i < count; i++)
+                runs[run].words[i] = (uint)(((ulong)parts[run][i + 1] << 32 | parts[run][i]) >> 16 * odd);
+        }
+        return;
+    }
     T values[Runs][N] = {};
     _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++)
         _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
@@ -340,7 +361,33 @@ static inline void mslgen_fetch_across(
 }
 #endif
 
-typedef char softmax_bf16_is_defined_once[924812];
+#ifndef MSLGEN_E05A50B1FB3E
+#define MSLGEN_E05A50B1FB3E
+// Stores such a run from lane `skipped` on. Each store sends the cache all the sectors that the
+// neighbouring threads touch, so there are as few as the alignment allows.
+template <typename T, int N>
+static inline void mslgen_put_across(device T *to, uint at, uint step, uint skipped, thread mslgen_run<T, N> &run) {
+    typedef mslgen_pack<T, 2> Pair;
+    thread const T *lanes = run.pack.lane;
+    if (step != 1 || skipped != 0) {
+        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+            if (lane >= skipped)
+                to[at + lane * step] = lanes[lane];
+    } else if (at % N == 0) {
+        mslgen_put(to, at, run);
+    } else if (at % 2 == 0) {
+        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane + 1 < N; lane += 2)
+            *(device Pair *)(to + at + lane) = Pair{{lanes[lane], lanes[lane + 1]}};
+    } else {
+        to[at] = lanes[0];
+        _Pragma("clang loop unroll(full)") for (uint lane = 1; lane + 1 < N; lane += 2)
+            *(device Pair *)(to + at + lane) = Pair{{lanes[lane], lanes[lane + 1]}};
+        (to + at)[N - 1] = lanes[N - 1];
+    }
+}
+#endif
+
+typedef char softmax_bf16_is_defined_once[558446];
 #ifndef MSLGEN_HAS_softmax_bf16
 #define MSLGEN_HAS_softmax_bf16
 
@@ -376,13 +423,13 @@ static inline void softmax_bf16_element(bfloat x, float peak, float share, threa
 }
 
 struct softmax_bf16_held_block {
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift;
+    uint count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
     ulong shifted;
 };
 
 struct softmax_bf16_long_block {
     ulong count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span;
-    uint axis_count, team_shift, apart_shift, chunk_count, step, crew_shift;
+    uint axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
     ulong shifted;
 };
 
@@ -516,9 +563,8 @@ struct softmax_bf16_long_block {
     const uint body = extent > head ? (extent - head) / 8 * 8 : 0, stop = head + body;
     const uint edges = extent - body;
     const uint tile = team * 32;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const ulong pitch = block.row_count * block.chunk_count;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const ulong table = (ulong)(block.row_count * block.chunk_count) * 8;
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
@@ -542,8 +588,8 @@ struct softmax_bf16_long_block {
         }
     } else if (!idle) {
         for (uint earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_peak = *(device float *)(kept + 0 * pitch + earlier);
-            const float other_exp_sum = *(device float *)(kept + 1 * pitch + earlier);
+            const float other_peak = ((device float *)(scratch + 0 * table))[earlier * block.row_count + row];
+            const float other_exp_sum = ((device float *)(scratch + 1 * table))[earlier * block.row_count + row];
             softmax_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
         }
     }
@@ -567,8 +613,8 @@ struct softmax_bf16_long_block {
     }
     if (split && block.step == 0) {
         if (part == 0 && !idle) {
-            *(device float *)(kept + 0 * pitch + chunk) = peak;
-            *(device float *)(kept + 1 * pitch + chunk) = exp_sum;
+            ((device float *)(scratch + 0 * table))[chunk * block.row_count + row]= peak;
+            ((device float *)(scratch + 1 * table))[chunk * block.row_count + row]= exp_sum;
         }
         return;
     }
@@ -621,9 +667,8 @@ struct softmax_bf16_long_block {
     const uint limit = block.length - begin > block.span ? begin + block.span : block.length;
     const uint end = idle ? begin : limit;
     const uint tile = team * 8;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const uint pitch = block.row_count * block.chunk_count;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const ulong table = (ulong)(block.row_count * block.chunk_count) * 8;
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
@@ -643,8 +688,8 @@ struct softmax_bf16_long_block {
         }
     } else if (!idle) {
         for (uint earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_peak = *(device float *)(kept + 0 * pitch + earlier);
-            const float other_exp_sum = *(device float *)(kept + 1 * pitch + earlier);
+            const float other_peak = ((device float *)(scratch + 0 * table))[earlier * block.row_count + row];
+            const float other_exp_sum = ((device float *)(scratch + 1 * table))[earlier * block.row_count + row];
             softmax_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
         }
     }
@@ -666,8 +711,8 @@ struct softmax_bf16_long_block {
     }
     if (split && block.step == 0) {
         if (part == 0 && !idle) {
-            *(device float *)(kept + 0 * pitch + chunk) = peak;
-            *(device float *)(kept + 1 * pitch + chunk) = exp_sum;
+            ((device float *)(scratch + 0 * table))[chunk * block.row_count + row]= peak;
+            ((device float *)(scratch + 1 * table))[chunk * block.row_count + row]= exp_sum;
         }
         return;
     }
@@ -715,9 +760,8 @@ struct softmax_bf16_long_block {
     const ulong limit = block.length - begin > block.span ? begin + block.span : block.length;
     const ulong end = idle ? begin : limit;
     const ulong tile = team * 2;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const ulong pitch = block.row_count * block.chunk_count;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const ulong table = (ulong)(block.row_count * block.chunk_count) * 8;
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
@@ -738,8 +782,8 @@ struct softmax_bf16_long_block {
         }
     } else if (!idle) {
         for (uint earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_peak = *(device float *)(kept + 0 * pitch + earlier);
-            const float other_exp_sum = *(device float *)(kept + 1 * pitch + earlier);
+            const float other_peak = ((device float *)(scratch + 0 * table))[earlier * block.row_count + row];
+            const float other_exp_sum = ((device float *)(scratch + 1 * table))[earlier * block.row_count + row];
             softmax_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
         }
     }
@@ -761,8 +805,8 @@ struct softmax_bf16_long_block {
     }
     if (split && block.step == 0) {
         if (part == 0 && !idle) {
-            *(device float *)(kept + 0 * pitch + chunk) = peak;
-            *(device float *)(kept + 1 * pitch + chunk) = exp_sum;
+            ((device float *)(scratch + 0 * table))[chunk * block.row_count + row]= peak;
+            ((device float *)(scratch + 1 * table))[chunk * block.row_count + row]= exp_sum;
         }
         return;
     }
@@ -900,9 +944,8 @@ struct softmax_bf16_long_block {
     const ulong line_count = mslgen_divide(block.length, block.magics[0], block.shifts[0]);
     const ulong first_line = mslgen_divide(begin, block.magics[0], block.shifts[0]) + (part >> block.crew_shift);
     const uint tile = crew * 32;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const ulong pitch = block.row_count * block.chunk_count;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const ulong table = (ulong)(block.row_count * block.chunk_count) * 8;
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
@@ -940,8 +983,8 @@ struct softmax_bf16_long_block {
         }
     } else if (!idle) {
         for (uint earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_peak = *(device float *)(kept + 0 * pitch + earlier);
-            const float other_exp_sum = *(device float *)(kept + 1 * pitch + earlier);
+            const float other_peak = ((device float *)(scratch + 0 * table))[earlier * block.row_count + row];
+            const float other_exp_sum = ((device float *)(scratch + 1 * table))[earlier * block.row_count + row];
             softmax_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
         }
     }
@@ -965,8 +1008,8 @@ struct softmax_bf16_long_block {
     }
     if (split && block.step == 0) {
         if (part == 0 && !idle) {
-            *(device float *)(kept + 0 * pitch + chunk) = peak;
-            *(device float *)(kept + 1 * pitch + chunk) = exp_sum;
+            ((device float *)(scratch + 0 * table))[chunk * block.row_count + row]= peak;
+            ((device float *)(scratch + 1 * table))[chunk * block.row_count + row]= exp_sum;
         }
         return;
     }
@@ -1019,83 +1062,93 @@ struct softmax_bf16_long_block {
     device uchar *scratch [[buffer(3)]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
     const bool split = block.chunk_count > 1;
-    threadgroup ulong slots[512];
     const uint team = 1u << block.team_shift;
     const uint apart = 1u << block.apart_shift, part = member.x >> block.apart_shift & (team - 1);
     const uint seat = (member.x & (apart - 1)) | (member.x >> block.team_shift & ~(apart - 1));
-    const uint row = (group.x * (members.x >> block.team_shift) + seat) * 8; // and one more for each lane
+    const uint row = group.x * (members.x >> block.team_shift) + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     uint at[2];
-    mslgen_locate<2>(at, block, idle ? 0 : row, block.axis_count);
+    // Here `row` counts bundles. The last one along their axis may step back into the one before.
+    const uint beyond = mslgen_locate<2>(at, block, idle ? 0 : row * 4, 1) + 4;
+    const uint skipped = beyond == block.sizes[1] ? block.overhang : 0;
+    at[0] -= skipped * block.strides[2 + 0];
+    at[1] -= skipped * block.strides[2 + 1];
     const uint chunk = split ? group.y : 0;
     const uint begin = chunk * block.span;
     const uint limit = block.length - begin > block.span ? begin + block.span : block.length;
     const uint end = idle ? begin : limit;
-    const uint tile = team * 4;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const uint pitch = block.row_count * block.chunk_count;
+    const uint tile = team * 8;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const ulong table = (ulong)(block.row_count * block.chunk_count) * 8 * 4;
 
-    float peak[8] = {-3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f};
-    float exp_sum[8] = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f};
+    float peak[4] = {-3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f};
+    float exp_sum[4] = {0.0f, 0.0f, 0.0f, 0.0f};
     if (!split || block.step == 0) {
         _Pragma("clang loop unroll(disable)") for (uint first = begin + part * 1; first < end; first += tile) {
-            mslgen_run<bfloat, 8> x_data[4];
-            mslgen_fetch_across<4>(x_data, x, at[0], block.strides[0], block.strides[2 + 0], first, team, end);
-            _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) {
+            mslgen_run<bfloat, 4> x_data[8];
+            mslgen_fetch_across<8>(x_data, x, at[0], block.strides[0], block.strides[2 + 0], first, team, end);
+            _Pragma("clang loop unroll(full)") for (uint run = 0; run < 8; run++) {
                 const uint column = first + run * team;
                 if (column < end) {
-                    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++)
+                    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 4; lane++)
                         softmax_bf16_fold1(mslgen_lane(x_data[run], lane), peak[lane], exp_sum[lane], peak[lane], exp_sum[lane]);
                 }
             }
         }
     } else if (!idle) {
-        for (uint earlier = part; earlier < block.chunk_count; earlier += team) _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++) {
-            const float other_peak = *(device float *)(kept + 0 * pitch + lane * block.chunk_count + earlier);
-            const float other_exp_sum = *(device float *)(kept + 1 * pitch + lane * block.chunk_count + earlier);
+        for (uint earlier = part; earlier < block.chunk_count; earlier += team) _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 4; lane++) {
+            const float other_peak = ((device mslgen_pack<float, 4> *)(scratch + 0 * table))[earlier * block.row_count + row].lane[lane];
+            const float other_exp_sum = ((device mslgen_pack<float, 4> *)(scratch + 1 * table))[earlier * block.row_count + row].lane[lane];
             softmax_bf16_merge1(peak[lane], exp_sum[lane], other_peak, other_exp_sum, peak[lane], exp_sum[lane]);
         }
     }
-    for (uint flip = apart; flip < apart * team; flip *= 2) _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++) {
-        float other_peak;
-        float other_exp_sum;
-        if (flip < 32) {
-            other_peak = mslgen_shuffle_xor(peak[lane], flip);
-            other_exp_sum = mslgen_shuffle_xor(exp_sum[lane], flip);
-        } else {
-            ((threadgroup float *)(slots + 0))[member.x] = peak[lane];
-            ((threadgroup float *)(slots + 256))[member.x] = exp_sum[lane];
-            threadgroup_barrier(mem_flags::mem_threadgroup);
-            other_peak = ((threadgroup float *)(slots + 0))[member.x ^ flip];
-            other_exp_sum = ((threadgroup float *)(slots + 256))[member.x ^ flip];
+    threadgroup mslgen_pack<float, 4> peak_cells[512];
+    threadgroup mslgen_pack<float, 4> exp_sum_cells[512];
+    if (team > 1) {
+        const uint seats = members.x >> block.team_shift;
+        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 4; lane++) {
+            peak_cells[part * seats + seat].lane[lane] = peak[lane];
+            exp_sum_cells[part * seats + seat].lane[lane] = exp_sum[lane];
+        }
+        threadgroup_barrier(mem_flags::mem_threadgroup);
+        _Pragma("clang loop unroll(disable)") for (uint pairs = members.x * 4 / 2; pairs >= seats * 4; pairs /= 2) {
+            _Pragma("clang loop unroll(disable)") for (uint pair = member.x; pair < pairs; pair += members.x) {
+                float peak_cell = ((threadgroup float *)peak_cells)[pair], other_peak = ((threadgroup float *)peak_cells)[pair + pairs];
+                float exp_sum_cell = ((threadgroup float *)exp_sum_cells)[pair], other_exp_sum = ((threadgroup float *)exp_sum_cells)[pair + pairs];
+                softmax_bf16_merge1(peak_cell, exp_sum_cell, other_peak, other_exp_sum, peak_cell, exp_sum_cell);
+                ((threadgroup float *)peak_cells)[pair] = peak_cell;
+                ((threadgroup float *)exp_sum_cells)[pair] = exp_sum_cell;
+            }
             threadgroup_barrier(mem_flags::mem_threadgroup);
         }
-        softmax_bf16_merge1(peak[lane], exp_sum[lane], other_peak, other_exp_sum, peak[lane], exp_sum[lane]);
+        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 4; lane++) {
+            peak[lane] = peak_cells[seat].lane[lane];
+            exp_sum[lane] = exp_sum_cells[seat].lane[lane];
+        }
     }
     if (split && block.step == 0) {
-        if (part == 0 && !idle) _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++) {
-            *(device float *)(kept + 0 * pitch + lane * block.chunk_count + chunk) = peak[lane];
-            *(device float *)(kept + 1 * pitch + lane * block.chunk_count + chunk) = exp_sum[lane];
+        if (part == 0 && !idle) _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 4; lane++) {
+            ((device mslgen_pack<float, 4> *)(scratch + 0 * table))[chunk * block.row_count + row].lane[lane] = peak[lane];
+            ((device mslgen_pack<float, 4> *)(scratch + 1 * table))[chunk * block.row_count + row].lane[lane] = exp_sum[lane];
         }
         return;
     }
-    float share[8];
-    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++) softmax_bf16_finish1(peak[lane], exp_sum[lane], share[lane]);
+    float share[4];
+    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 4; lane++) softmax_bf16_finish1(peak[lane], exp_sum[lane], share[lane]);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     _Pragma("clang loop unroll(disable)") for (uint left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const uint first = begin + left - tile + part * 1;
-        mslgen_run<bfloat, 8> x_data[4];
-        mslgen_run<bfloat, 8> y_data[4];
-        mslgen_fetch_across<4>(x_data, x, at[0], block.strides[0], block.strides[2 + 0], first, team, end);
-        _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) {
+        mslgen_run<bfloat, 4> x_data[8];
+        mslgen_run<bfloat, 4> y_data[8];
+        mslgen_fetch_across<8>(x_data, x, at[0], block.strides[0], block.strides[2 + 0], first, team, end);
+        _Pragma("clang loop unroll(full)") for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team;
             if (column < end) {
-                _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++)
+                _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 4; lane++)
                     softmax_bf16_element(mslgen_lane(x_data[run], lane), peak[lane], share[lane], y_data[run].pack.lane[lane]);
-                mslgen_store_run(y, at[1] + column * block.strides[1], block.strides[2 + 1], 8, y_data[run].pack);
+                mslgen_put_across(y, at[1] + column * block.strides[1], block.strides[2 + 1], skipped, y_data[run]);
             }
         }
     }

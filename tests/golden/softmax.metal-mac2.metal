@@ -308,8 +308,8 @@ static inline void mslgen_mac2_fetch_shifted(
 }
 #endif
 
-#ifndef MSLGEN_39D1B20EDED2
-#define MSLGEN_39D1B20EDED2
+#ifndef MSLGEN_237668325D58
+#define MSLGEN_237668325D58
 // Here a run is one column of N rows, which are `step` apart.
 template <int Runs, typename T, int N, typename Stored>
 static inline void mslgen_mac2_fetch_across(
@@ -321,7 +321,28 @@ static inline void mslgen_mac2_fetch_across(
                 mslgen_mac2_fetch(runs[run], from, at + (first + run * gap) * stride);
         return;
     }
-    // All are asked for before any is packed, which would wait for it.
+    // Below, all are asked for before any is packed, which would wait for it.
+    if (step == 1 && sizeof(T) == 2 && N > 2) {
+        // At any alignment, all but two are in whole words: the first, and the second or the last.
+        const uint count = (sizeof(T) * N + 3) / 4;
+        uint parts[Runs][count + 1] = {};
+        _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
+            const uint start = at + (first + run * gap) * stride;
+            if (first + run * gap >= end)
+                continue;
+            parts[run][0] = ((device const ushort *)from)[start];
+            _Pragma("clang loop unroll(full)") for (uint i = 1; i < count; i++)
+                parts[run][i] = ((device const uint *)from + start / 2)[i];
+            parts[run][count] = ((device const ushort *)from)[start + (start % 2 ? N - 1 : 1)];
+        }
+        _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
+            const uint odd = (at + (first + run * gap) * stride) % 2;
+            runs[run].words[0] = parts[run][0] | (odd ? parts[run][1] : parts[run][count]) << 16;
+            _Pragma("clang loop unroll(full)") for (uint i = 1; i < count; i++)
+                runs[run].words[i] = (uint)(((ulong)parts[run][i + 1] << 32 | parts[run][i]) >> 16 * odd);
+        }
+        return;
+    }
     T values[Runs][N] = {};
     _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++)
         _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
@@ -332,7 +353,33 @@ static inline void mslgen_mac2_fetch_across(
 }
 #endif
 
-typedef char softmax_bf16_is_defined_once[987932];
+#ifndef MSLGEN_F7E25158AFDC
+#define MSLGEN_F7E25158AFDC
+// Stores such a run from lane `skipped` on. Each store sends the cache all the sectors that the
+// neighbouring threads touch, so there are as few as the alignment allows.
+template <typename T, int N>
+static inline void mslgen_mac2_put_across(device T *to, uint at, uint step, uint skipped, thread mslgen_mac2_run<T, N> &run) {
+    typedef mslgen_mac2_pack<T, 2> Pair;
+    thread const T *lanes = run.pack.lane;
+    if (step != 1 || skipped != 0) {
+        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+            if (lane >= skipped)
+                to[at + lane * step] = lanes[lane];
+    } else if (at % N == 0) {
+        mslgen_mac2_put(to, at, run);
+    } else if (at % 2 == 0) {
+        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane + 1 < N; lane += 2)
+            *(device Pair *)(to + at + lane) = Pair{{lanes[lane], lanes[lane + 1]}};
+    } else {
+        to[at] = lanes[0];
+        _Pragma("clang loop unroll(full)") for (uint lane = 1; lane + 1 < N; lane += 2)
+            *(device Pair *)(to + at + lane) = Pair{{lanes[lane], lanes[lane + 1]}};
+        (to + at)[N - 1] = lanes[N - 1];
+    }
+}
+#endif
+
+typedef char softmax_bf16_is_defined_once[458936];
 #ifndef MSLGEN_HAS_softmax_bf16
 #define MSLGEN_HAS_softmax_bf16
 
@@ -369,13 +416,13 @@ static inline void softmax_bf16_element(ushort x, float peak, float share, threa
 }
 
 struct softmax_bf16_held_block {
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift;
+    uint count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
     ulong shifted;
 };
 
 struct softmax_bf16_long_block {
     ulong count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span;
-    uint axis_count, team_shift, apart_shift, chunk_count, step, crew_shift;
+    uint axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
     ulong shifted;
 };
 
@@ -504,9 +551,8 @@ struct softmax_bf16_long_block {
     const uint body = extent > head ? (extent - head) / 8 * 8 : 0, stop = head + body;
     const uint edges = extent - body;
     const uint tile = team * 32;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const ulong pitch = block.row_count * block.chunk_count;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const ulong table = (ulong)(block.row_count * block.chunk_count) * 8;
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
@@ -530,8 +576,8 @@ struct softmax_bf16_long_block {
         }
     } else if (!idle) {
         for (uint earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_peak = *(device float *)(kept + 0 * pitch + earlier);
-            const float other_exp_sum = *(device float *)(kept + 1 * pitch + earlier);
+            const float other_peak = ((device float *)(scratch + 0 * table))[earlier * block.row_count + row];
+            const float other_exp_sum = ((device float *)(scratch + 1 * table))[earlier * block.row_count + row];
             softmax_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
         }
     }
@@ -550,8 +596,8 @@ struct softmax_bf16_long_block {
     }
     if (split && block.step == 0) {
         if (part == 0 && !idle) {
-            *(device float *)(kept + 0 * pitch + chunk) = peak;
-            *(device float *)(kept + 1 * pitch + chunk) = exp_sum;
+            ((device float *)(scratch + 0 * table))[chunk * block.row_count + row]= peak;
+            ((device float *)(scratch + 1 * table))[chunk * block.row_count + row]= exp_sum;
         }
         return;
     }
@@ -604,9 +650,8 @@ struct softmax_bf16_long_block {
     const uint limit = block.length - begin > block.span ? begin + block.span : block.length;
     const uint end = idle ? begin : limit;
     const uint tile = team * 8;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const uint pitch = block.row_count * block.chunk_count;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const ulong table = (ulong)(block.row_count * block.chunk_count) * 8;
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
@@ -626,8 +671,8 @@ struct softmax_bf16_long_block {
         }
     } else if (!idle) {
         for (uint earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_peak = *(device float *)(kept + 0 * pitch + earlier);
-            const float other_exp_sum = *(device float *)(kept + 1 * pitch + earlier);
+            const float other_peak = ((device float *)(scratch + 0 * table))[earlier * block.row_count + row];
+            const float other_exp_sum = ((device float *)(scratch + 1 * table))[earlier * block.row_count + row];
             softmax_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
         }
     }
@@ -644,8 +689,8 @@ struct softmax_bf16_long_block {
     }
     if (split && block.step == 0) {
         if (part == 0 && !idle) {
-            *(device float *)(kept + 0 * pitch + chunk) = peak;
-            *(device float *)(kept + 1 * pitch + chunk) = exp_sum;
+            ((device float *)(scratch + 0 * table))[chunk * block.row_count + row]= peak;
+            ((device float *)(scratch + 1 * table))[chunk * block.row_count + row]= exp_sum;
         }
         return;
     }
@@ -693,9 +738,8 @@ struct softmax_bf16_long_block {
     const ulong limit = block.length - begin > block.span ? begin + block.span : block.length;
     const ulong end = idle ? begin : limit;
     const ulong tile = team * 2;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const ulong pitch = block.row_count * block.chunk_count;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const ulong table = (ulong)(block.row_count * block.chunk_count) * 8;
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
@@ -716,8 +760,8 @@ struct softmax_bf16_long_block {
         }
     } else if (!idle) {
         for (uint earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_peak = *(device float *)(kept + 0 * pitch + earlier);
-            const float other_exp_sum = *(device float *)(kept + 1 * pitch + earlier);
+            const float other_peak = ((device float *)(scratch + 0 * table))[earlier * block.row_count + row];
+            const float other_exp_sum = ((device float *)(scratch + 1 * table))[earlier * block.row_count + row];
             softmax_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
         }
     }
@@ -734,8 +778,8 @@ struct softmax_bf16_long_block {
     }
     if (split && block.step == 0) {
         if (part == 0 && !idle) {
-            *(device float *)(kept + 0 * pitch + chunk) = peak;
-            *(device float *)(kept + 1 * pitch + chunk) = exp_sum;
+            ((device float *)(scratch + 0 * table))[chunk * block.row_count + row]= peak;
+            ((device float *)(scratch + 1 * table))[chunk * block.row_count + row]= exp_sum;
         }
         return;
     }
@@ -868,9 +912,8 @@ struct softmax_bf16_long_block {
     const ulong line_count = mslgen_mac2_divide(block.length, block.magics[0], block.shifts[0]);
     const ulong first_line = mslgen_mac2_divide(begin, block.magics[0], block.shifts[0]) + (part >> block.crew_shift);
     const uint tile = crew * 32;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const ulong pitch = block.row_count * block.chunk_count;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const ulong table = (ulong)(block.row_count * block.chunk_count) * 8;
 
     float peak = -3.4028235e+38f;
     float exp_sum = 0.0f;
@@ -908,8 +951,8 @@ struct softmax_bf16_long_block {
         }
     } else if (!idle) {
         for (uint earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_peak = *(device float *)(kept + 0 * pitch + earlier);
-            const float other_exp_sum = *(device float *)(kept + 1 * pitch + earlier);
+            const float other_peak = ((device float *)(scratch + 0 * table))[earlier * block.row_count + row];
+            const float other_exp_sum = ((device float *)(scratch + 1 * table))[earlier * block.row_count + row];
             softmax_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
         }
     }
@@ -928,8 +971,8 @@ struct softmax_bf16_long_block {
     }
     if (split && block.step == 0) {
         if (part == 0 && !idle) {
-            *(device float *)(kept + 0 * pitch + chunk) = peak;
-            *(device float *)(kept + 1 * pitch + chunk) = exp_sum;
+            ((device float *)(scratch + 0 * table))[chunk * block.row_count + row]= peak;
+            ((device float *)(scratch + 1 * table))[chunk * block.row_count + row]= exp_sum;
         }
         return;
     }
@@ -982,78 +1025,93 @@ struct softmax_bf16_long_block {
     device uchar *scratch [[buffer(3)]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
     const bool split = block.chunk_count > 1;
-    threadgroup ulong slots[512];
     const uint team = 1u << block.team_shift;
     const uint apart = 1u << block.apart_shift, part = member.x >> block.apart_shift & (team - 1);
     const uint seat = (member.x & (apart - 1)) | (member.x >> block.team_shift & ~(apart - 1));
-    const uint row = (group.x * (members.x >> block.team_shift) + seat) * 8; // and one more for each lane
+    const uint row = group.x * (members.x >> block.team_shift) + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     uint at[2];
-    mslgen_mac2_locate<2>(at, block, idle ? 0 : row, block.axis_count);
+    // Here `row` counts bundles. The last one along their axis may step back into the one before.
+    const uint beyond = mslgen_mac2_locate<2>(at, block, idle ? 0 : row * 4, 1) + 4;
+    const uint skipped = beyond == block.sizes[1] ? block.overhang : 0;
+    at[0] -= skipped * block.strides[2 + 0];
+    at[1] -= skipped * block.strides[2 + 1];
     const uint chunk = split ? group.y : 0;
     const uint begin = chunk * block.span;
     const uint limit = block.length - begin > block.span ? begin + block.span : block.length;
     const uint end = idle ? begin : limit;
-    const uint tile = team * 4;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const uint pitch = block.row_count * block.chunk_count;
+    const uint tile = team * 8;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const ulong table = (ulong)(block.row_count * block.chunk_count) * 8 * 4;
 
-    float peak[8] = {-3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f};
-    float exp_sum[8] = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f};
+    float peak[4] = {-3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f, -3.4028235e+38f};
+    float exp_sum[4] = {0.0f, 0.0f, 0.0f, 0.0f};
     if (!split || block.step == 0) {
         _Pragma("clang loop unroll(disable)") for (uint first = begin + part * 1; first < end; first += tile) {
-            mslgen_mac2_run<ushort, 8> x_data[4];
-            mslgen_mac2_fetch_across<4>(x_data, x, at[0], block.strides[0], block.strides[2 + 0], first, team, end);
-            _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) {
+            mslgen_mac2_run<ushort, 4> x_data[8];
+            mslgen_mac2_fetch_across<8>(x_data, x, at[0], block.strides[0], block.strides[2 + 0], first, team, end);
+            _Pragma("clang loop unroll(full)") for (uint run = 0; run < 8; run++) {
                 const uint column = first + run * team;
                 if (column < end) {
-                    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++)
+                    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 4; lane++)
                         softmax_bf16_fold1(mslgen_mac2_lane(x_data[run], lane), peak[lane], exp_sum[lane], peak[lane], exp_sum[lane]);
                 }
             }
         }
     } else if (!idle) {
-        for (uint earlier = part; earlier < block.chunk_count; earlier += team) _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++) {
-            const float other_peak = *(device float *)(kept + 0 * pitch + lane * block.chunk_count + earlier);
-            const float other_exp_sum = *(device float *)(kept + 1 * pitch + lane * block.chunk_count + earlier);
+        for (uint earlier = part; earlier < block.chunk_count; earlier += team) _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 4; lane++) {
+            const float other_peak = ((device mslgen_mac2_pack<float, 4> *)(scratch + 0 * table))[earlier * block.row_count + row].lane[lane];
+            const float other_exp_sum = ((device mslgen_mac2_pack<float, 4> *)(scratch + 1 * table))[earlier * block.row_count + row].lane[lane];
             softmax_bf16_merge1(peak[lane], exp_sum[lane], other_peak, other_exp_sum, peak[lane], exp_sum[lane]);
         }
     }
-    for (uint flip = apart; flip < apart * team; flip *= 2) _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++) {
-        float other_peak;
-        float other_exp_sum;
-        ((threadgroup float *)(slots + 0))[member.x] = peak[lane];
-        ((threadgroup float *)(slots + 256))[member.x] = exp_sum[lane];
+    threadgroup mslgen_mac2_pack<float, 4> peak_cells[512];
+    threadgroup mslgen_mac2_pack<float, 4> exp_sum_cells[512];
+    if (team > 1) {
+        const uint seats = members.x >> block.team_shift;
+        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 4; lane++) {
+            peak_cells[part * seats + seat].lane[lane] = peak[lane];
+            exp_sum_cells[part * seats + seat].lane[lane] = exp_sum[lane];
+        }
         threadgroup_barrier(mem_flags::mem_threadgroup);
-        other_peak = ((threadgroup float *)(slots + 0))[member.x ^ flip];
-        other_exp_sum = ((threadgroup float *)(slots + 256))[member.x ^ flip];
-        threadgroup_barrier(mem_flags::mem_threadgroup);
-        softmax_bf16_merge1(peak[lane], exp_sum[lane], other_peak, other_exp_sum, peak[lane], exp_sum[lane]);
+        _Pragma("clang loop unroll(disable)") for (uint pairs = members.x * 4 / 2; pairs >= seats * 4; pairs /= 2) {
+            _Pragma("clang loop unroll(disable)") for (uint pair = member.x; pair < pairs; pair += members.x) {
+                float peak_cell = ((threadgroup float *)peak_cells)[pair], other_peak = ((threadgroup float *)peak_cells)[pair + pairs];
+                float exp_sum_cell = ((threadgroup float *)exp_sum_cells)[pair], other_exp_sum = ((threadgroup float *)exp_sum_cells)[pair + pairs];
+                softmax_bf16_merge1(peak_cell, exp_sum_cell, other_peak, other_exp_sum, peak_cell, exp_sum_cell);
+                ((threadgroup float *)peak_cells)[pair] = peak_cell;
+                ((threadgroup float *)exp_sum_cells)[pair] = exp_sum_cell;
+            }
+            threadgroup_barrier(mem_flags::mem_threadgroup);
+        }
+        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 4; lane++) {
+            peak[lane] = peak_cells[seat].lane[lane];
+            exp_sum[lane] = exp_sum_cells[seat].lane[lane];
+        }
     }
     if (split && block.step == 0) {
-        if (part == 0 && !idle) _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++) {
-            *(device float *)(kept + 0 * pitch + lane * block.chunk_count + chunk) = peak[lane];
-            *(device float *)(kept + 1 * pitch + lane * block.chunk_count + chunk) = exp_sum[lane];
+        if (part == 0 && !idle) _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 4; lane++) {
+            ((device mslgen_mac2_pack<float, 4> *)(scratch + 0 * table))[chunk * block.row_count + row].lane[lane] = peak[lane];
+            ((device mslgen_mac2_pack<float, 4> *)(scratch + 1 * table))[chunk * block.row_count + row].lane[lane] = exp_sum[lane];
         }
         return;
     }
-    float share[8];
-    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++) softmax_bf16_finish1(peak[lane], exp_sum[lane], share[lane]);
+    float share[4];
+    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 4; lane++) softmax_bf16_finish1(peak[lane], exp_sum[lane], share[lane]);
 
     // Backwards, since the row's end is the likeliest to be in the cache still.
     _Pragma("clang loop unroll(disable)") for (uint left = (end - begin + tile - 1) & ~(tile - 1); left != 0; left -= tile) {
         const uint first = begin + left - tile + part * 1;
-        mslgen_mac2_run<ushort, 8> x_data[4];
-        mslgen_mac2_run<ushort, 8> y_data[4];
-        mslgen_mac2_fetch_across<4>(x_data, x, at[0], block.strides[0], block.strides[2 + 0], first, team, end);
-        _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) {
+        mslgen_mac2_run<ushort, 4> x_data[8];
+        mslgen_mac2_run<ushort, 4> y_data[8];
+        mslgen_mac2_fetch_across<8>(x_data, x, at[0], block.strides[0], block.strides[2 + 0], first, team, end);
+        _Pragma("clang loop unroll(full)") for (uint run = 0; run < 8; run++) {
             const uint column = first + run * team;
             if (column < end) {
-                _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++)
+                _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 4; lane++)
                     softmax_bf16_element(mslgen_mac2_lane(x_data[run], lane), peak[lane], share[lane], y_data[run].pack.lane[lane]);
-                mslgen_mac2_store_run(y, at[1] + column * block.strides[1], block.strides[2 + 1], 8, y_data[run].pack);
+                mslgen_mac2_put_across(y, at[1] + column * block.strides[1], block.strides[2 + 1], skipped, y_data[run]);
             }
         }
     }

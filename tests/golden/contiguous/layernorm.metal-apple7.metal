@@ -83,7 +83,7 @@ static inline void mslgen_store(device T *to, Index at, T value) {
 }
 #endif
 
-typedef char layernorm_bf16_is_defined_once[247857];
+typedef char layernorm_bf16_is_defined_once[230775];
 #ifndef MSLGEN_HAS_layernorm_bf16
 #define MSLGEN_HAS_layernorm_bf16
 
@@ -160,7 +160,7 @@ static inline void layernorm_bf16_results(float row_mu, float row_rstd, thread f
 
 struct layernorm_bf16_strided_block {
     float eps;
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[6], strides[48], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift;
+    uint count, rank, sizes[8], magics[8], shifts[8], offsets[6], strides[48], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
     ulong shifted;
 };
 
@@ -189,9 +189,8 @@ struct layernorm_bf16_strided_block {
     const uint limit = block.length - begin > block.span ? begin + block.span : block.length;
     const uint end = idle ? begin : limit;
     const uint tile = team * 8;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const uint pitch = block.row_count * block.chunk_count;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const ulong table = (ulong)(block.row_count * block.chunk_count) * 8;
 
     float sum = 0.0f;
     float small_sum = 0.0f;
@@ -213,10 +212,10 @@ struct layernorm_bf16_strided_block {
         }
     } else if (!idle) {
         for (uint earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_sum = *(device float *)(kept + 0 * pitch + earlier);
-            const float other_small_sum = *(device float *)(kept + 1 * pitch + earlier);
-            const uint other_common = *(device uint *)(kept + 2 * pitch + earlier);
-            const uint other_bits_of_any = *(device uint *)(kept + 3 * pitch + earlier);
+            const float other_sum = ((device float *)(scratch + 0 * table))[earlier * block.row_count + row];
+            const float other_small_sum = ((device float *)(scratch + 1 * table))[earlier * block.row_count + row];
+            const uint other_common = ((device uint *)(scratch + 2 * table))[earlier * block.row_count + row];
+            const uint other_bits_of_any = ((device uint *)(scratch + 3 * table))[earlier * block.row_count + row];
             layernorm_bf16_merge1(sum, small_sum, common, bits_of_any, other_sum, other_small_sum, other_common, other_bits_of_any, sum, small_sum, common, bits_of_any);
         }
     }
@@ -246,10 +245,10 @@ struct layernorm_bf16_strided_block {
     }
     if (split && block.step == 0) {
         if (part == 0 && !idle) {
-            *(device float *)(kept + 0 * pitch + chunk) = sum;
-            *(device float *)(kept + 1 * pitch + chunk) = small_sum;
-            *(device uint *)(kept + 2 * pitch + chunk) = common;
-            *(device uint *)(kept + 3 * pitch + chunk) = bits_of_any;
+            ((device float *)(scratch + 0 * table))[chunk * block.row_count + row]= sum;
+            ((device float *)(scratch + 1 * table))[chunk * block.row_count + row]= small_sum;
+            ((device uint *)(scratch + 2 * table))[chunk * block.row_count + row]= common;
+            ((device uint *)(scratch + 3 * table))[chunk * block.row_count + row]= bits_of_any;
         }
         return;
     }
@@ -276,10 +275,10 @@ struct layernorm_bf16_strided_block {
         }
     } else if (!idle) {
         for (uint earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_sum2 = *(device float *)(kept + 4 * pitch + earlier);
-            const float other_small_sum2 = *(device float *)(kept + 5 * pitch + earlier);
-            const uint other_common2 = *(device uint *)(kept + 6 * pitch + earlier);
-            const uint other_bits_of_any2 = *(device uint *)(kept + 7 * pitch + earlier);
+            const float other_sum2 = ((device float *)(scratch + 4 * table))[earlier * block.row_count + row];
+            const float other_small_sum2 = ((device float *)(scratch + 5 * table))[earlier * block.row_count + row];
+            const uint other_common2 = ((device uint *)(scratch + 6 * table))[earlier * block.row_count + row];
+            const uint other_bits_of_any2 = ((device uint *)(scratch + 7 * table))[earlier * block.row_count + row];
             layernorm_bf16_merge2(sum2, small_sum2, common2, bits_of_any2, other_sum2, other_small_sum2, other_common2, other_bits_of_any2, sum2, small_sum2, common2, bits_of_any2);
         }
     }
@@ -309,10 +308,10 @@ struct layernorm_bf16_strided_block {
     }
     if (split && block.step == 1) {
         if (part == 0 && !idle) {
-            *(device float *)(kept + 4 * pitch + chunk) = sum2;
-            *(device float *)(kept + 5 * pitch + chunk) = small_sum2;
-            *(device uint *)(kept + 6 * pitch + chunk) = common2;
-            *(device uint *)(kept + 7 * pitch + chunk) = bits_of_any2;
+            ((device float *)(scratch + 4 * table))[chunk * block.row_count + row]= sum2;
+            ((device float *)(scratch + 5 * table))[chunk * block.row_count + row]= small_sum2;
+            ((device uint *)(scratch + 6 * table))[chunk * block.row_count + row]= common2;
+            ((device uint *)(scratch + 7 * table))[chunk * block.row_count + row]= bits_of_any2;
         }
         return;
     }

@@ -182,7 +182,7 @@ static inline uchar mslgen_encode_f8e4m3(float x) {
 }
 #endif
 
-typedef char mxfp4_quantise_bf16_is_defined_once[645886];
+typedef char mxfp4_quantise_bf16_is_defined_once[291770];
 #ifndef MSLGEN_HAS_mxfp4_quantise_bf16
 #define MSLGEN_HAS_mxfp4_quantise_bf16
 
@@ -215,7 +215,7 @@ static inline void mxfp4_quantise_bf16_results(float largest, thread uchar &s) {
 }
 
 struct mxfp4_quantise_bf16_strided_block {
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift;
+    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
     ulong shifted, stagings[3];
 };
 
@@ -245,9 +245,8 @@ struct mxfp4_quantise_bf16_pack_block {
     const uint limit = block.length - begin > block.span ? begin + block.span : block.length;
     const uint end = idle ? begin : limit;
     const uint tile = team * 8;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const uint pitch = block.row_count * block.chunk_count;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const ulong table = (ulong)(block.row_count * block.chunk_count) * 8;
 
     float largest = -INFINITY;
     if (!split || block.step == 0) {
@@ -266,7 +265,7 @@ struct mxfp4_quantise_bf16_pack_block {
         }
     } else if (!idle) {
         for (uint earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_largest = *(device float *)(kept + 0 * pitch + earlier);
+            const float other_largest = ((device float *)(scratch + 0 * table))[earlier * block.row_count + row];
             mxfp4_quantise_bf16_merge1(largest, other_largest, largest);
         }
     }
@@ -284,7 +283,7 @@ struct mxfp4_quantise_bf16_pack_block {
     }
     if (split && block.step == 0) {
         if (part == 0 && !idle) {
-            *(device float *)(kept + 0 * pitch + chunk) = largest;
+            ((device float *)(scratch + 0 * table))[chunk * block.row_count + row]= largest;
         }
         return;
     }
@@ -330,7 +329,7 @@ struct mxfp4_quantise_bf16_pack_block {
 }
 #endif
 
-typedef char mxfp8_quantise_bf16_is_defined_once[947384];
+typedef char mxfp8_quantise_bf16_is_defined_once[342000];
 #ifndef MSLGEN_HAS_mxfp8_quantise_bf16
 #define MSLGEN_HAS_mxfp8_quantise_bf16
 
@@ -363,7 +362,7 @@ static inline void mxfp8_quantise_bf16_results(float largest, thread uchar &s) {
 }
 
 struct mxfp8_quantise_bf16_strided_block {
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift;
+    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
     ulong shifted;
 };
 
@@ -389,9 +388,8 @@ struct mxfp8_quantise_bf16_strided_block {
     const uint limit = block.length - begin > block.span ? begin + block.span : block.length;
     const uint end = idle ? begin : limit;
     const uint tile = team * 8;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const uint pitch = block.row_count * block.chunk_count;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const ulong table = (ulong)(block.row_count * block.chunk_count) * 8;
 
     float largest = -INFINITY;
     if (!split || block.step == 0) {
@@ -410,7 +408,7 @@ struct mxfp8_quantise_bf16_strided_block {
         }
     } else if (!idle) {
         for (uint earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_largest = *(device float *)(kept + 0 * pitch + earlier);
+            const float other_largest = ((device float *)(scratch + 0 * table))[earlier * block.row_count + row];
             mxfp8_quantise_bf16_merge1(largest, other_largest, largest);
         }
     }
@@ -428,7 +426,7 @@ struct mxfp8_quantise_bf16_strided_block {
     }
     if (split && block.step == 0) {
         if (part == 0 && !idle) {
-            *(device float *)(kept + 0 * pitch + chunk) = largest;
+            ((device float *)(scratch + 0 * table))[chunk * block.row_count + row]= largest;
         }
         return;
     }

@@ -103,7 +103,7 @@ static inline long mslgen_shuffle_xor(long value, Lane flip) {
 }
 #endif
 
-typedef char sample_bf16_is_defined_once[97061];
+typedef char sample_bf16_is_defined_once[446922];
 #ifndef MSLGEN_HAS_sample_bf16
 #define MSLGEN_HAS_sample_bf16
 
@@ -205,7 +205,7 @@ struct sample_bf16_strided_block {
     float temperature;
     ulong seed;
     ulong v_size;
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift;
+    uint count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
     ulong shifted;
 };
 
@@ -230,9 +230,8 @@ struct sample_bf16_strided_block {
     const uint limit = block.length - begin > block.span ? begin + block.span : block.length;
     const uint end = idle ? begin : limit;
     const uint tile = team * 8;
-    // The totals of this row's chunks, which earlier dispatches leave for later ones.
-    device ulong *kept = (device ulong *)scratch + (split && !idle ? row * block.chunk_count : 0);
-    const uint pitch = block.row_count * block.chunk_count;
+    // Earlier dispatches leave the chunks' totals for later ones, a table of this size for each.
+    const ulong table = (ulong)(block.row_count * block.chunk_count) * 8;
     float row_mul;
     sample_bf16_finish0(block.seed, (idle ? 0 : row), row_mul);
 
@@ -254,8 +253,8 @@ struct sample_bf16_strided_block {
         }
     } else if (!idle) {
         for (uint earlier = part; earlier < block.chunk_count; earlier += team) {
-            const float other_peak = *(device float *)(kept + 0 * pitch + earlier);
-            const float other_exp_sum = *(device float *)(kept + 1 * pitch + earlier);
+            const float other_peak = ((device float *)(scratch + 0 * table))[earlier * block.row_count + row];
+            const float other_exp_sum = ((device float *)(scratch + 1 * table))[earlier * block.row_count + row];
             sample_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
         }
     }
@@ -277,8 +276,8 @@ struct sample_bf16_strided_block {
     }
     if (split && block.step == 0) {
         if (part == 0 && !idle) {
-            *(device float *)(kept + 0 * pitch + chunk) = peak;
-            *(device float *)(kept + 1 * pitch + chunk) = exp_sum;
+            ((device float *)(scratch + 0 * table))[chunk * block.row_count + row]= peak;
+            ((device float *)(scratch + 1 * table))[chunk * block.row_count + row]= exp_sum;
         }
         return;
     }
@@ -302,7 +301,7 @@ struct sample_bf16_strided_block {
         }
     } else if (!idle) {
         for (uint earlier = part; earlier < chunk; earlier += team) {
-            const float other_running = *(device float *)(kept + 2 * pitch + earlier);
+            const float other_running = ((device float *)(scratch + 2 * table))[earlier * block.row_count + row];
             sample_bf16_merge2(running, other_running, running);
         }
     }
@@ -320,7 +319,7 @@ struct sample_bf16_strided_block {
     }
     if (split && block.step == 1) {
         if (part == 0 && !idle) {
-            *(device float *)(kept + 2 * pitch + chunk) = running;
+            ((device float *)(scratch + 2 * table))[chunk * block.row_count + row]= running;
         }
         return;
     }
@@ -363,7 +362,7 @@ struct sample_bf16_strided_block {
         }
     } else if (!idle) {
         for (uint earlier = part; earlier < block.chunk_count; earlier += team) {
-            const int other_sum = *(device int *)(kept + 3 * pitch + earlier);
+            const int other_sum = ((device int *)(scratch + 3 * table))[earlier * block.row_count + row];
             sample_bf16_merge3(sum, other_sum, sum);
         }
     }
@@ -381,7 +380,7 @@ struct sample_bf16_strided_block {
     }
     if (split && block.step == 2) {
         if (part == 0 && !idle) {
-            *(device int *)(kept + 3 * pitch + chunk) = sum;
+            ((device int *)(scratch + 3 * table))[chunk * block.row_count + row]= sum;
         }
         return;
     }
