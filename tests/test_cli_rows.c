@@ -102,7 +102,7 @@ static const char planning[] =
     "    show(1000, 3, 1, 0), show(1000, 4096, 1, 0), show(1000, 4096, 1, 100);\n"
     "    show(1000, 33, 1, 0), show(4096, 1000, 0, 0), show(0, 5, 1, 0);\n"
     "    show(1, huge, 1, 0), show(2 * huge, 3, 1, 0), show(1, huge + 4, 1, 0);\n"
-    "    show(4096, 999, 0, 0), show(1 << 12, huge, 1, 0);\n"
+    "    show(4096, 999, 0, 0), show(1 << 20, 3, 0, 0), show(1 << 12, huge, 1, 0);\n"
     "    return 0;\n"
     "}\n";
 
@@ -114,7 +114,7 @@ static void a_header_plans_every_regime(void **state) {
         "=short done\nheld done\nlong done\nragged done\ncolumns columns done\n"
         "done\nlong long done\nwide done\n"
         "an index is u32, so argmax and argmin take rows of at most 2^32 elements\n"
-        "strided strided done\nwide done\n",
+        "columns columns done\nstrided strided done\nwide done\n",
         "set -e\n"
         "mslgen emit -e 'i = argmax(x)' --type f32 --target cuda -o r.cu --header rows.h\n"
         "cc -O2 -std=c99 -Wall -Wextra -pedantic -Werror plan.c -o plan\n"
