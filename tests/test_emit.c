@@ -236,7 +236,11 @@ static void a_late_error_points_at_its_expression(void **state) {
 
 static void only_reached_helpers_are_printed(void **state) {
     (void)state;
-    char *text = emit_body("y = sort(x)", "metal", MSLGEN_F32, MSLGEN_PRECISE);
+    mslgen_error *error = NULL;
+    mslgen_kernel_options kernel = {NULL, &(mslgen_binding){.type = MSLGEN_F32}, 1};
+    mslgen_emit_options options = {"metal", .kernel = kernel, .entries = "tile"};
+    char *text = emit("y = sort(x)", true, options, &error);
+    assert_ok(error);
     assert_contains(text, "mslgen_load(");
     assert_null(strstr(text, "mslgen_pack")); // from the same section of a template
     free(text);
