@@ -33,10 +33,17 @@ static const Layout layouts[] = {
     {plan_map_strided, 3, {3, 5, 57},    {{285, 57, 1}},       {{0, 1, 0}},            {{285, 57, 1}}},
     {plan_map_strided, 3, {4, 3, 19},    {{100, 20, 1}, 1},    {{0, 0, 0}, 5},         {{90, 25, 1}, 2}},
     {plan_map_strided, 4, {3, 2, 3, 2},  {{1, 3, 6, 18}},      {{0, 7, -2, 0}, 4},     {{12, 6, 2, 1}}},
-    {plan_map_tiled,   2, {64, 128},     {{128, 1}},           {{1, 64}},              {{128, 1}}},
+    {plan_map_strided, 4, {9, 2, 3, 17}, {{17, 153, 306, 1}},  {{0, 17, 0, -1}, 16},   {{102, 51, 17, 1}}},
+    {plan_map_strided, 2, {70, 9},       {{1, 70}},            {{0, 1}},               {{9, 1}}},
+    {plan_map_tiled_packs, 2, {64, 128}, {{128, 1}},           {{1, 64}},              {{128, 1}}},
+    {plan_map_tiled_packs, 2, {40, 264}, {{1, 40}},            {{264, 1}},             {{264, 1}}},
+    {plan_map_tiled_packs, 3, {17, 7, 8}, {{8, 136, 1}},       {{0, 8, 1}},            {{56, 8, 1}}},
     {plan_map_tiled,   2, {65, 131},     {{1, 65}, 1},         {{0, 1}},               {{131, 1}, 3}},
+    {plan_map_tiled,   2, {33, 301},     {{1, -33}, 9900},     {{1, 35}},              {{303, 1}, 5}},
+    {plan_map_tiled,   3, {21, 13, 11},  {{11, 231, 1}},       {{1, 0, 0}},            {{143, 11, 1}}},
+    {plan_map_tiled,   3, {50, 3, 3},    {{9, 1, 3}},          {{0, 0, 1}},            {{9, 3, 1}}},
     {plan_map_tiled,   4, {2, 17, 3, 70}, {{17, 1, 34, 102}},  {{0, 1, 0, -17}, 1173}, {{3570, 210, 70, 1}}},
-    {plan_map_tiled,   4, {5, 24, 3, 40}, {{24, 1, 120, 360}}, {{0, 120, 40, 1}},      {{2880, 120, 40, 1}}},
+    {plan_map_tiled_packs, 4, {5, 24, 3, 40}, {{24, 1, 120, 360}}, {{0, 120, 40, 1}},  {{2880, 120, 40, 1}}},
     {plan_map_tiled,   4, {7, 8, 9, 11},  {{792, 99, 1, 9}},   {{1, 7, 56, 504}},      {{792, 99, 11, 1}}},
     {plan_map_tiled,   3, {24, 16, 9},    {{1, 24, 384}},      {{256, 16, 1}},         {{144, 9, 1}}},
 };
@@ -142,8 +149,51 @@ static void a_value_for_each_row_is_applied(void **state) {
     mslgen_device_close(device);
 }
 
+// Kernels of one and two inputs have more runs than the one above. The transpose takes two bands of
+// tiles, of which the second is not full.
+static void longer_shares_match_the_reference(void **state) {
+    enum { MOST = 1 << 20 };
+    static const struct {
+        const char *body;
+        int inputs;
+        int64_t shape[2], strides[3][2];
+    } cases[] = {
+        {"y = a - b", 2, {203, 13}, {{1, 0}, {0, 1}, {13, 1}}},
+        {"y = a - b", 2, {7, 24}, {{1, 0}, {0, 1}, {24, 1}}},
+        {"y = a", 1, {71, 299}, {{1, 71}, {299, 1}}},
+        {"y = a", 1, {8, 94500}, {{1, 9}, {94501, 1}}},
+    };
+    static uint32_t data[MOST], results[2][MOST];
+    for (uint32_t i = 0; i < MOST; i++)
+        data[i] = i * 2654435761u;
+    mslgen_device *devices[] = {open_or_skip(*state), open_or_skip("cpu")};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        int last = cases[i].inputs;
+        size_t size = 4 * (size_t)((cases[i].shape[0] + 1) * (cases[i].shape[1] + 1));
+        for (int d = 0; d < 2; d++) {
+            mslgen_error *error = NULL;
+            mslgen_program *program = compile(devices[d], cases[i].body, MSLGEN_U32, &error);
+            mslgen_arg args[3];
+            for (int t = 0; t <= last; t++)
+                args[t] =
+                    (mslgen_arg){MSLGEN_U32, mslgen_buffer_new(devices[d], size, data + t, &error),
+                                 2, cases[i].shape, cases[i].strides[t]};
+            mslgen_launch(program, args, (size_t)last + 1, NULL, &error);
+            mslgen_buffer_read(args[last].buffer, 0, results[d], size, &error);
+            assert_ok(error);
+            for (int t = 0; t <= last; t++)
+                mslgen_buffer_free(args[t].buffer);
+            mslgen_program_free(program);
+        }
+        if (memcmp(results[0], results[1], size) != 0)
+            fail_msg("case %zu is wrong", i);
+    }
+    for (int d = 0; d < 2; d++)
+        mslgen_device_close(devices[d]);
+}
+
 static const plan_tensor three_shorts[] = {{16, 1, 0}, {16, 1, 0}, {16, 1, 1}};
-static const plan_kernel metal_like = {3, three_shorts, false, 0, {8, 256, 8}};
+static const plan_kernel metal_like = {3, three_shorts, false, 0, {8, 256, 2, 256, 8, 2, 384}};
 
 static void plan(const Layout *layout, mslgen_dispatch *dispatch) {
     static char buffers[3];
@@ -173,7 +223,7 @@ static void the_planner_picks_the_entry(void **state) {
         plan(&large[i], &dispatch);
     uint64_t threads = (uint64_t)dispatch.groups[0] * dispatch.threads;
     assert_true(threads < (uint64_t)1 << 32);
-    assert_true(threads * dispatch.groups[1] * 8 > 40 * (uint64_t)giga);
+    assert_true(threads * dispatch.groups[1] * 2 * 8 > 40 * (uint64_t)giga);
 }
 
 static void division_by_multiplying_is_exact(void **state) {
@@ -220,7 +270,7 @@ static void the_wide_entry_runs(void **state) {
     plan_layout layout = {
         2, COUNT, {COLUMNS, ROWS}, {{-1, 1}, {COLUMNS, COLUMNS}}, {COLUMNS - 1, 0}};
     mslgen_dispatch dispatch = {0};
-    plan_map_put(&(plan_kernel){2}, &layout, layout.sizes, 8, &dispatch);
+    plan_map_put(&(plan_kernel){2, .tuning = {4, 256, 2}}, &layout, plan_map_wide, &dispatch);
     Launch launch = {{2, 2, 1},          256, 2, tensors, (uint64_t[]){0, 0}, dispatch.block,
                      dispatch.block_size};
     sim_backend.launch(sim, entry, &launch, &error);
@@ -281,6 +331,8 @@ int main(void) {
         test_with(every_layout_runs, "cuda"),
         test_with(a_value_for_each_row_is_applied, "sim:metal:apple7"),
         test_with(a_value_for_each_row_is_applied, "cuda"),
+        test_with(longer_shares_match_the_reference, "sim:metal:apple7"),
+        test_with(longer_shares_match_the_reference, "cuda"),
         test_with(the_wide_entry_runs, "sim:metal:apple7"),
         test_with(the_wide_entry_runs, "sim:hip:gfx942"),
         test_with(a_tensor_may_pass_32_bits, "cuda"),

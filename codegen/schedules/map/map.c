@@ -1,17 +1,19 @@
-// The elementwise schedule. Each thread takes as many neighbouring elements as fill one access of
-// the widest tensor, which is what reaches the memory's rate. Sizes and strides are never compiled
-// in, so a few entries serve every layout.
+// The elementwise schedule. A thread takes runs of as many elements as fill one access of the
+// widest tensor, which is what reaches the memory's rate. Sizes and strides are never compiled in,
+// so a few entries serve every layout.
 #include "codegen/schedule.h"
 #include "codegen/schedules/map/plan.h"
 
 #include "codegen/schedules/map/map.tmpl.str"
 #include "codegen/schedules/map/plan.h.str"
+#include "codegen/schedules/map/tiled.tmpl.str"
+#include "codegen/schedules/rows/runs.tmpl.str"
 
-// A tile is 8 threads wide. More lanes would need more threads than a group can count on.
-enum { MOST_TILE_LANES = 8 };
+// Longer runs would round a tile's sides up too far.
+enum { MOST_TILE_RUN = 8 };
 
 static void tune(const Target *target, plan_kernel *plan, Type *widest) {
-    uint32_t widest_bytes = 1, fewest_lanes = 1;
+    uint32_t widest_bytes = 1, fewest_lanes = 1, inputs = 0;
     bool can_tile = plan->tensors[0].reads && plan->tensor_count > 1;
     for (int t = 0; t < plan->tensor_count; t++) {
         uint32_t bits = plan->tensors[t].bits;
@@ -19,14 +21,21 @@ static void tune(const Target *target, plan_kernel *plan, Type *widest) {
         // Four packed elements fill whole bytes, which a tile's edge would cut.
         fewest_lanes = bits < 8 ? 4 : fewest_lanes;
         can_tile &= bits >= 8 || !plan->tensors[t].writes;
+        inputs += plan->tensors[t].reads;
     }
-    uint32_t lanes = ACCESS_BYTES / widest_bytes;
+    uint32_t lanes = ACCESS_BYTES / widest_bytes, *tuning = plan->tuning;
     lanes = lanes < fewest_lanes ? fewest_lanes : lanes;
-    plan->tuning[plan_map_lanes] = lanes;
-    plan->tuning[plan_map_threads] = target->group_threads;
-    plan->tuning[plan_map_tile_lanes] = !can_tile                 ? 0
-                                        : lanes < MOST_TILE_LANES ? lanes
-                                                                  : MOST_TILE_LANES;
+    tuning[plan_map_lanes] = lanes;
+    tuning[plan_map_threads] = target->group_threads;
+    // Of two inputs one often repeats, and is then gathered once for all a thread's runs. With more
+    // inputs, registers run short.
+    tuning[plan_map_runs] = inputs == 2 && lanes <= 8 ? 4 : inputs <= 4 ? 2 : 1;
+    // A tile, and the list of its places in each tensor, must fit in 32 KB.
+    uint32_t threads = plan->tensor_count <= 8 ? 256 : 64;
+    tuning[plan_map_tile_threads] = can_tile ? threads : 0;
+    tuning[plan_map_tile_run] = lanes < MOST_TILE_RUN ? lanes : MOST_TILE_RUN;
+    tuning[plan_map_tile_runs] = plan->tensor_count == 2 && widest_bytes <= 4 ? 4 : 2;
+    tuning[plan_map_tile_places] = threads * 3 / 2;
     *widest = (Type)(MSLGEN_U8 + __builtin_ctz(widest_bytes));
 }
 
@@ -38,59 +47,78 @@ static const EntrySpec entries[] = {
     {"packs", "packs", "As flat, and quicker to compile, for a count that is a multiple of lanes."},
     {"strided", "strided",
      "Any layout with under 2^31 - 16 elements and indices from 0 to 2^32 - 1, each tensor bound "
-     "at a multiple of 16 bytes. Groups: as for flat."},
-    {"wide", "strided", "As strided, at any size. Groups: as for flat, spread over x and y."},
+     "at a multiple of 16 bytes. Groups: enough for a thread to each run in the first `gap` "
+     "elements."},
+    {"wide", "strided", "As strided, at any size. The groups are spread over x and y."},
     {"aligned", "aligned",
      "As strided, and faster, for at most three axes, a count that is a multiple of lanes, "
      "contiguous outputs, and inputs that keep each thread's elements together at a multiple of "
-     "lanes."},
+     "lanes. Groups: as for flat."},
     {"broadcast", "broadcast",
      "As aligned, but an input may have stride 0 along the first axis, whose size is at least "
      "lanes."},
     {"tiled", "tiled",
-     "As strided, and faster where an input has stride 1 along the second axis. Groups: one for "
-     "each square, 8 * lanes on a side, of the first two axes, whose magics and shifts are for "
-     "their counts of squares."},
+     "As strided, and faster where an input's axes are in another order than the outputs'. "
+     "Groups: one for each tile of whole bands, with a thread for each `lanes` of its elements."},
+    {"tiled_packs", "tiled",
+     "As tiled, and faster, where each tensor's runs along its own side are aligned accesses."},
     {"per_row", "broadcast",
      "As broadcast, and faster, where every input but the first has stride 0 along the first "
      "axis."},
 };
 
-void emit_map(const Scope *outer, const Split *pieces, Emitted *emitted) {
-    (void)pieces;
-    static const Field flat_fields[] = {plan_map_flat_block(ONE_FIELD){{0}}};
-    Unit *unit = outer->unit;
-    Arena *arena = unit->arena;
-    Type widest;
-    tune(unit->target, &emitted->plan, &widest);
-    const uint32_t *tuning = emitted->plan.tuning;
-    uint32_t tile_lanes = tuning[plan_map_tile_lanes];
+static void add_map_entry(const Scope *outer, Emitted *emitted, int entry, Type widest) {
+    Arena *arena = outer->unit->arena;
+    const plan_kernel *plan = &emitted->plan;
+    const uint32_t *tuning = plan->tuning;
+    bool walks = entry == plan_map_strided || entry == plan_map_wide;
+    bool is_tiled = entry == plan_map_tiled || entry == plan_map_tiled_packs;
+    uint32_t run = tuning[is_tiled ? plan_map_tile_run : plan_map_lanes];
+    uint32_t runs = is_tiled ? tuning[plan_map_tile_runs] : walks ? tuning[plan_map_runs] : 1;
 
-    int last = !tile_lanes                      ? plan_map_broadcast
-               : emitted->plan.tensors[1].reads ? plan_map_per_row
-                                                : plan_map_tiled;
-    for (int i = 0; i <= last; i++) {
-        EntrySpec spec = entries[i];
-        spec.threads = i == plan_map_tiled ? 32 * tile_lanes : tuning[plan_map_threads];
-        spec.lanes = i == plan_map_tiled ? tile_lanes : tuning[plan_map_lanes];
-        spec.contiguous =
-            i == (outer->kernel->family == FAMILY_SCALED ? plan_map_strided : plan_map_flat);
-        spec.index = i == plan_map_wide ? MSLGEN_U64 : MSLGEN_U32;
-        const Field fields[] = {
-            plan_map_block(ONE_FIELD, MANY_FIELDS, &emitted->plan, type_bytes(spec.index))
-                plan_map_sides_block(MANY_FIELDS, i == plan_map_tiled ? 2 : 0,
-                                     emitted->plan.tensor_count){{0}}};
-        spec.fields = i <= plan_map_packs ? flat_fields : fields;
-        const Word words[] = {
-            {"repeats", i == plan_map_per_row ? "$n != 0" : "block.strides[$n] == 0"},
-            {"turns", "block.strides[$tensors + $n] == 1 && block.strides[$n] > 1"},
-            {"side", number_text(arena, 8 * tile_lanes)},
-            {"widest", type_text(unit, widest)},
-            {0},
-        };
-        Scope scope = scope_with(outer, words);
-        add_entry(&scope, emitted, spec);
-    }
+    EntrySpec spec = entries[entry];
+    spec.threads = tuning[is_tiled ? plan_map_tile_threads : plan_map_threads];
+    spec.lanes = run * runs;
+    spec.contiguous =
+        entry == (outer->kernel->family == FAMILY_SCALED ? plan_map_strided : plan_map_flat);
+    spec.index = entry == plan_map_wide ? MSLGEN_U64 : MSLGEN_U32;
+    // clang-format off
+#define LAYOUT plan_map_block(ONE_FIELD, MANY_FIELDS, plan->tensor_count, type_bytes(spec.index), 0)
+    const Field flat[] = {plan_map_flat_block(ONE_FIELD) {{0}}};
+    const Field plain[] = {LAYOUT {{0}}};
+    const Field walk[] = {
+        LAYOUT plan_map_walk_block(ONE_FIELD, MANY_FIELDS, plan, type_bytes(spec.index)) {{0}}};
+    const Field tile[] = {LAYOUT plan_map_tile_block(ONE_FIELD, MANY_FIELDS, plan) {{0}}};
+    // clang-format on
+    spec.fields = entry <= plan_map_packs ? flat : walks ? walk : is_tiled ? tile : plain;
+
+    uint32_t places = tuning[plan_map_tile_places], room = spec.threads * runs;
+    uint32_t padding = entry == plan_map_tiled ? room / 4 : places / run;
+    const Word words[] = {
+        {"repeats", entry == plan_map_per_row ? "$n != 0" : "block.carries[$n] == 0"},
+        {"run", number_text(arena, run)},
+        {"runs", number_text(arena, runs)},
+        {"inpacks", entry == plan_map_tiled_packs ? "true" : "false"},
+        {"places", number_text(arena, places)},
+        {"room", number_text(arena, room + padding)},
+        {"leader", number_text(arena, (uint64_t)plan_map_leader(plan))},
+        {"widest", type_text(outer->unit, widest)},
+        {0},
+    };
+    Scope scope = scope_with(outer, words);
+    add_entry(&scope, emitted, spec);
 }
 
-const Schedule map_schedule = {"map", plan_h, emit_map, plan_map_shape, plan_map, {map_tmpl}};
+void emit_map(const Scope *outer, const Split *pieces, Emitted *emitted) {
+    (void)pieces;
+    Type widest;
+    tune(outer->unit->target, &emitted->plan, &widest);
+    int last = !emitted->plan.tuning[plan_map_tile_threads] ? plan_map_broadcast
+               : emitted->plan.tensors[1].reads             ? plan_map_per_row
+                                                            : plan_map_tiled_packs;
+    for (int entry = 0; entry <= last; entry++)
+        add_map_entry(outer, emitted, entry, widest);
+}
+
+const Schedule map_schedule = {"map",          plan_h,   emit_map,
+                               plan_map_shape, plan_map, {map_tmpl, tiled_tmpl, runs_tmpl}};

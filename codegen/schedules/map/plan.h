@@ -11,15 +11,33 @@ enum {
     plan_map_aligned,
     plan_map_broadcast,
     plan_map_tiled,
+    plan_map_tiled_packs,
     plan_map_per_row
 };
 
-// Places in plan_kernel.tuning. With no tile lanes, the entries end before the tiled one.
-enum { plan_map_lanes, plan_map_threads, plan_map_tile_lanes };
+// Places in plan_kernel.tuning. With no tile threads, the entries end before the tiled ones.
+enum {
+    plan_map_lanes,
+    plan_map_threads,
+    plan_map_runs, // of so many lanes, for each thread of strided and wide
+    plan_map_tile_threads,
+    plan_map_tile_run,   // a run's length there
+    plan_map_tile_runs,  // for each thread; it divides that length
+    plan_map_tile_places // the most that a tile's two sides may have in all
+};
 
 static inline bool plan_map_shape(const plan_kernel *kernel, const mslgen_view *views,
                                   bool with_outputs, plan_space *space, mslgen_dispatch *dispatch) {
     return plan_broadcast_all(kernel, views, with_outputs, false, space, dispatch);
+}
+
+// The output that sets the order of the axes. Threads must own whole bytes of a packed one.
+static inline int plan_map_leader(const plan_kernel *kernel) {
+    int leader = -1;
+    for (int t = 0; t < kernel->tensor_count; t++)
+        if (kernel->tensors[t].writes && (leader < 0 || kernel->tensors[t].bits < 8))
+            leader = t;
+    return leader;
 }
 
 // Returns whether every index fits 32 bits.
@@ -29,134 +47,256 @@ static inline bool plan_map_layout(const plan_kernel *kernel, const mslgen_view 
     bool fits = plan_begin_layout(kernel, views, space, layout, dispatch);
     for (int axis = 0; axis < space->rank; axis++)
         plan_add_axis(kernel, space, axis, layout);
-    // Threads must own whole bytes of a packed output, so such a one sets the order.
-    int leader = -1;
-    for (int t = 0; t < kernel->tensor_count; t++)
-        if (kernel->tensors[t].writes && (leader < 0 || kernel->tensors[t].bits < 8))
-            leader = t;
-    plan_simplify(layout, kernel->tensor_count, leader);
+    plan_simplify(layout, kernel->tensor_count, plan_map_leader(kernel));
     return fits && layout->count < ((uint64_t)1 << 31) - 16; // a last thread looks past the end
 }
 
-#define plan_map_flat_block(one) one("count", 4, layout.count, "elements in all")
-#define plan_map_block(one, many, kernel, width)                                                   \
-    plan_layout_block(one, many, width, (kernel)->tensor_count, layout, divisors, "elements in all")
-
-static inline void plan_map_put(const plan_kernel *kernel, const plan_layout *layout,
-                                const int64_t *divisors, size_t width, mslgen_dispatch *dispatch) {
-    plan_map_block(plan_put_one, plan_put_many, kernel, width);
+// Whether a tensor can be moved in aligned packs, if the axes from `first` to `end` are taken as
+// one and cut into runs of `lanes`. Only the layout's very last run may be short.
+static inline bool plan_map_has_packs(const plan_layout *layout, int tensor, int first, int end,
+                                      uint32_t lanes) {
+    uint64_t run = 1, starts = layout->offsets[tensor];
+    int past = first;
+    while (past < end && layout->strides[past][tensor] == (int64_t)run)
+        run *= (uint64_t)layout->sizes[past++];
+    for (int axis = 0; axis < layout->rank; axis++)
+        starts |= axis < first || axis >= past ? (uint64_t)layout->strides[axis][tensor] | run : 0;
+    return starts % lanes == 0;
 }
 
-// The two sides of a tile, which are the layout's first axes.
-typedef struct plan_map_sides {
-    int guides[2];      // a tensor whose neighbours in memory lie along each
-    uint64_t inners[2]; // its size before another axis was folded into it
-    int64_t carries[2][plan_most_tensors];
-} plan_map_sides;
+// For n * size up to 2^20, n / size is n * this >> 20.
+static inline uint32_t plan_map_reciprocal(uint32_t size) { return (1u << 20) / size + 1; }
+
+// An index is the sum of each axis's carry times the element's number over the axes from it
+// outward, which takes no remainders. The axes from `split` are numbered apart from those before.
+static inline int64_t plan_map_carry(const plan_layout *layout, int split, int axis, int tensor) {
+    if (axis >= layout->rank)
+        return 0;
+    if (!axis || axis == split)
+        return layout->strides[axis][tensor];
+    return layout->strides[axis][tensor] -
+           layout->sizes[axis - 1] * layout->strides[axis - 1][tensor];
+}
 
 // clang-format off
-#define plan_map_sides_block(many, count, tensors)                                                 \
-    many("fold_magics", 4, count, plan_magic(sides.inners[i], 4),                                  \
-         "for each of the first two axes, which may be two folded into one, that of the inner")    \
-    many("fold_shifts", 4, count, plan_shift(sides.inners[i]), "likewise")                         \
-    many("are_wide", 4, count, plan_map_is_aligned(layout, &sides, i, sides.guides[i], lanes),     \
-         "for each, 1 if the runs of tensors whose neighbours lie along it do so too")             \
-    many("are_aligned", 4, (count) * (tensors),                                                    \
-         plan_map_is_aligned(layout, &sides, i / (tensors), i % (tensors), lanes),                 \
-         "for each and then each tensor, 1 if a whole run along it is one access")                 \
-    many("is_aligned", 4, (count) / 2, is_aligned, "1 if that holds along each tensor's own side") \
-    many("carries", 4, (count) * (tensors), sides.carries[i / (tensors)][i % (tensors)],           \
-         "likewise, what a fold adds to its stride")
+#define plan_map_flat_block(one) one("count", 4, layout.count, "elements in all")
+#define plan_map_block(one, many, tensors, width, split)                                           \
+    one("count", width, layout->count, "elements in all")                                          \
+    one("rank", width, layout->rank, "axes in use, at least 1, innermost first")                   \
+    many("sizes", width, plan_most_rank, i < layout->rank ? layout->sizes[i] : 1,                  \
+         "of each axis; 1 for those not in use")                                                   \
+    many("magics", width, plan_most_rank,                                                          \
+         i < layout->rank ? plan_magic((uint64_t)layout->sizes[i], width) : 1,                     \
+         "floor(2^bits * (2^shift - size) / size) + 1")                                            \
+    many("shifts", width, plan_most_rank,                                                          \
+         i < layout->rank ? plan_shift((uint64_t)layout->sizes[i]) : 0, "ceil(log2(size))")        \
+    many("offsets", width, tensors, layout->offsets[i],                                            \
+         "of each tensor's first element, from its binding")                                       \
+    many("carries", width, plan_most_rank * (tensors),                                             \
+         plan_map_carry(layout, split, i / (tensors), i % (tensors)),                              \
+         "for each axis and then each tensor, in two's complement: its stride, less the size "     \
+         "times the stride of the axis before it on its side")
+#define plan_map_walk_block(one, many, kernel, width)                                              \
+    one("gap", width, steps * inner, "elements from each of a thread's runs to the next")          \
+    many("gaps", width, (kernel)->tensor_count, (int64_t)steps * layout->strides[last][i],         \
+         "what that adds to each tensor's index")                                                  \
+    one("width", 4, row, "the first size, or a run's length if that is less")                      \
+    one("reciprocal", 4, plan_map_reciprocal(row), "floor(2^20 / width) + 1")                      \
+    many("in_packs", 4, (kernel)->tensor_count,                                                    \
+         plan_map_has_packs(layout, i, 0, layout->rank, lanes),                                    \
+         "for each tensor, 1 if every whole run is one aligned access")
 // clang-format on
 
-// Makes second an axis along which an input lies in memory while the outputs lie along the first.
+// Fills in the block of an entry that is neither flat nor tiled. Returns how many elements the
+// threads' first runs cover.
+static inline uint64_t plan_map_put(const plan_kernel *kernel, const plan_layout *layout, int entry,
+                                    mslgen_dispatch *dispatch) {
+    size_t width = entry == plan_map_wide ? 8 : 4;
+    plan_map_block(plan_put_one, plan_put_many, kernel->tensor_count, width, 0);
+    if (entry > plan_map_wide)
+        return layout->count;
+    int last = layout->rank - 1;
+    uint32_t lanes = kernel->tuning[plan_map_lanes];
+    uint32_t row = (uint32_t)plan_least((uint64_t)layout->sizes[0], lanes);
+    uint64_t inner = layout->count / (uint64_t)layout->sizes[last];
+    uint64_t steps = plan_groups_of((uint64_t)layout->sizes[last], kernel->tuning[plan_map_runs]);
+    // A thread's runs are whole steps of the last axis apart, so they cross rows at the same lanes.
+    while (steps * inner % lanes && steps * inner < layout->count)
+        steps++;
+    plan_map_walk_block(plan_put_one, plan_put_many, kernel, width);
+    return steps * inner;
+}
+
+// ---- Tiles --------------------------------------------------------------------------------------
+
+// The axes are parted into two sides. The outputs lie along the first, and one tensor, the guide,
+// along the second. Each side's axes are taken as one, and a tile is a rectangle of the two.
+typedef struct plan_map_tile {
+    int split;
+    uint32_t lengths[2];
+    uint32_t piece; // how far the guide goes straight on along the second side
+    bool in_packs;
+    uint32_t room; // the most elements
+    uint32_t extents[2], step, overlap;
+} plan_map_tile;
+
+// clang-format off
+#define plan_map_tile_block(one, many, kernel)                                                     \
+    one("split", 4, tile.split, "the first axis of the second side")                               \
+    many("lengths", 4, 2, tile.lengths[i], "of each side: the product of its axes' sizes")         \
+    many("extents", 4, 2, tile.extents[i], "of a tile, on each side, in whole runs")               \
+    one("step", 4, tile.step, "from a tile to the next along the first side")                      \
+    one("overlap", 4, tile.overlap, "how far a tile's own elements may go past that: 2^n - 1")     \
+    many("bands", 4, 2, bands[i], "the groups go through bands of so many tiles on each side")     \
+    many("band_magics", 4, 2, plan_magic(bands[i], 4), "as for sizes")                             \
+    many("band_shifts", 4, 2, plan_shift(bands[i]), "likewise")                                    \
+    many("widths", 4, 2, tile.extents[i] / unit, "for each side, the runs that start in a line")   \
+    many("reciprocals", 4, 2, plan_map_reciprocal(tile.extents[i] / unit),                         \
+         "floor(2^20 / width) + 1")                                                                \
+    one("pitch", 4, pitch, "in runs, of a turned tile's lines in a group's memory")                \
+    many("turns", 4, (kernel)->tensor_count, plan_map_turns(kernel, layout, tile.split, i),        \
+         "for each tensor, 1 if it is loaded along the second side")
+// clang-format on
+
+static inline bool plan_map_turns(const plan_kernel *kernel, const plan_layout *layout, int axis,
+                                  int tensor) {
+    return !kernel->tensors[tensor].writes && layout->strides[axis][tensor] == 1 &&
+           plan_magnitude(layout->strides[0][tensor]) > 1;
+}
+
+// Of the axes from `first`, one with that stride, or 0.
+static inline int plan_map_find_axis(const plan_layout *layout, int tensor, int first,
+                                     int64_t stride) {
+    for (int axis = first; axis < layout->rank; axis++)
+        if (layout->strides[axis][tensor] == stride)
+            return axis;
+    return 0;
+}
+
+// The axis along which a tensor goes on in memory, where that is against the outputs' order, or 0.
+// Either it is transposed, or it has short rows in another order, which share sectors of memory.
+static inline int plan_map_inner_axis(const plan_layout *layout, int tensor) {
+    int64_t stride = layout->strides[0][tensor], row = layout->sizes[0];
+    if (stride == 1 && row <= 16 && plan_magnitude(layout->strides[1][tensor]) > row)
+        return plan_map_find_axis(layout, tensor, 2, row);
+    return plan_magnitude(stride) > 1 ? plan_map_find_axis(layout, tensor, 1, 1) : 0;
+}
+
+// Shares out the axes so that both the outputs and the guide go straight on for long. The outputs
+// count for more, since short stores cost more than short loads.
 static inline bool plan_map_find_sides(const plan_kernel *kernel, plan_layout *layout,
-                                       plan_map_sides *sides) {
-    for (int t = kernel->tensor_count; t--;)
-        sides->guides[0] = kernel->tensors[t].writes ? t : sides->guides[0];
-    for (int t = 0; t < kernel->tensor_count; t++)
-        for (int axis = 1; axis < layout->rank; axis++) {
-            if (layout->strides[axis][t] != 1 || plan_magnitude(layout->strides[0][t]) <= 1)
-                continue;
-            for (; axis > 1; axis--)
-                plan_swap_axes(layout, kernel->tensor_count, axis, axis - 1);
-            sides->guides[1] = t;
-            return true;
-        }
-    return false;
+                                       plan_map_tile *tile) {
+    int guide = 0, inner;
+    while (!(inner = plan_map_inner_axis(layout, guide)))
+        if (++guide == kernel->tensor_count)
+            return false;
+    uint64_t length = 1, best = 0;
+    for (int split = 1; split <= inner; split++) {
+        int64_t first = layout->strides[inner][guide], piece = 1;
+        for (int axis; (axis = plan_map_find_axis(layout, guide, split, first * piece));)
+            piece *= layout->sizes[axis];
+        length *= (uint64_t)layout->sizes[split - 1];
+        if (plan_least(4 * (uint64_t)piece, length) < best)
+            break;
+        best = plan_least(4 * (uint64_t)piece, length);
+        tile->split = split;
+        tile->lengths[0] = (uint32_t)length;
+        tile->lengths[1] = (uint32_t)(layout->count / length);
+        tile->piece = (uint32_t)piece;
+    }
+    // The second side goes in the guide's order, with strides that are not positive last.
+    for (int axis = tile->split + 1; axis < layout->rank; axis++)
+        for (int at = axis; at > tile->split && (uint64_t)layout->strides[at][guide] - 1 <
+                                                    (uint64_t)layout->strides[at - 1][guide] - 1;
+             at--)
+            plan_swap_axes(layout, kernel->tensor_count, at, at - 1);
+    return true;
 }
 
-// A side that would leave its last tile part empty takes in the axis that is next in memory. If
-// that does not go straight on, it is worth it only to fill a quarter or more.
-static inline void plan_map_fold(const plan_kernel *kernel, plan_layout *layout,
-                                 plan_map_sides *sides, int side) {
-    int next = 2, guide = sides->guides[side];
-    int64_t size = layout->sizes[side];
-    int64_t empty = -size & (8 * (int64_t)kernel->tuning[plan_map_tile_lanes] - 1);
-    sides->inners[side] = (uint64_t)size;
-    if (layout->rank == 2 || !empty)
-        return;
-    for (int axis = 3; axis < layout->rank; axis++)
-        if (plan_magnitude(layout->strides[axis][guide]) <
-            plan_magnitude(layout->strides[next][guide]))
-            next = axis;
-    if (layout->strides[next][guide] != size && 3 * empty < size)
-        return;
-    layout->sizes[side] *= layout->sizes[next];
-    for (int t = 0; t < kernel->tensor_count; t++)
-        sides->carries[side][t] = layout->strides[next][t] - size * layout->strides[side][t];
-    for (layout->rank--; next < layout->rank; next++)
-        plan_swap_axes(layout, kernel->tensor_count, next, next + 1);
+// The size, a multiple of `unit` and at most `most`, that cuts a length into nearly equal parts.
+static inline uint32_t plan_map_even(uint32_t length, uint32_t most, uint32_t unit) {
+    uint64_t units = plan_groups_of(length, unit);
+    return unit * (uint32_t)plan_groups_of(units, plan_groups_of(units, most / unit));
 }
 
-static inline bool plan_map_is_aligned(const plan_layout *layout, const plan_map_sides *sides,
-                                       int side, int tensor, uint64_t lanes) {
-    int64_t starts = sides->carries[0][tensor] | sides->carries[1][tensor];
-    starts |= sides->carries[side][tensor] ? (int64_t)sides->inners[side] : 0;
-    for (int axis = 0; axis < layout->rank; axis++)
-        starts |= axis == side ? 0 : layout->strides[axis][tensor];
-    return layout->strides[side][tensor] == 1 &&
-           ((uint64_t)starts | layout->offsets[tensor]) % lanes == 0;
+// The most that one side of a tile may have, beside the other.
+static inline uint32_t plan_map_fit(const plan_kernel *kernel, const plan_map_tile *tile,
+                                    uint32_t other) {
+    uint64_t most = plan_least(tile->room / other, kernel->tuning[plan_map_tile_places] - other);
+    return (uint32_t)(most - most % kernel->tuning[plan_map_tile_run]);
+}
+
+// A sector of memory that two groups write costs far more than one that two read. So a tile takes
+// all of a short first side, and cuts a longer one between sectors, by an overlap if need be.
+static inline void plan_map_shape_tile(const plan_kernel *kernel, const plan_layout *layout,
+                                       plan_map_tile *tile) {
+    int leader = plan_map_leader(kernel);
+    uint32_t run = kernel->tuning[plan_map_tile_run], sector = 256u / kernel->tensors[leader].bits;
+    bool is_aligned = plan_map_has_packs(layout, leader, 0, tile->split, sector);
+    uint32_t height = 1u << plan_shift(tile->room) / 2;
+    if (!(tile->in_packs && is_aligned) && tile->room / height < 16 * run)
+        height /= 2;
+    if (tile->piece < 8 * height)
+        height = plan_map_even(tile->piece, height + run, run);
+    uint32_t most = plan_map_fit(kernel, tile, height);
+    if (tile->lengths[0] <= most ||
+        (!is_aligned && tile->lengths[0] <= plan_map_fit(kernel, tile, 32))) {
+        tile->extents[0] = tile->step = run * (uint32_t)plan_groups_of(tile->lengths[0], run);
+    } else if (most < 2 * sector) {
+        tile->extents[0] = tile->step = plan_map_even(tile->lengths[0], most, run);
+    } else {
+        uint32_t more = is_aligned ? 0 : tile->in_packs ? sector - run : sector;
+        tile->step = plan_map_even(tile->lengths[0], most - more, sector);
+        tile->extents[0] = tile->step + more;
+        tile->overlap = more ? sector - 1 : 0;
+    }
+    most = plan_map_fit(kernel, tile, tile->extents[0]);
+    tile->extents[1] = plan_map_even(tile->lengths[1], most, run);
 }
 
 static inline bool plan_map_tiles(const plan_kernel *kernel, const plan_layout *given,
                                   mslgen_dispatch *dispatch) {
-    uint32_t lanes = kernel->tuning[plan_map_tile_lanes], side = 8 * lanes, threads = 4 * side;
-    plan_layout folded = *given, *layout = &folded;
-    plan_map_sides sides;
-    memset(&sides, 0, sizeof sides);
-    if (!lanes || !plan_has(kernel, plan_map_tiled) ||
-        (dispatch->most_threads && threads > dispatch->most_threads) ||
-        !plan_map_find_sides(kernel, layout, &sides))
+    uint32_t threads = kernel->tuning[plan_map_tile_threads];
+    uint32_t run = kernel->tuning[plan_map_tile_run];
+    uint32_t lanes = run * kernel->tuning[plan_map_tile_runs];
+    while (dispatch->most_threads && threads > dispatch->most_threads)
+        threads /= 2;
+    plan_layout sorted = *given, *layout = &sorted;
+    plan_map_tile tile;
+    memset(&tile, 0, sizeof tile);
+    if (threads < 32 || !plan_map_find_sides(kernel, layout, &tile))
         return false;
-    int shorter = layout->sizes[1] < layout->sizes[0];
-    plan_map_fold(kernel, layout, &sides, shorter);
-    plan_map_fold(kernel, layout, &sides, !shorter);
-    // Each side must fill a good part of a tile, and its guide have a run of neighbours along it.
-    for (int i = 0; i < 2; i++)
-        if (layout->sizes[i] < 2 * (int64_t)lanes ||
-            (sides.carries[i][sides.guides[i]] && sides.inners[i] < lanes))
-            return false;
-    int64_t tiles[plan_most_rank];
-    uint64_t groups = 1;
-    for (int axis = 0; axis < layout->rank; axis++) {
-        tiles[axis] = (int64_t)plan_groups_of((uint64_t)layout->sizes[axis], axis < 2 ? side : 1);
-        groups *= (uint64_t)tiles[axis];
-    }
+    tile.in_packs = plan_has(kernel, plan_map_tiled_packs);
+    for (int t = 0; t < kernel->tensor_count; t++)
+        tile.in_packs &= plan_map_turns(kernel, layout, tile.split, t)
+                             ? plan_map_has_packs(layout, t, tile.split, layout->rank, run)
+                             : plan_map_has_packs(layout, t, 0, tile.split, run);
+    // A few long streams are gathered well enough, and would leave much of a tile empty.
+    if (!plan_has(kernel, plan_map_tiled + tile.in_packs) || tile.lengths[1] < 2 * run ||
+        (!tile.in_packs && tile.lengths[0] < 2 * run && tile.piece >= 4 * run))
+        return false;
+    tile.room = threads * lanes;
+    plan_map_shape_tile(kernel, layout, &tile);
+    threads = tile.extents[0] * tile.extents[1] / lanes;
+
+    // A band is narrow enough that what two of its rows both load is still in the cache.
+    uint32_t columns = (uint32_t)plan_groups_of(tile.lengths[0], tile.step);
+    const uint32_t bands[] = {plan_map_even(columns, 256, 1),
+                              (uint32_t)plan_groups_of(tile.lengths[1], tile.extents[1])};
+    uint64_t groups = plan_groups_of(columns, bands[0]) * bands[0] * bands[1];
     // No device takes 2^32 threads along one axis.
     if (groups * threads >> 32)
         return false;
-    bool is_aligned = true;
-    for (int t = 0; t < kernel->tensor_count; t++) {
-        bool turns = t != sides.guides[0] && layout->strides[1][t] == 1 &&
-                     (uint32_t)layout->strides[0][t] > 1;
-        is_aligned &= plan_map_is_aligned(layout, &sides, turns, t, lanes);
-    }
-    plan_begin(kernel, plan_map_tiled, threads, groups, dispatch);
-    plan_map_put(kernel, layout, tiles, 4, dispatch);
-    plan_map_sides_block(plan_put_many, 2, kernel->tensor_count);
+    // The padding spreads a column over the memory's banks.
+    uint32_t unit = tile.in_packs ? run : 1, pitch = tile.extents[tile.in_packs] / run;
+    pitch += !tile.in_packs && pitch % 4 == 0;
+    plan_begin(kernel, plan_map_tiled + tile.in_packs, threads, groups, dispatch);
+    plan_map_block(plan_put_one, plan_put_many, kernel->tensor_count, 4, tile.split);
+    plan_map_tile_block(plan_put_one, plan_put_many, kernel);
     return plan_end(dispatch);
 }
+
+// ---- The choice of an entry ---------------------------------------------------------------------
 
 // Whether each tensor can be read or written in whole packs, or is an input with one value a row.
 static inline bool plan_map_broadcasts(const plan_kernel *kernel, const plan_layout *layout) {
@@ -179,9 +319,18 @@ static inline bool plan_map_broadcasts(const plan_kernel *kernel, const plan_lay
     return serves;
 }
 
+// Whether every input repeats along some axis, so that a launch does little but store.
+static inline bool plan_map_only_stores(const plan_kernel *kernel, const plan_layout *layout) {
+    for (int t = 0; t < kernel->tensor_count; t++)
+        if (kernel->tensors[t].reads && layout->strides[0][t] &&
+            !plan_map_find_axis(layout, t, 1, 0))
+            return false;
+    return true;
+}
+
 static inline int plan_map_entry(const plan_kernel *kernel, const plan_layout *layout) {
     bool flat = layout->rank == 1, repeats = false;
-    bool per_row = kernel->tuning[plan_map_tile_lanes] > 0;
+    bool per_row = kernel->tuning[plan_map_tile_threads] > 0;
     for (int t = 0; t < kernel->tensor_count; t++) {
         flat &= layout->strides[0][t] == 1 && layout->offsets[t] == 0;
         repeats |= layout->strides[0][t] == 0;
@@ -192,14 +341,13 @@ static inline int plan_map_entry(const plan_kernel *kernel, const plan_layout *l
         return plan_map_packs;
     if (flat && plan_has(kernel, plan_map_flat))
         return plan_map_flat;
-    static const int next[] = {0,
-                               0,
-                               plan_map_wide,
-                               plan_map_wide,
-                               plan_map_broadcast,
-                               plan_map_strided,
-                               0,
-                               plan_map_broadcast};
+    // Stores alone need more bytes in flight than one run for each thread.
+    if (kernel->tuning[plan_map_runs] > 2 && plan_has(kernel, plan_map_strided) &&
+        plan_map_only_stores(kernel, layout))
+        return plan_map_strided;
+    static const int next[] = {
+        0, 0, plan_map_wide,     plan_map_wide, plan_map_broadcast, plan_map_strided,
+        0, 0, plan_map_broadcast};
     int entry = !plan_map_broadcasts(kernel, layout) ? plan_map_strided
                 : !repeats                           ? plan_map_aligned
                 : per_row                            ? plan_map_per_row
@@ -218,18 +366,18 @@ static inline bool plan_map(const plan_kernel *kernel, const mslgen_view *views,
     if (fits && layout.rank > 1 && plan_map_tiles(kernel, &layout, dispatch))
         return true;
 
+    int entry = fits ? plan_map_entry(kernel, &layout) : (int)plan_map_wide;
     uint32_t threads = kernel->tuning[plan_map_threads];
     if (dispatch->most_threads && dispatch->most_threads < threads)
         threads = dispatch->most_threads;
-    uint64_t groups =
-        plan_groups_of(layout.count, (uint64_t)threads * kernel->tuning[plan_map_lanes]);
-    int entry = fits ? plan_map_entry(kernel, &layout) : (int)plan_map_wide;
-    fits = entry != plan_map_wide;
-    plan_begin(kernel, entry, threads, groups, dispatch);
+    uint64_t count = layout.count;
+    plan_begin(kernel, entry, threads, 0, dispatch);
     if (entry <= plan_map_packs) {
         plan_map_flat_block(plan_put_one);
     } else {
-        plan_map_put(kernel, &layout, layout.sizes, fits ? 4 : 8, dispatch);
+        count = plan_map_put(kernel, &layout, entry, dispatch);
     }
-    return (fits || plan_spread(groups, dispatch)) && plan_end(dispatch);
+    uint64_t groups = plan_groups_of(count, (uint64_t)threads * kernel->tuning[plan_map_lanes]);
+    dispatch->groups[0] = (uint32_t)groups;
+    return (entry != plan_map_wide || plan_spread(groups, dispatch)) && plan_end(dispatch);
 }

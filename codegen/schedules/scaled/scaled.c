@@ -3,6 +3,8 @@
 #include "codegen/schedule.h"
 
 #include "codegen/schedules/map/map.tmpl.str"
+#include "codegen/schedules/map/tiled.tmpl.str"
+#include "codegen/schedules/rows/runs.tmpl.str"
 #include "codegen/schedules/scaled/plan.h"
 
 #include "codegen/schedules/scaled/plan.h.str"
@@ -26,5 +28,7 @@ static void describe(Arena *arena, const Kernel *kernel, plan_kernel *plan, plan
     }
 }
 
-const Schedule scaled_schedule = {"scaled",    plan_h,     emit_map, plan_scaled_shape,
-                                  plan_scaled, {map_tmpl}, describe, &map_schedule};
+const Schedule scaled_schedule = {"scaled",    plan_h,
+                                  emit_map,    plan_scaled_shape,
+                                  plan_scaled, {map_tmpl, tiled_tmpl, runs_tmpl},
+                                  describe,    &map_schedule};
