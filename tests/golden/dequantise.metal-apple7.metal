@@ -138,37 +138,37 @@ static inline void mslgen_store_pack(device mslgen_packed<Bits> *to, Index at,
 }
 #endif
 
-#ifndef MSLGEN_87D78421BD4B
-#define MSLGEN_87D78421BD4B
-// Loads `count` elements, from 1 to N, that are `stride` apart.
+#ifndef MSLGEN_8C531B943D27
+#define MSLGEN_8C531B943D27
+// N neighbours. They wait in whole words, since to part them a thread would have to wait for them
+// before it asked for more.
+template <typename T, int N>
+union mslgen_run {
+    mslgen_pack<T, N> pack;
+    uint words[(sizeof(T) * N + 3) / 4];
+};
+#endif
+
+#ifndef MSLGEN_F90FED510E2B
+#define MSLGEN_F90FED510E2B
 template <typename T, int N, typename Stored, typename Index>
-static inline void mslgen_load_run(
-    thread mslgen_pack<T, N> &pack, device const Stored *from, Index at, Index stride, uint count) {
-    if (stride == 1 && count == N && at % N == 0) {
-        mslgen_load_pack(pack, from, at);
-    } else if (stride == 0) {
-        const T value = mslgen_load(from, at);
-        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < N; lane++)
-            pack.lane[lane] = value;
-    } else {
-        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
-            pack.lane[lane] = mslgen_load(from, at + (lane < count ? lane : 0) * stride);
-    }
+static inline void mslgen_fetch(thread mslgen_run<T, N> &run, device const Stored *from, Index at) {
+    mslgen_load_pack(run.pack, from, at);
 }
 #endif
 
-#ifndef MSLGEN_CDCBDF132A43
-#define MSLGEN_CDCBDF132A43
-template <typename T, int N, typename Stored, typename Index>
-static inline void mslgen_store_run(
-    device Stored *to, Index at, Index stride, uint count, mslgen_pack<T, N> pack) {
-    if (stride == 1 && count == N && at % N == 0) {
-        mslgen_store_pack(to, at, pack);
-    } else {
-        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
-            if (lane < count)
-                mslgen_store(to, at + lane * stride, pack.lane[lane]);
+#ifndef MSLGEN_EB456D86E3DC
+#define MSLGEN_EB456D86E3DC
+template <typename T, int N, typename Index>
+static inline void mslgen_fetch(thread mslgen_run<T, N> &run, device const T *from, Index at) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        mslgen_load_pack(run.pack, from, at);
+        return;
     }
+    typedef mslgen_pack<uint, (sizeof(T) * N + 3) / 4> Words;
+    const Words words = *(device const Words *)(from + at);
+    _Pragma("clang loop unroll(full)") for (uint word = 0; word < sizeof(T) * N / 4; word++)
+        run.words[word] = words.lane[word];
 }
 #endif
 
@@ -183,65 +183,101 @@ static inline ulong mslgen_divide(ulong number, ulong magic, ulong shift) {
 }
 #endif
 
-#ifndef MSLGEN_D5331EC8484F
-#define MSLGEN_D5331EC8484F
-// A thread's N elements may run past the end of a row, where a tensor's index jumps by its carry.
-// A tensor that goes straight on there keeps its wide access.
-template <int Tensors, typename T, int N, typename Stored, typename Index, typename Block>
-static inline void mslgen_load_walk(
-    thread mslgen_pack<T, N> &pack, device const Stored *from, Index at, int tensor,
-    constant Block &block, Index column, bool wraps) {
-    const Index stride = block.strides[tensor], carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
-    if (!wraps || carry == 0)
-        return mslgen_load_run(pack, from, at, stride, N);
-    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++) {
-        const Index rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
-        pack.lane[lane] = mslgen_load(from, at + lane * stride + rows * carry);
-    }
-}
-template <int Tensors, typename T, int N, typename Stored, typename Index, typename Block>
-static inline void mslgen_store_walk(
-    device Stored *to, Index at, int tensor, constant Block &block, Index column, bool wraps,
-    mslgen_pack<T, N> pack) {
-    const Index stride = block.strides[tensor], carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
-    if (!wraps || carry == 0)
-        return mslgen_store_run(to, at, stride, N, pack);
-    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++) {
-        const Index rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
-        mslgen_store(to, at + lane * stride + rows * carry, pack.lane[lane]);
+#ifndef MSLGEN_F71DA6740916
+#define MSLGEN_F71DA6740916
+// Adds how far into each tensor place `number` is, of the axes from `axis` outward.
+template <int Tensors, typename Index, typename Block>
+static inline void mslgen_add_carries(thread Index *at, constant Block &block, Index number, uint axis) {
+    _Pragma("clang loop unroll(disable)") for (; number; axis++) {
+        _Pragma("clang loop unroll(full)") for (int tensor = 0; tensor < Tensors; tensor++)
+            at[tensor] += number * block.carries[axis * Tensors + tensor];
+        number = axis + 1 < block.rank ? mslgen_divide(number, block.magics[axis], block.shifts[axis]) : 0;
     }
 }
 #endif
 
-#ifndef MSLGEN_FA56F17A0505
-#define MSLGEN_FA56F17A0505
-// Finds where each of N tensors keeps the element that is number `index` over the axes from
-// `first` outward. Returns its place along that axis.
-template <int N, typename Index, typename Block, typename Number>
-static inline Index mslgen_locate(thread Index *at, constant Block &block, Number number, uint first) {
-    _Pragma("clang loop unroll(full)") for (int tensor = 0; tensor < N; tensor++)
-        at[tensor] = block.offsets[tensor];
-    Index index = (Index)number, found = 0;
-    _Pragma("clang loop unroll(disable)") for (uint axis = first; axis < block.rank; axis++) {
-        const Index outer = mslgen_divide(index, block.magics[axis], block.shifts[axis]);
-        const Index place = index - outer * block.sizes[axis];
-        _Pragma("clang loop unroll(full)") for (int tensor = 0; tensor < N; tensor++)
-            at[tensor] += place * block.strides[axis * N + tensor];
-        found = axis == first ? place : found;
-        index = outer;
+#ifndef MSLGEN_12544E459B0D
+#define MSLGEN_12544E459B0D
+// A thread's N elements may go on into later rows. At the start of each, an index jumps.
+template <int Tensors, typename Index>
+struct mslgen_walk {
+    Index at[Tensors], jumps[Tensors];
+    uint column; // counted as if the row had no more than N
+};
+#endif
+
+#ifndef MSLGEN_41072555A31A
+#define MSLGEN_41072555A31A
+// Returns whether all N are there, with jumps that are all alike.
+template <int N, int Tensors, typename Index, typename Block>
+static inline bool mslgen_find_walk(thread mslgen_walk<Tensors, Index> &walk, constant Block &block, Index first) {
+    const Index line = mslgen_divide(first, block.magics[0], block.shifts[0]), left = (line + 1) * block.sizes[0] - first;
+    const Index last = mslgen_divide(first + (N - 1), block.magics[0], block.shifts[0]);
+    Index plane = mslgen_divide(line, block.magics[1], block.shifts[1]), next = mslgen_divide(last, block.magics[1], block.shifts[1]);
+    const bool is_whole = first + N <= block.count && (next == plane || last == line + 1);
+    walk.column = left < block.width ? block.width - (uint)left : 0;
+    _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++) {
+        walk.at[t] = block.offsets[t] + first * block.carries[t] + line * block.carries[Tensors + t] + plane * block.carries[2 * Tensors + t];
+        walk.jumps[t] = block.carries[Tensors + t] + (next - plane) * block.carries[2 * Tensors + t];
     }
-    return found;
+    _Pragma("clang loop unroll(disable)") for (uint axis = 3; axis < block.rank; axis++) {
+        plane = mslgen_divide(plane, block.magics[axis - 1], block.shifts[axis - 1]);
+        next = mslgen_divide(next, block.magics[axis - 1], block.shifts[axis - 1]);
+        _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++) {
+            walk.at[t] += plane * block.carries[axis * Tensors + t];
+            walk.jumps[t] += (next - plane) * block.carries[axis * Tensors + t];
+        }
+    }
+    return is_whole;
 }
 #endif
 
-#ifndef MSLGEN_650E5E854009
-#define MSLGEN_650E5E854009
-// Where a tensor keeps an element of a layout that has at most three axes.
+#ifndef MSLGEN_AE05C4A7AD87
+#define MSLGEN_AE05C4A7AD87
+template <int Tensors, typename Index, typename Block>
+static inline Index mslgen_step(thread mslgen_walk<Tensors, Index> &walk, constant Block &block, int tensor, uint lane) {
+    const uint rows = (walk.column + lane) * block.reciprocal >> 20;
+    return walk.at[tensor] + lane * block.carries[tensor] + rows * walk.jumps[tensor];
+}
+#endif
+
+#ifndef MSLGEN_0A4F468EDD61
+#define MSLGEN_0A4F468EDD61
+template <int Runs, typename T, int N, typename Stored, typename Walk, typename Block>
+static inline void mslgen_gather(
+    thread mslgen_run<T, N> *runs, device const Stored *from, thread Walk &walk, constant Block &block, int tensor, uint count) {
+    if (block.gaps[tensor] == 0) {
+        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+            runs[0].pack.lane[lane] = mslgen_load(from, mslgen_step(walk, block, tensor, lane));
+        _Pragma("clang loop unroll(full)") for (uint run = 1; run < Runs; run++)
+            runs[run].pack = runs[0].pack;
+        return;
+    }
+    _Pragma("clang loop unroll(full)") for (uint i = 0; i < Runs * N; i++)
+        runs[i / N].pack.lane[i % N] = mslgen_load(from, mslgen_step(walk, block, tensor, i % N) + (i / N < count ? i / N * block.gaps[tensor] : 0));
+}
+#endif
+
+#ifndef MSLGEN_EF11768E0374
+#define MSLGEN_EF11768E0374
+template <typename T, int N, typename Stored, typename Walk, typename Block>
+static inline void mslgen_scatter(
+    device Stored *to, mslgen_pack<T, N> pack, thread Walk &walk, constant Block &block, int tensor, uint run) {
+    if (block.in_packs[tensor])
+        return mslgen_store_pack(to, walk.at[tensor] + run * block.gaps[tensor], pack);
+    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+        mslgen_store(to, mslgen_step(walk, block, tensor, lane) + run * block.gaps[tensor], pack.lane[lane]);
+}
+#endif
+
+#ifndef MSLGEN_36D09E8E1F7C
+#define MSLGEN_36D09E8E1F7C
+// Where a tensor keeps element `number`, in that line, of a layout that has at most three axes.
 template <int Tensors, typename Block>
-static inline uint mslgen_place(int tensor, constant Block &block, uint column, uint line) {
-    const uint plane = mslgen_divide(line, block.magics[1], block.shifts[1]), row = line - plane * block.sizes[1];
-    return block.offsets[tensor] + column * block.strides[tensor] +
-           row * block.strides[Tensors + tensor] + plane * block.strides[2 * Tensors + tensor];
+static inline uint mslgen_place(int tensor, constant Block &block, uint number, uint line) {
+    const uint plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    return block.offsets[tensor] + number * block.carries[tensor] +
+           line * block.carries[Tensors + tensor] + plane * block.carries[2 * Tensors + tensor];
 }
 #endif
 
@@ -262,63 +298,122 @@ static inline void mslgen_fill(thread mslgen_pack<T, N> &pack, T value, uint fir
 }
 #endif
 
-#ifndef MSLGEN_657E3FDBD28C
-#define MSLGEN_657E3FDBD28C
-// A tile is a square over the first two axes, its sides, and is 8 runs of N elements wide.
-struct mslgen_share {
-    uint side, along[2], across[2]; // that a thread's two runs lie along; their starts on it, and on the other
-};
-template <int N, typename Block>
-static inline mslgen_share mslgen_find_share(constant Block &block, uint side, uint member, uint near, uint far) {
-    const uint along = near + member % 8 * N, across = far + member / 8;
-    const uint line = near + member % (8 * N), first = far + member / (8 * N) * N;
-    return block.are_wide[side] ? mslgen_share{side, {along, along}, {across, across + 4 * N}}
-                                : mslgen_share{1 - side, {first, first + 4 * N}, {line, line}};
-}
-template <int Tensors, typename Block>
-static inline uint mslgen_reach(constant Block &block, int tensor, uint side, uint place) {
-    const uint folds = mslgen_divide(place, block.fold_magics[side], block.fold_shifts[side]);
-    return place * block.strides[side * Tensors + tensor] + folds * block.carries[side * Tensors + tensor];
-}
-template <int Tensors, bool IsWhole, typename T, int N, typename Stored, typename Block>
-static inline void mslgen_load_share(
-    thread mslgen_pack<T, N> *runs, device const Stored *from, uint at, int tensor, constant Block &block, mslgen_share share) {
-    const uint side = share.side, length = block.sizes[side], breadth = block.sizes[1 - side];
-    const uint lines[] = {at + mslgen_reach<Tensors>(block, tensor, 1 - side, share.across[0]),
-                          at + mslgen_reach<Tensors>(block, tensor, 1 - side, share.across[1] < breadth ? share.across[1] : share.across[0])};
-    if (!IsWhole && (share.along[0] >= length || share.across[0] >= breadth))
-        return;
-    if (IsWhole || (block.are_aligned[side * Tensors + tensor] && share.along[1] + N <= length)) {
-        _Pragma("clang loop unroll(full)") for (uint run = 0; run < 2; run++)
-            mslgen_load_pack(runs[run], from, lines[run] + mslgen_reach<Tensors>(block, tensor, side, share.along[run]));
-    } else _Pragma("clang loop unroll(full)") for (uint i = 0; i < 2 * N; i++) {
-        const uint along = share.along[i / N] + i % N < length ? share.along[i / N] + i % N : share.along[0];
-        runs[i / N].lane[i % N] = mslgen_load(from, lines[i / N] + mslgen_reach<Tensors>(block, tensor, side, along));
-    }
-}
-template <int Tensors, typename T, int N, typename Stored, typename Block>
-static inline void mslgen_store_share(
-    device Stored *to, uint at, int tensor, constant Block &block, mslgen_share share, uint run, mslgen_pack<T, N> pack) {
-    const uint side = share.side, line = at + mslgen_reach<Tensors>(block, tensor, 1 - side, share.across[run]);
-    if (block.are_aligned[side * Tensors + tensor] && share.along[run] + N <= block.sizes[side])
-        return mslgen_store_pack(to, line + mslgen_reach<Tensors>(block, tensor, side, share.along[run]), pack);
-    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
-        if (share.along[run] + lane < block.sizes[side])
-            mslgen_store(to, line + mslgen_reach<Tensors>(block, tensor, side, share.along[run] + lane), pack.lane[lane]);
-}
-template <typename T, int N>
-static inline void mslgen_turn(thread mslgen_pack<T, N> *runs, threadgroup T *tile, mslgen_share from, mslgen_share to) {
-    const uint width = 8 * N, pitch = width + (sizeof(T) < 4 ? 4 / sizeof(T) : 1), in = from.side ? 1 : pitch, out = to.side ? 1 : pitch;
-    _Pragma("clang loop unroll(full)") for (uint i = 0; i < 2 * N; i++)
-        tile[(from.along[i / N] % width + i % N) * in + from.across[i / N] % width * (pitch + 1 - in)] = runs[i / N].lane[i % N];
-    threadgroup_barrier(mem_flags::mem_threadgroup);
-    _Pragma("clang loop unroll(full)") for (uint i = 0; i < 2 * N; i++)
-        runs[i / N].lane[i % N] = tile[(to.along[i / N] % width + i % N) * out + to.across[i / N] % width * (pitch + 1 - out)];
-    threadgroup_barrier(mem_flags::mem_threadgroup);
+#ifndef MSLGEN_4C7A7B223091
+#define MSLGEN_4C7A7B223091
+// Lists how far into each tensor a tile's places are: those of the first side, then those of the
+// second. A place past the edge stands for the first.
+template <int Tensors, int Places, int N, bool InPacks, typename Block>
+static inline void mslgen_list_place(threadgroup uint *reaches, constant Block &block, uint slot, uint side, uint start) {
+    const uint first = side * block.extents[0], number = slot - first;
+    const uint place = InPacks || !side ? number : number / N + number % N * (block.extents[1] / N);
+    uint at[Tensors];
+    _Pragma("clang loop unroll(full)") for (int tensor = 0; tensor < Tensors; tensor++)
+        at[tensor] = side ? 0 : block.offsets[tensor];
+    mslgen_add_carries<Tensors>(at, block, start + place < block.lengths[side] ? start + place : start, side * block.split);
+    _Pragma("clang loop unroll(full)") for (int tensor = 0; tensor < Tensors; tensor++)
+        reaches[tensor * Places + (block.turns[tensor] ? first + place : slot)] = at[tensor];
 }
 #endif
 
-typedef char dequantise_is_defined_once[337127];
+#ifndef MSLGEN_9CA1987D84AD
+#define MSLGEN_9CA1987D84AD
+// Where a run is, among those of a tensor that lies along `side`.
+struct mslgen_spot {
+    uint along, line;
+};
+#endif
+
+#ifndef MSLGEN_E242070FE28C
+#define MSLGEN_E242070FE28C
+template <typename Block>
+static inline mslgen_spot mslgen_find_spot(constant Block &block, uint side, uint run) {
+    const uint line = run * block.reciprocals[side] >> 20;
+    return mslgen_spot{run - line * block.widths[side], line};
+}
+#endif
+
+#ifndef MSLGEN_761E9F4E837A
+#define MSLGEN_761E9F4E837A
+// The indices of a run's elements; in packs, only that of the first.
+template <int N, bool InPacks, typename Block>
+static inline mslgen_pack<uint, N> mslgen_reach(threadgroup const uint *reaches, constant Block &block, uint side, mslgen_spot spot) {
+    threadgroup const uint *along = reaches + side * block.extents[0], *across = reaches + (1 - side) * block.extents[0];
+    if (InPacks)
+        return mslgen_pack<uint, N>{{along[spot.along * N] + across[spot.line]}};
+    mslgen_pack<uint, N> at = ((threadgroup const mslgen_pack<uint, N> *)across)[spot.line];
+    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+        at.lane[lane] += along[spot.along];
+    return at;
+}
+#endif
+
+#ifndef MSLGEN_068D2B252F85
+#define MSLGEN_068D2B252F85
+template <int Runs, bool InPacks, typename T, int N, typename Stored, typename Block>
+static inline void mslgen_load_tile(
+    thread mslgen_pack<T, N> *runs, device const Stored *from, threadgroup const uint *reaches,
+    constant Block &block, uint side, uint member, uint members) {
+    _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
+        const mslgen_pack<uint, N> at = mslgen_reach<N, InPacks>(reaches, block, side, mslgen_find_spot(block, side, run * members + member));
+        if (InPacks)
+            mslgen_load_pack(runs[run], from, at.lane[0]);
+        else _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+            runs[run].lane[lane] = mslgen_load(from, at.lane[lane]);
+    }
+}
+#endif
+
+#ifndef MSLGEN_19A66F5705B0
+#define MSLGEN_19A66F5705B0
+// Trades the runs of a tensor that lies along the second side for those of the first.
+template <int Runs, bool InPacks, typename T, int N, typename Block>
+static inline void mslgen_turn(thread mslgen_pack<T, N> *runs, threadgroup T *tile, constant Block &block, uint member, uint members) {
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
+        const mslgen_spot spot = mslgen_find_spot(block, 1, run * members + member);
+        const uint at = InPacks ? spot.line * block.pitch + spot.line / N + spot.along : spot.along * block.pitch + spot.line;
+        ((threadgroup mslgen_pack<T, N> *)tile)[at] = runs[run];
+    }
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    const uint step = block.pitch * (InPacks ? N : block.extents[1]);
+    _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
+        const mslgen_spot spot = mslgen_find_spot(block, 0, run * members + member);
+        const uint at = InPacks ? spot.along * (step + 1) * N + spot.line : spot.line * block.pitch * N + spot.along;
+        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+            runs[run].lane[lane] = tile[at + lane * step];
+    }
+}
+#endif
+
+#ifndef MSLGEN_C299E9DF6775
+#define MSLGEN_C299E9DF6775
+// Tiles may overlap along the first side, so that no two write parts of one sector of memory. An
+// element is then left to the tile in which its sector of the first output starts.
+template <typename Block>
+static inline bool mslgen_owns(constant Block &block, uint left, uint column, uint at) {
+    const uint early = left ? 0 : block.overlap;
+    return column + early - (at & block.overlap) < block.step + early;
+}
+#endif
+
+#ifndef MSLGEN_D4B69EB39651
+#define MSLGEN_D4B69EB39651
+// `firsts` are the run's indices in the first output, and `height` the lines from the tile's top on.
+template <bool InPacks, typename T, int N, typename Stored, typename Block>
+static inline void mslgen_store_tile(
+    device Stored *to, mslgen_pack<uint, N> at, mslgen_pack<uint, N> firsts, constant Block &block,
+    mslgen_spot spot, uint left, int height, mslgen_pack<T, N> pack) {
+    if (InPacks) {
+        if (mslgen_owns(block, left, spot.along * N, firsts.lane[0]))
+            mslgen_store_pack(to, at.lane[0], pack);
+    } else _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++) {
+        if (((int)spot.line < height - (int)(lane * (block.extents[1] / N))) & mslgen_owns(block, left, spot.along, firsts.lane[lane]))
+            mslgen_store(to, at.lane[lane], pack.lane[lane]);
+    }
+}
+#endif
+
+typedef char dequantise_is_defined_once[826701];
 #ifndef MSLGEN_HAS_dequantise
 #define MSLGEN_HAS_dequantise
 
@@ -332,15 +427,20 @@ struct dequantise_flat_block {
 };
 
 struct dequantise_strided_block {
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24];
+    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24], gap, gaps[3], width, reciprocal, in_packs[3];
 };
 
 struct dequantise_wide_block {
-    ulong count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24];
+    ulong count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24], gap, gaps[3];
+    uint width, reciprocal, in_packs[3];
+};
+
+struct dequantise_aligned_block {
+    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24];
 };
 
 struct dequantise_tiled_block {
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24], fold_magics[2], fold_shifts[2], are_wide[2], are_aligned[6], is_aligned[1], carries[6];
+    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24], split, lengths[2], extents[2], step, overlap, bands[2], band_magics[2], band_shifts[2], widths[2], reciprocals[2], pitch, turns[3];
 };
 
 [[max_total_threads_per_threadgroup(256)]] kernel void dequantise_flat(
@@ -393,29 +493,37 @@ struct dequantise_tiled_block {
     constant dequantise_strided_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
     const uint first = (group.x * members.x + member.x) * 8;
-    if (first >= block.count)
+    if (first >= block.gap)
         return;
-    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const uint plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
-    const uint column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
-    const uint wraps = mslgen_divide(column + 8 - 1, block.magics[0], block.shifts[0]);
-    uint at[3];
-    if (row + wraps < block.sizes[1]) {
-        mslgen_locate<3>(at, block, plane, 2);
-        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
-        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
-        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
-        mslgen_pack<uchar, 8> q_pack, s_pack;
-        mslgen_pack<bfloat, 8> y_pack;
-        mslgen_load_walk<3>(q_pack, q, at[0], 0, block, column, wraps != 0);
-        mslgen_load_walk<3>(s_pack, s, at[1], 1, block, column, wraps != 0);
-        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
-            dequantise_element(q_pack.lane[lane], s_pack.lane[lane], y_pack.lane[lane]);
-        mslgen_store_walk<3>(y, at[2], 2, block, column, wraps != 0, y_pack);
-        return;
+    mslgen_walk<3, uint> walk;
+    uint count = 0;
+    if (mslgen_find_walk<8>(walk, block, first)) {
+        count = 1;
+        _Pragma("clang loop unroll(full)") for (uint run = 1; run < 4; run++)
+            count += count == run && first + run * block.gap + 8 <= block.count;
+        mslgen_run<uchar, 8> q_runs[4], s_runs[4];
+        mslgen_run<bfloat, 8> y_runs[4];
+        if (block.in_packs[0]) _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) mslgen_fetch(q_runs[run], q, walk.at[0] + (run < count ? run * block.gaps[0] : 0));
+        if (block.in_packs[1]) _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) mslgen_fetch(s_runs[run], s, walk.at[1] + (run < count ? run * block.gaps[1] : 0));
+        if (!block.in_packs[0]) mslgen_gather<4>(q_runs, q, walk, block, 0, count);
+        if (!block.in_packs[1]) mslgen_gather<4>(s_runs, s, walk, block, 1, count);
+        _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) {
+            if (run && run >= count)
+                break;
+            _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
+                dequantise_element(q_runs[run].pack.lane[lane], s_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
+            mslgen_scatter(y, y_runs[run].pack, walk, block, 2, run);
+        }
     }
-    _Pragma("clang loop unroll(disable)") for (uint next = first; next < first + 8 && next < block.count; next++) {
-        mslgen_locate<3>(at, block, next, 0);
+    _Pragma("clang loop unroll(disable)") for (uint i = count * 8; i < 32; i++) {
+        const uint next = first + i / 8 * block.gap + i % 8;
+        if (next >= block.count)
+            return;
+        uint at[3];
+        at[0] = block.offsets[0];
+        at[1] = block.offsets[1];
+        at[2] = block.offsets[2];
+        mslgen_add_carries<3>(at, block, next, 0);
         bfloat y_value;
         dequantise_element(mslgen_load(q, at[0]), mslgen_load(s, at[1]), y_value);
         mslgen_store(y, at[2], y_value);
@@ -430,29 +538,37 @@ struct dequantise_tiled_block {
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
     const ulong first = (((ulong)group.y * groups.x + group.x) * members.x + member.x) * 8;
-    if (first >= block.count)
+    if (first >= block.gap)
         return;
-    const ulong line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const ulong plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
-    const ulong column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
-    const ulong wraps = mslgen_divide(column + 8 - 1, block.magics[0], block.shifts[0]);
-    ulong at[3];
-    if (row + wraps < block.sizes[1]) {
-        mslgen_locate<3>(at, block, plane, 2);
-        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
-        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
-        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
-        mslgen_pack<uchar, 8> q_pack, s_pack;
-        mslgen_pack<bfloat, 8> y_pack;
-        mslgen_load_walk<3>(q_pack, q, at[0], 0, block, column, wraps != 0);
-        mslgen_load_walk<3>(s_pack, s, at[1], 1, block, column, wraps != 0);
-        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
-            dequantise_element(q_pack.lane[lane], s_pack.lane[lane], y_pack.lane[lane]);
-        mslgen_store_walk<3>(y, at[2], 2, block, column, wraps != 0, y_pack);
-        return;
+    mslgen_walk<3, ulong> walk;
+    uint count = 0;
+    if (mslgen_find_walk<8>(walk, block, first)) {
+        count = 1;
+        _Pragma("clang loop unroll(full)") for (uint run = 1; run < 4; run++)
+            count += count == run && first + run * block.gap + 8 <= block.count;
+        mslgen_run<uchar, 8> q_runs[4], s_runs[4];
+        mslgen_run<bfloat, 8> y_runs[4];
+        if (block.in_packs[0]) _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) mslgen_fetch(q_runs[run], q, walk.at[0] + (run < count ? run * block.gaps[0] : 0));
+        if (block.in_packs[1]) _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) mslgen_fetch(s_runs[run], s, walk.at[1] + (run < count ? run * block.gaps[1] : 0));
+        if (!block.in_packs[0]) mslgen_gather<4>(q_runs, q, walk, block, 0, count);
+        if (!block.in_packs[1]) mslgen_gather<4>(s_runs, s, walk, block, 1, count);
+        _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) {
+            if (run && run >= count)
+                break;
+            _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
+                dequantise_element(q_runs[run].pack.lane[lane], s_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
+            mslgen_scatter(y, y_runs[run].pack, walk, block, 2, run);
+        }
     }
-    _Pragma("clang loop unroll(disable)") for (ulong next = first; next < first + 8 && next < block.count; next++) {
-        mslgen_locate<3>(at, block, next, 0);
+    _Pragma("clang loop unroll(disable)") for (uint i = count * 8; i < 32; i++) {
+        const ulong next = first + i / 8 * block.gap + i % 8;
+        if (next >= block.count)
+            return;
+        ulong at[3];
+        at[0] = block.offsets[0];
+        at[1] = block.offsets[1];
+        at[2] = block.offsets[2];
+        mslgen_add_carries<3>(at, block, next, 0);
         bfloat y_value;
         dequantise_element(mslgen_load(q, at[0]), mslgen_load(s, at[1]), y_value);
         mslgen_store(y, at[2], y_value);
@@ -463,16 +579,16 @@ struct dequantise_tiled_block {
     device const mslgen_packed<4> *q [[buffer(0)]],
     device const uchar *s [[buffer(1)]],
     device bfloat *y [[buffer(2)]],
-    constant dequantise_strided_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
+    constant dequantise_aligned_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
     const uint first = (group.x * members.x + member.x) * 8;
     if (first >= block.count)
         return;
-    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]), column = first - line * block.sizes[0];
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
     mslgen_pack<uchar, 8> q_pack, s_pack;
     mslgen_pack<bfloat, 8> y_pack;
-    mslgen_load_pack(q_pack, q, mslgen_place<3>(0, block, column, line));
-    mslgen_load_pack(s_pack, s, mslgen_place<3>(1, block, column, line));
+    mslgen_load_pack(q_pack, q, mslgen_place<3>(0, block, first, line));
+    mslgen_load_pack(s_pack, s, mslgen_place<3>(1, block, first, line));
     _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
         dequantise_element(q_pack.lane[lane], s_pack.lane[lane], y_pack.lane[lane]);
     mslgen_store_pack(y, first, y_pack);
@@ -482,22 +598,22 @@ struct dequantise_tiled_block {
     device const mslgen_packed<4> *q [[buffer(0)]],
     device const uchar *s [[buffer(1)]],
     device bfloat *y [[buffer(2)]],
-    constant dequantise_strided_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
+    constant dequantise_aligned_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
     const uint first = (group.x * members.x + member.x) * 8;
     if (first >= block.count)
         return;
-    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]), column = first - line * block.sizes[0];
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
     mslgen_pack<uchar, 8> q_pack, s_pack;
     mslgen_pack<bfloat, 8> y_pack;
-    const uint left = block.sizes[0] - column;
-    const uchar q_value = mslgen_load_row(q_pack, q, mslgen_place<3>(0, block, column, line), block.strides[0] == 0);
-    const uchar s_value = mslgen_load_row(s_pack, s, mslgen_place<3>(1, block, column, line), block.strides[1] == 0);
-    if (block.strides[0] == 0) mslgen_fill(q_pack, q_value, 0);
-    if (block.strides[1] == 0) mslgen_fill(s_pack, s_value, 0);
+    const uint left = (line + 1) * block.sizes[0] - first;
+    const uchar q_value = mslgen_load_row(q_pack, q, mslgen_place<3>(0, block, first, line), block.carries[0] == 0);
+    const uchar s_value = mslgen_load_row(s_pack, s, mslgen_place<3>(1, block, first, line), block.carries[1] == 0);
+    if (block.carries[0] == 0) mslgen_fill(q_pack, q_value, 0);
+    if (block.carries[1] == 0) mslgen_fill(s_pack, s_value, 0);
     if (left < 8) {
-        if (block.strides[0] == 0) mslgen_fill(q_pack, mslgen_load(q, mslgen_place<3>(0, block, 0, line + 1)), left);
-        if (block.strides[1] == 0) mslgen_fill(s_pack, mslgen_load(s, mslgen_place<3>(1, block, 0, line + 1)), left);
+        if (block.carries[0] == 0) mslgen_fill(q_pack, mslgen_load(q, mslgen_place<3>(0, block, first + left, line + 1)), left);
+        if (block.carries[1] == 0) mslgen_fill(s_pack, mslgen_load(s, mslgen_place<3>(1, block, first + left, line + 1)), left);
     }
     _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
         dequantise_element(q_pack.lane[lane], s_pack.lane[lane], y_pack.lane[lane]);
@@ -510,30 +626,65 @@ struct dequantise_tiled_block {
     device bfloat *y [[buffer(2)]],
     constant dequantise_tiled_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
-    threadgroup ushort tile[64 * (64 + 4)];
-    const uint band = mslgen_divide(group.x, block.magics[0], block.shifts[0]);
-    const uint plane = mslgen_divide(band, block.magics[1], block.shifts[1]);
-    const uint left = (group.x - band * ((block.sizes[0] + 64 - 1) / 64)) * 64, top = (band - plane * ((block.sizes[1] + 64 - 1) / 64)) * 64;
-    const mslgen_share share = mslgen_find_share<8>(block, 0, member.x, left, top), turned = mslgen_find_share<8>(block, 1, member.x, top, left);
-    uint at[3];
-    mslgen_locate<3>(at, block, plane, 2);
-    mslgen_pack<uchar, 8> q_runs[2] = {}, s_runs[2] = {};
-    mslgen_pack<bfloat, 8> y_runs[2] = {};
-    if (block.is_aligned[0] && left + 64 <= block.sizes[0] && top + 64 <= block.sizes[1]) {
-        mslgen_load_share<3, true>(q_runs, q, at[0], 0, block, block.strides[3 + 0] == 1 && block.strides[0] > 1 ? turned : share);
-        mslgen_load_share<3, true>(s_runs, s, at[1], 1, block, block.strides[3 + 1] == 1 && block.strides[1] > 1 ? turned : share);
-    } else {
-        mslgen_load_share<3, false>(q_runs, q, at[0], 0, block, block.strides[3 + 0] == 1 && block.strides[0] > 1 ? turned : share);
-        mslgen_load_share<3, false>(s_runs, s, at[1], 1, block, block.strides[3 + 1] == 1 && block.strides[1] > 1 ? turned : share);
-    }
-    if (block.strides[3 + 0] == 1 && block.strides[0] > 1) mslgen_turn(q_runs, (threadgroup uchar *)tile, turned, share);
-    if (block.strides[3 + 1] == 1 && block.strides[1] > 1) mslgen_turn(s_runs, (threadgroup uchar *)tile, turned, share);
+    threadgroup mslgen_pack<uint, 8> list[3 * 384 / 8];
+    threadgroup mslgen_pack<ushort, 8> tile[640];
+    threadgroup uint *reaches = (threadgroup uint *)list;
+    const uint row = mslgen_divide(group.x, block.band_magics[0], block.band_shifts[0]);
+    const uint band = mslgen_divide(row, block.band_magics[1], block.band_shifts[1]);
+    const uint left = (group.x - (row - band) * block.bands[0]) * block.step, top = (row - band * block.bands[1]) * block.extents[1];
+    if (left >= block.lengths[0])
+        return;
+    _Pragma("clang loop unroll(disable)") for (uint slot = member.x; slot < block.extents[0] + block.extents[1]; slot += members.x)
+        mslgen_list_place<3, 384, 8, false>(reaches, block, slot, slot >= block.extents[0], slot < block.extents[0] ? left : top);
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    mslgen_pack<uchar, 8> q_runs[2], s_runs[2];
+    mslgen_pack<bfloat, 8> y_runs[2];
+    mslgen_load_tile<2, false>(q_runs, q, reaches + 0 * 384, block, block.turns[0], member.x, members.x);
+    mslgen_load_tile<2, false>(s_runs, s, reaches + 1 * 384, block, block.turns[1], member.x, members.x);
+    if (block.turns[0]) mslgen_turn<2, false>(q_runs, (threadgroup uchar *)tile, block, member.x, members.x);
+    if (block.turns[1]) mslgen_turn<2, false>(s_runs, (threadgroup uchar *)tile, block, member.x, members.x);
     _Pragma("clang loop unroll(full)") for (uint run = 0; run < 2; run++) {
-        if (share.along[run] >= block.sizes[share.side] || share.across[run] >= block.sizes[1 - share.side])
-            return;
+        const mslgen_spot spot = mslgen_find_spot(block, 0, run * members.x + member.x);
+        if (left + spot.along * (false ? 8 : 1) >= block.lengths[0] || top + spot.line >= block.lengths[1])
+            continue;
         _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
             dequantise_element(q_runs[run].lane[lane], s_runs[run].lane[lane], y_runs[run].lane[lane]);
-        mslgen_store_share<3>(y, at[2], 2, block, share, run, y_runs[run]);
+        const mslgen_pack<uint, 8> firsts = mslgen_reach<8, false>(reaches + 2 * 384, block, 0, spot);
+        mslgen_store_tile<false>(y, mslgen_reach<8, false>(reaches + 2 * 384, block, 0, spot), firsts, block, spot, left, (int)(block.lengths[1] - top), y_runs[run]);
+    }
+}
+
+[[max_total_threads_per_threadgroup(256)]] kernel void dequantise_tiled_packs(
+    device const mslgen_packed<4> *q [[buffer(0)]],
+    device const uchar *s [[buffer(1)]],
+    device bfloat *y [[buffer(2)]],
+    constant dequantise_tiled_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
+    uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
+    threadgroup mslgen_pack<uint, 8> list[3 * 384 / 8];
+    threadgroup mslgen_pack<ushort, 8> tile[560];
+    threadgroup uint *reaches = (threadgroup uint *)list;
+    const uint row = mslgen_divide(group.x, block.band_magics[0], block.band_shifts[0]);
+    const uint band = mslgen_divide(row, block.band_magics[1], block.band_shifts[1]);
+    const uint left = (group.x - (row - band) * block.bands[0]) * block.step, top = (row - band * block.bands[1]) * block.extents[1];
+    if (left >= block.lengths[0])
+        return;
+    _Pragma("clang loop unroll(disable)") for (uint slot = member.x; slot < block.extents[0] + block.extents[1]; slot += members.x)
+        mslgen_list_place<3, 384, 8, true>(reaches, block, slot, slot >= block.extents[0], slot < block.extents[0] ? left : top);
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    mslgen_pack<uchar, 8> q_runs[2], s_runs[2];
+    mslgen_pack<bfloat, 8> y_runs[2];
+    mslgen_load_tile<2, true>(q_runs, q, reaches + 0 * 384, block, block.turns[0], member.x, members.x);
+    mslgen_load_tile<2, true>(s_runs, s, reaches + 1 * 384, block, block.turns[1], member.x, members.x);
+    if (block.turns[0]) mslgen_turn<2, true>(q_runs, (threadgroup uchar *)tile, block, member.x, members.x);
+    if (block.turns[1]) mslgen_turn<2, true>(s_runs, (threadgroup uchar *)tile, block, member.x, members.x);
+    _Pragma("clang loop unroll(full)") for (uint run = 0; run < 2; run++) {
+        const mslgen_spot spot = mslgen_find_spot(block, 0, run * members.x + member.x);
+        if (left + spot.along * (true ? 8 : 1) >= block.lengths[0] || top + spot.line >= block.lengths[1])
+            continue;
+        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
+            dequantise_element(q_runs[run].lane[lane], s_runs[run].lane[lane], y_runs[run].lane[lane]);
+        const mslgen_pack<uint, 8> firsts = mslgen_reach<8, true>(reaches + 2 * 384, block, 0, spot);
+        mslgen_store_tile<true>(y, mslgen_reach<8, true>(reaches + 2 * 384, block, 0, spot), firsts, block, spot, left, (int)(block.lengths[1] - top), y_runs[run]);
     }
 }
 
@@ -541,22 +692,22 @@ struct dequantise_tiled_block {
     device const mslgen_packed<4> *q [[buffer(0)]],
     device const uchar *s [[buffer(1)]],
     device bfloat *y [[buffer(2)]],
-    constant dequantise_strided_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
+    constant dequantise_aligned_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
     const uint first = (group.x * members.x + member.x) * 8;
     if (first >= block.count)
         return;
-    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]), column = first - line * block.sizes[0];
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
     mslgen_pack<uchar, 8> q_pack, s_pack;
     mslgen_pack<bfloat, 8> y_pack;
-    const uint left = block.sizes[0] - column;
-    const uchar q_value = mslgen_load_row(q_pack, q, mslgen_place<3>(0, block, column, line), 0 != 0);
-    const uchar s_value = mslgen_load_row(s_pack, s, mslgen_place<3>(1, block, column, line), 1 != 0);
+    const uint left = (line + 1) * block.sizes[0] - first;
+    const uchar q_value = mslgen_load_row(q_pack, q, mslgen_place<3>(0, block, first, line), 0 != 0);
+    const uchar s_value = mslgen_load_row(s_pack, s, mslgen_place<3>(1, block, first, line), 1 != 0);
     if (0 != 0) mslgen_fill(q_pack, q_value, 0);
     if (1 != 0) mslgen_fill(s_pack, s_value, 0);
     if (left < 8) {
-        if (0 != 0) mslgen_fill(q_pack, mslgen_load(q, mslgen_place<3>(0, block, 0, line + 1)), left);
-        if (1 != 0) mslgen_fill(s_pack, mslgen_load(s, mslgen_place<3>(1, block, 0, line + 1)), left);
+        if (0 != 0) mslgen_fill(q_pack, mslgen_load(q, mslgen_place<3>(0, block, first + left, line + 1)), left);
+        if (1 != 0) mslgen_fill(s_pack, mslgen_load(s, mslgen_place<3>(1, block, first + left, line + 1)), left);
     }
     _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
         dequantise_element(q_pack.lane[lane], s_pack.lane[lane], y_pack.lane[lane]);

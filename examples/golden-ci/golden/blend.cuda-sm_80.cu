@@ -57,37 +57,37 @@ static __device__ __forceinline__ void mslgen_store_pack(T *to, Index at, mslgen
 }
 #endif
 
-#ifndef MSLGEN_FF2661061271
-#define MSLGEN_FF2661061271
-// Loads `count` elements, from 1 to N, that are `stride` apart.
+#ifndef MSLGEN_788711C5280F
+#define MSLGEN_788711C5280F
+// N neighbours. They wait in whole words, since to part them a thread would have to wait for them
+// before it asked for more.
+template <typename T, int N>
+union mslgen_run {
+    mslgen_pack<T, N> pack;
+    unsigned words[(sizeof(T) * N + 3) / 4];
+};
+#endif
+
+#ifndef MSLGEN_A33D85CAAC76
+#define MSLGEN_A33D85CAAC76
 template <typename T, int N, typename Stored, typename Index>
-static __device__ __forceinline__ void mslgen_load_run(
-    mslgen_pack<T, N> &pack, const Stored *from, Index at, Index stride, unsigned count) {
-    if (stride == 1 && count == N && at % N == 0) {
-        mslgen_load_pack(pack, from, at);
-    } else if (stride == 0) {
-        const T value = mslgen_load(from, at);
-        _Pragma("unroll") for (int lane = 0; lane < N; lane++)
-            pack.lane[lane] = value;
-    } else {
-        _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
-            pack.lane[lane] = mslgen_load(from, at + (lane < count ? lane : 0) * stride);
-    }
+static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const Stored *from, Index at) {
+    mslgen_load_pack(run.pack, from, at);
 }
 #endif
 
-#ifndef MSLGEN_DD15083BEA88
-#define MSLGEN_DD15083BEA88
-template <typename T, int N, typename Stored, typename Index>
-static __device__ __forceinline__ void mslgen_store_run(
-    Stored *to, Index at, Index stride, unsigned count, mslgen_pack<T, N> pack) {
-    if (stride == 1 && count == N && at % N == 0) {
-        mslgen_store_pack(to, at, pack);
-    } else {
-        _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
-            if (lane < count)
-                mslgen_store(to, at + lane * stride, pack.lane[lane]);
+#ifndef MSLGEN_1D9A8CC6732F
+#define MSLGEN_1D9A8CC6732F
+template <typename T, int N, typename Index>
+static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const T *from, Index at) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        mslgen_load_pack(run.pack, from, at);
+        return;
     }
+    typedef mslgen_pack<unsigned, (sizeof(T) * N + 3) / 4> Words;
+    const Words words = *(const Words *)(from + at);
+    _Pragma("unroll") for (unsigned word = 0; word < sizeof(T) * N / 4; word++)
+        run.words[word] = words.lane[word];
 }
 #endif
 
@@ -102,65 +102,101 @@ static __device__ __forceinline__ unsigned long long mslgen_divide(unsigned long
 }
 #endif
 
-#ifndef MSLGEN_431357751FD1
-#define MSLGEN_431357751FD1
-// A thread's N elements may run past the end of a row, where a tensor's index jumps by its carry.
-// A tensor that goes straight on there keeps its wide access.
-template <int Tensors, typename T, int N, typename Stored, typename Index, typename Block>
-static __device__ __forceinline__ void mslgen_load_walk(
-    mslgen_pack<T, N> &pack, const Stored *from, Index at, int tensor,
-    const Block &block, Index column, bool wraps) {
-    const Index stride = block.strides[tensor], carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
-    if (!wraps || carry == 0)
-        return mslgen_load_run(pack, from, at, stride, N);
-    _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++) {
-        const Index rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
-        pack.lane[lane] = mslgen_load(from, at + lane * stride + rows * carry);
-    }
-}
-template <int Tensors, typename T, int N, typename Stored, typename Index, typename Block>
-static __device__ __forceinline__ void mslgen_store_walk(
-    Stored *to, Index at, int tensor, const Block &block, Index column, bool wraps,
-    mslgen_pack<T, N> pack) {
-    const Index stride = block.strides[tensor], carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
-    if (!wraps || carry == 0)
-        return mslgen_store_run(to, at, stride, N, pack);
-    _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++) {
-        const Index rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
-        mslgen_store(to, at + lane * stride + rows * carry, pack.lane[lane]);
+#ifndef MSLGEN_5FFCB60BECFF
+#define MSLGEN_5FFCB60BECFF
+// Adds how far into each tensor place `number` is, of the axes from `axis` outward.
+template <int Tensors, typename Index, typename Block>
+static __device__ __forceinline__ void mslgen_add_carries(Index *at, const Block &block, Index number, unsigned axis) {
+    _Pragma("unroll 1") for (; number; axis++) {
+        _Pragma("unroll") for (int tensor = 0; tensor < Tensors; tensor++)
+            at[tensor] += number * block.carries[axis * Tensors + tensor];
+        number = axis + 1 < block.rank ? mslgen_divide(number, block.magics[axis], block.shifts[axis]) : 0;
     }
 }
 #endif
 
-#ifndef MSLGEN_7BB7A7DBD865
-#define MSLGEN_7BB7A7DBD865
-// Finds where each of N tensors keeps the element that is number `index` over the axes from
-// `first` outward. Returns its place along that axis.
-template <int N, typename Index, typename Block, typename Number>
-static __device__ __forceinline__ Index mslgen_locate(Index *at, const Block &block, Number number, unsigned first) {
-    _Pragma("unroll") for (int tensor = 0; tensor < N; tensor++)
-        at[tensor] = block.offsets[tensor];
-    Index index = (Index)number, found = 0;
-    _Pragma("unroll 1") for (unsigned axis = first; axis < block.rank; axis++) {
-        const Index outer = mslgen_divide(index, block.magics[axis], block.shifts[axis]);
-        const Index place = index - outer * block.sizes[axis];
-        _Pragma("unroll") for (int tensor = 0; tensor < N; tensor++)
-            at[tensor] += place * block.strides[axis * N + tensor];
-        found = axis == first ? place : found;
-        index = outer;
+#ifndef MSLGEN_639AFFF3D368
+#define MSLGEN_639AFFF3D368
+// A thread's N elements may go on into later rows. At the start of each, an index jumps.
+template <int Tensors, typename Index>
+struct mslgen_walk {
+    Index at[Tensors], jumps[Tensors];
+    unsigned column; // counted as if the row had no more than N
+};
+#endif
+
+#ifndef MSLGEN_41BF8065C027
+#define MSLGEN_41BF8065C027
+// Returns whether all N are there, with jumps that are all alike.
+template <int N, int Tensors, typename Index, typename Block>
+static __device__ __forceinline__ bool mslgen_find_walk(mslgen_walk<Tensors, Index> &walk, const Block &block, Index first) {
+    const Index line = mslgen_divide(first, block.magics[0], block.shifts[0]), left = (line + 1) * block.sizes[0] - first;
+    const Index last = mslgen_divide(first + (N - 1), block.magics[0], block.shifts[0]);
+    Index plane = mslgen_divide(line, block.magics[1], block.shifts[1]), next = mslgen_divide(last, block.magics[1], block.shifts[1]);
+    const bool is_whole = first + N <= block.count && (next == plane || last == line + 1);
+    walk.column = left < block.width ? block.width - (unsigned)left : 0;
+    _Pragma("unroll") for (int t = 0; t < Tensors; t++) {
+        walk.at[t] = block.offsets[t] + first * block.carries[t] + line * block.carries[Tensors + t] + plane * block.carries[2 * Tensors + t];
+        walk.jumps[t] = block.carries[Tensors + t] + (next - plane) * block.carries[2 * Tensors + t];
     }
-    return found;
+    _Pragma("unroll 1") for (unsigned axis = 3; axis < block.rank; axis++) {
+        plane = mslgen_divide(plane, block.magics[axis - 1], block.shifts[axis - 1]);
+        next = mslgen_divide(next, block.magics[axis - 1], block.shifts[axis - 1]);
+        _Pragma("unroll") for (int t = 0; t < Tensors; t++) {
+            walk.at[t] += plane * block.carries[axis * Tensors + t];
+            walk.jumps[t] += (next - plane) * block.carries[axis * Tensors + t];
+        }
+    }
+    return is_whole;
 }
 #endif
 
-#ifndef MSLGEN_C7A48AB7AED7
-#define MSLGEN_C7A48AB7AED7
-// Where a tensor keeps an element of a layout that has at most three axes.
+#ifndef MSLGEN_B049BFE5E4B4
+#define MSLGEN_B049BFE5E4B4
+template <int Tensors, typename Index, typename Block>
+static __device__ __forceinline__ Index mslgen_step(mslgen_walk<Tensors, Index> &walk, const Block &block, int tensor, unsigned lane) {
+    const unsigned rows = (walk.column + lane) * block.reciprocal >> 20;
+    return walk.at[tensor] + lane * block.carries[tensor] + rows * walk.jumps[tensor];
+}
+#endif
+
+#ifndef MSLGEN_596DB41DF1C8
+#define MSLGEN_596DB41DF1C8
+template <int Runs, typename T, int N, typename Stored, typename Walk, typename Block>
+static __device__ __forceinline__ void mslgen_gather(
+    mslgen_run<T, N> *runs, const Stored *from, Walk &walk, const Block &block, int tensor, unsigned count) {
+    if (block.gaps[tensor] == 0) {
+        _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
+            runs[0].pack.lane[lane] = mslgen_load(from, mslgen_step(walk, block, tensor, lane));
+        _Pragma("unroll") for (unsigned run = 1; run < Runs; run++)
+            runs[run].pack = runs[0].pack;
+        return;
+    }
+    _Pragma("unroll") for (unsigned i = 0; i < Runs * N; i++)
+        runs[i / N].pack.lane[i % N] = mslgen_load(from, mslgen_step(walk, block, tensor, i % N) + (i / N < count ? i / N * block.gaps[tensor] : 0));
+}
+#endif
+
+#ifndef MSLGEN_F2E217B00533
+#define MSLGEN_F2E217B00533
+template <typename T, int N, typename Stored, typename Walk, typename Block>
+static __device__ __forceinline__ void mslgen_scatter(
+    Stored *to, mslgen_pack<T, N> pack, Walk &walk, const Block &block, int tensor, unsigned run) {
+    if (block.in_packs[tensor])
+        return mslgen_store_pack(to, walk.at[tensor] + run * block.gaps[tensor], pack);
+    _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
+        mslgen_store(to, mslgen_step(walk, block, tensor, lane) + run * block.gaps[tensor], pack.lane[lane]);
+}
+#endif
+
+#ifndef MSLGEN_D981A07CAEA0
+#define MSLGEN_D981A07CAEA0
+// Where a tensor keeps element `number`, in that line, of a layout that has at most three axes.
 template <int Tensors, typename Block>
-static __device__ __forceinline__ unsigned mslgen_place(int tensor, const Block &block, unsigned column, unsigned line) {
-    const unsigned plane = mslgen_divide(line, block.magics[1], block.shifts[1]), row = line - plane * block.sizes[1];
-    return block.offsets[tensor] + column * block.strides[tensor] +
-           row * block.strides[Tensors + tensor] + plane * block.strides[2 * Tensors + tensor];
+static __device__ __forceinline__ unsigned mslgen_place(int tensor, const Block &block, unsigned number, unsigned line) {
+    const unsigned plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    return block.offsets[tensor] + number * block.carries[tensor] +
+           line * block.carries[Tensors + tensor] + plane * block.carries[2 * Tensors + tensor];
 }
 #endif
 
@@ -181,63 +217,122 @@ static __device__ __forceinline__ void mslgen_fill(mslgen_pack<T, N> &pack, T va
 }
 #endif
 
-#ifndef MSLGEN_FCA7147659AA
-#define MSLGEN_FCA7147659AA
-// A tile is a square over the first two axes, its sides, and is 8 runs of N elements wide.
-struct mslgen_share {
-    unsigned side, along[2], across[2]; // that a thread's two runs lie along; their starts on it, and on the other
-};
-template <int N, typename Block>
-static __device__ __forceinline__ mslgen_share mslgen_find_share(const Block &block, unsigned side, unsigned member, unsigned near, unsigned far) {
-    const unsigned along = near + member % 8 * N, across = far + member / 8;
-    const unsigned line = near + member % (8 * N), first = far + member / (8 * N) * N;
-    return block.are_wide[side] ? mslgen_share{side, {along, along}, {across, across + 4 * N}}
-                                : mslgen_share{1 - side, {first, first + 4 * N}, {line, line}};
-}
-template <int Tensors, typename Block>
-static __device__ __forceinline__ unsigned mslgen_reach(const Block &block, int tensor, unsigned side, unsigned place) {
-    const unsigned folds = mslgen_divide(place, block.fold_magics[side], block.fold_shifts[side]);
-    return place * block.strides[side * Tensors + tensor] + folds * block.carries[side * Tensors + tensor];
-}
-template <int Tensors, bool IsWhole, typename T, int N, typename Stored, typename Block>
-static __device__ __forceinline__ void mslgen_load_share(
-    mslgen_pack<T, N> *runs, const Stored *from, unsigned at, int tensor, const Block &block, mslgen_share share) {
-    const unsigned side = share.side, length = block.sizes[side], breadth = block.sizes[1 - side];
-    const unsigned lines[] = {at + mslgen_reach<Tensors>(block, tensor, 1 - side, share.across[0]),
-                          at + mslgen_reach<Tensors>(block, tensor, 1 - side, share.across[1] < breadth ? share.across[1] : share.across[0])};
-    if (!IsWhole && (share.along[0] >= length || share.across[0] >= breadth))
-        return;
-    if (IsWhole || (block.are_aligned[side * Tensors + tensor] && share.along[1] + N <= length)) {
-        _Pragma("unroll") for (unsigned run = 0; run < 2; run++)
-            mslgen_load_pack(runs[run], from, lines[run] + mslgen_reach<Tensors>(block, tensor, side, share.along[run]));
-    } else _Pragma("unroll") for (unsigned i = 0; i < 2 * N; i++) {
-        const unsigned along = share.along[i / N] + i % N < length ? share.along[i / N] + i % N : share.along[0];
-        runs[i / N].lane[i % N] = mslgen_load(from, lines[i / N] + mslgen_reach<Tensors>(block, tensor, side, along));
-    }
-}
-template <int Tensors, typename T, int N, typename Stored, typename Block>
-static __device__ __forceinline__ void mslgen_store_share(
-    Stored *to, unsigned at, int tensor, const Block &block, mslgen_share share, unsigned run, mslgen_pack<T, N> pack) {
-    const unsigned side = share.side, line = at + mslgen_reach<Tensors>(block, tensor, 1 - side, share.across[run]);
-    if (block.are_aligned[side * Tensors + tensor] && share.along[run] + N <= block.sizes[side])
-        return mslgen_store_pack(to, line + mslgen_reach<Tensors>(block, tensor, side, share.along[run]), pack);
-    _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
-        if (share.along[run] + lane < block.sizes[side])
-            mslgen_store(to, line + mslgen_reach<Tensors>(block, tensor, side, share.along[run] + lane), pack.lane[lane]);
-}
-template <typename T, int N>
-static __device__ __forceinline__ void mslgen_turn(mslgen_pack<T, N> *runs, T *tile, mslgen_share from, mslgen_share to) {
-    const unsigned width = 8 * N, pitch = width + (sizeof(T) < 4 ? 4 / sizeof(T) : 1), in = from.side ? 1 : pitch, out = to.side ? 1 : pitch;
-    _Pragma("unroll") for (unsigned i = 0; i < 2 * N; i++)
-        tile[(from.along[i / N] % width + i % N) * in + from.across[i / N] % width * (pitch + 1 - in)] = runs[i / N].lane[i % N];
-    __syncthreads();
-    _Pragma("unroll") for (unsigned i = 0; i < 2 * N; i++)
-        runs[i / N].lane[i % N] = tile[(to.along[i / N] % width + i % N) * out + to.across[i / N] % width * (pitch + 1 - out)];
-    __syncthreads();
+#ifndef MSLGEN_570C86AADE4E
+#define MSLGEN_570C86AADE4E
+// Lists how far into each tensor a tile's places are: those of the first side, then those of the
+// second. A place past the edge stands for the first.
+template <int Tensors, int Places, int N, bool InPacks, typename Block>
+static __device__ __forceinline__ void mslgen_list_place(unsigned *reaches, const Block &block, unsigned slot, unsigned side, unsigned start) {
+    const unsigned first = side * block.extents[0], number = slot - first;
+    const unsigned place = InPacks || !side ? number : number / N + number % N * (block.extents[1] / N);
+    unsigned at[Tensors];
+    _Pragma("unroll") for (int tensor = 0; tensor < Tensors; tensor++)
+        at[tensor] = side ? 0 : block.offsets[tensor];
+    mslgen_add_carries<Tensors>(at, block, start + place < block.lengths[side] ? start + place : start, side * block.split);
+    _Pragma("unroll") for (int tensor = 0; tensor < Tensors; tensor++)
+        reaches[tensor * Places + (block.turns[tensor] ? first + place : slot)] = at[tensor];
 }
 #endif
 
-typedef char blend_is_defined_once[353190];
+#ifndef MSLGEN_715C9F432354
+#define MSLGEN_715C9F432354
+// Where a run is, among those of a tensor that lies along `side`.
+struct mslgen_spot {
+    unsigned along, line;
+};
+#endif
+
+#ifndef MSLGEN_79EBAF37A8F5
+#define MSLGEN_79EBAF37A8F5
+template <typename Block>
+static __device__ __forceinline__ mslgen_spot mslgen_find_spot(const Block &block, unsigned side, unsigned run) {
+    const unsigned line = run * block.reciprocals[side] >> 20;
+    return mslgen_spot{run - line * block.widths[side], line};
+}
+#endif
+
+#ifndef MSLGEN_2E3899EA3F6B
+#define MSLGEN_2E3899EA3F6B
+// The indices of a run's elements; in packs, only that of the first.
+template <int N, bool InPacks, typename Block>
+static __device__ __forceinline__ mslgen_pack<unsigned, N> mslgen_reach(const unsigned *reaches, const Block &block, unsigned side, mslgen_spot spot) {
+    const unsigned *along = reaches + side * block.extents[0], *across = reaches + (1 - side) * block.extents[0];
+    if (InPacks)
+        return mslgen_pack<unsigned, N>{{along[spot.along * N] + across[spot.line]}};
+    mslgen_pack<unsigned, N> at = ((const mslgen_pack<unsigned, N> *)across)[spot.line];
+    _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
+        at.lane[lane] += along[spot.along];
+    return at;
+}
+#endif
+
+#ifndef MSLGEN_200E04ABF346
+#define MSLGEN_200E04ABF346
+template <int Runs, bool InPacks, typename T, int N, typename Stored, typename Block>
+static __device__ __forceinline__ void mslgen_load_tile(
+    mslgen_pack<T, N> *runs, const Stored *from, const unsigned *reaches,
+    const Block &block, unsigned side, unsigned member, unsigned members) {
+    _Pragma("unroll") for (unsigned run = 0; run < Runs; run++) {
+        const mslgen_pack<unsigned, N> at = mslgen_reach<N, InPacks>(reaches, block, side, mslgen_find_spot(block, side, run * members + member));
+        if (InPacks)
+            mslgen_load_pack(runs[run], from, at.lane[0]);
+        else _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
+            runs[run].lane[lane] = mslgen_load(from, at.lane[lane]);
+    }
+}
+#endif
+
+#ifndef MSLGEN_B0346D04BC03
+#define MSLGEN_B0346D04BC03
+// Trades the runs of a tensor that lies along the second side for those of the first.
+template <int Runs, bool InPacks, typename T, int N, typename Block>
+static __device__ __forceinline__ void mslgen_turn(mslgen_pack<T, N> *runs, T *tile, const Block &block, unsigned member, unsigned members) {
+    __syncthreads();
+    _Pragma("unroll") for (unsigned run = 0; run < Runs; run++) {
+        const mslgen_spot spot = mslgen_find_spot(block, 1, run * members + member);
+        const unsigned at = InPacks ? spot.line * block.pitch + spot.line / N + spot.along : spot.along * block.pitch + spot.line;
+        ((mslgen_pack<T, N> *)tile)[at] = runs[run];
+    }
+    __syncthreads();
+    const unsigned step = block.pitch * (InPacks ? N : block.extents[1]);
+    _Pragma("unroll") for (unsigned run = 0; run < Runs; run++) {
+        const mslgen_spot spot = mslgen_find_spot(block, 0, run * members + member);
+        const unsigned at = InPacks ? spot.along * (step + 1) * N + spot.line : spot.line * block.pitch * N + spot.along;
+        _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
+            runs[run].lane[lane] = tile[at + lane * step];
+    }
+}
+#endif
+
+#ifndef MSLGEN_36317EA30388
+#define MSLGEN_36317EA30388
+// Tiles may overlap along the first side, so that no two write parts of one sector of memory. An
+// element is then left to the tile in which its sector of the first output starts.
+template <typename Block>
+static __device__ __forceinline__ bool mslgen_owns(const Block &block, unsigned left, unsigned column, unsigned at) {
+    const unsigned early = left ? 0 : block.overlap;
+    return column + early - (at & block.overlap) < block.step + early;
+}
+#endif
+
+#ifndef MSLGEN_A077683AD546
+#define MSLGEN_A077683AD546
+// `firsts` are the run's indices in the first output, and `height` the lines from the tile's top on.
+template <bool InPacks, typename T, int N, typename Stored, typename Block>
+static __device__ __forceinline__ void mslgen_store_tile(
+    Stored *to, mslgen_pack<unsigned, N> at, mslgen_pack<unsigned, N> firsts, const Block &block,
+    mslgen_spot spot, unsigned left, int height, mslgen_pack<T, N> pack) {
+    if (InPacks) {
+        if (mslgen_owns(block, left, spot.along * N, firsts.lane[0]))
+            mslgen_store_pack(to, at.lane[0], pack);
+    } else _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++) {
+        if (((int)spot.line < height - (int)(lane * (block.extents[1] / N))) & mslgen_owns(block, left, spot.along, firsts.lane[lane]))
+            mslgen_store(to, at.lane[lane], pack.lane[lane]);
+    }
+}
+#endif
+
+typedef char blend_is_defined_once[425544];
 #ifndef MSLGEN_HAS_blend
 #define MSLGEN_HAS_blend
 
@@ -254,17 +349,23 @@ struct blend_flat_block {
 
 struct blend_strided_block {
     float weight;
-    unsigned count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24];
+    unsigned count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24], gap, gaps[3], width, reciprocal, in_packs[3];
 };
 
 struct blend_wide_block {
     float weight;
-    unsigned long long count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24];
+    unsigned long long count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24], gap, gaps[3];
+    unsigned width, reciprocal, in_packs[3];
+};
+
+struct blend_aligned_block {
+    float weight;
+    unsigned count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24];
 };
 
 struct blend_tiled_block {
     float weight;
-    unsigned count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24], fold_magics[2], fold_shifts[2], are_wide[2], are_aligned[6], is_aligned[1], carries[6];
+    unsigned count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24], split, lengths[2], extents[2], step, overlap, bands[2], band_magics[2], band_shifts[2], widths[2], reciprocals[2], pitch, turns[3];
 };
 
 extern "C" __global__ void __launch_bounds__(128) blend_flat(
@@ -312,28 +413,36 @@ extern "C" __global__ void __launch_bounds__(128) blend_strided(
     unsigned short *__restrict__ y,
     const __grid_constant__ blend_strided_block block) {
     const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
-    if (first >= block.count)
+    if (first >= block.gap)
         return;
-    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const unsigned plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
-    const unsigned column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
-    const unsigned wraps = mslgen_divide(column + 8 - 1, block.magics[0], block.shifts[0]);
-    unsigned at[3];
-    if (row + wraps < block.sizes[1]) {
-        mslgen_locate<3>(at, block, plane, 2);
-        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
-        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
-        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
-        mslgen_pack<unsigned short, 8> a_pack, b_pack, y_pack;
-        mslgen_load_walk<3>(a_pack, a, at[0], 0, block, column, wraps != 0);
-        mslgen_load_walk<3>(b_pack, b, at[1], 1, block, column, wraps != 0);
-        _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
-            blend_element(a_pack.lane[lane], b_pack.lane[lane], block.weight, y_pack.lane[lane]);
-        mslgen_store_walk<3>(y, at[2], 2, block, column, wraps != 0, y_pack);
-        return;
+    mslgen_walk<3, unsigned> walk;
+    unsigned count = 0;
+    if (mslgen_find_walk<8>(walk, block, first)) {
+        count = 1;
+        _Pragma("unroll") for (unsigned run = 1; run < 4; run++)
+            count += count == run && first + run * block.gap + 8 <= block.count;
+        mslgen_run<unsigned short, 8> a_runs[4], b_runs[4], y_runs[4];
+        if (block.in_packs[0]) _Pragma("unroll") for (unsigned run = 0; run < 4; run++) mslgen_fetch(a_runs[run], a, walk.at[0] + (run < count ? run * block.gaps[0] : 0));
+        if (block.in_packs[1]) _Pragma("unroll") for (unsigned run = 0; run < 4; run++) mslgen_fetch(b_runs[run], b, walk.at[1] + (run < count ? run * block.gaps[1] : 0));
+        if (!block.in_packs[0]) mslgen_gather<4>(a_runs, a, walk, block, 0, count);
+        if (!block.in_packs[1]) mslgen_gather<4>(b_runs, b, walk, block, 1, count);
+        _Pragma("unroll") for (unsigned run = 0; run < 4; run++) {
+            if (run && run >= count)
+                break;
+            _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
+                blend_element(a_runs[run].pack.lane[lane], b_runs[run].pack.lane[lane], block.weight, y_runs[run].pack.lane[lane]);
+            mslgen_scatter(y, y_runs[run].pack, walk, block, 2, run);
+        }
     }
-    _Pragma("unroll 1") for (unsigned next = first; next < first + 8 && next < block.count; next++) {
-        mslgen_locate<3>(at, block, next, 0);
+    _Pragma("unroll 1") for (unsigned i = count * 8; i < 32; i++) {
+        const unsigned next = first + i / 8 * block.gap + i % 8;
+        if (next >= block.count)
+            return;
+        unsigned at[3];
+        at[0] = block.offsets[0];
+        at[1] = block.offsets[1];
+        at[2] = block.offsets[2];
+        mslgen_add_carries<3>(at, block, next, 0);
         unsigned short y_value;
         blend_element(mslgen_load(a, at[0]), mslgen_load(b, at[1]), block.weight, y_value);
         mslgen_store(y, at[2], y_value);
@@ -346,28 +455,36 @@ extern "C" __global__ void __launch_bounds__(128) blend_wide(
     unsigned short *__restrict__ y,
     const __grid_constant__ blend_wide_block block) {
     const unsigned long long first = (((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
-    if (first >= block.count)
+    if (first >= block.gap)
         return;
-    const unsigned long long line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const unsigned long long plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
-    const unsigned long long column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
-    const unsigned long long wraps = mslgen_divide(column + 8 - 1, block.magics[0], block.shifts[0]);
-    unsigned long long at[3];
-    if (row + wraps < block.sizes[1]) {
-        mslgen_locate<3>(at, block, plane, 2);
-        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
-        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
-        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
-        mslgen_pack<unsigned short, 8> a_pack, b_pack, y_pack;
-        mslgen_load_walk<3>(a_pack, a, at[0], 0, block, column, wraps != 0);
-        mslgen_load_walk<3>(b_pack, b, at[1], 1, block, column, wraps != 0);
-        _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
-            blend_element(a_pack.lane[lane], b_pack.lane[lane], block.weight, y_pack.lane[lane]);
-        mslgen_store_walk<3>(y, at[2], 2, block, column, wraps != 0, y_pack);
-        return;
+    mslgen_walk<3, unsigned long long> walk;
+    unsigned count = 0;
+    if (mslgen_find_walk<8>(walk, block, first)) {
+        count = 1;
+        _Pragma("unroll") for (unsigned run = 1; run < 4; run++)
+            count += count == run && first + run * block.gap + 8 <= block.count;
+        mslgen_run<unsigned short, 8> a_runs[4], b_runs[4], y_runs[4];
+        if (block.in_packs[0]) _Pragma("unroll") for (unsigned run = 0; run < 4; run++) mslgen_fetch(a_runs[run], a, walk.at[0] + (run < count ? run * block.gaps[0] : 0));
+        if (block.in_packs[1]) _Pragma("unroll") for (unsigned run = 0; run < 4; run++) mslgen_fetch(b_runs[run], b, walk.at[1] + (run < count ? run * block.gaps[1] : 0));
+        if (!block.in_packs[0]) mslgen_gather<4>(a_runs, a, walk, block, 0, count);
+        if (!block.in_packs[1]) mslgen_gather<4>(b_runs, b, walk, block, 1, count);
+        _Pragma("unroll") for (unsigned run = 0; run < 4; run++) {
+            if (run && run >= count)
+                break;
+            _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
+                blend_element(a_runs[run].pack.lane[lane], b_runs[run].pack.lane[lane], block.weight, y_runs[run].pack.lane[lane]);
+            mslgen_scatter(y, y_runs[run].pack, walk, block, 2, run);
+        }
     }
-    _Pragma("unroll 1") for (unsigned long long next = first; next < first + 8 && next < block.count; next++) {
-        mslgen_locate<3>(at, block, next, 0);
+    _Pragma("unroll 1") for (unsigned i = count * 8; i < 32; i++) {
+        const unsigned long long next = first + i / 8 * block.gap + i % 8;
+        if (next >= block.count)
+            return;
+        unsigned long long at[3];
+        at[0] = block.offsets[0];
+        at[1] = block.offsets[1];
+        at[2] = block.offsets[2];
+        mslgen_add_carries<3>(at, block, next, 0);
         unsigned short y_value;
         blend_element(mslgen_load(a, at[0]), mslgen_load(b, at[1]), block.weight, y_value);
         mslgen_store(y, at[2], y_value);
@@ -378,14 +495,14 @@ extern "C" __global__ void __launch_bounds__(128) blend_aligned(
     const unsigned short *__restrict__ a,
     const unsigned short *__restrict__ b,
     unsigned short *__restrict__ y,
-    const __grid_constant__ blend_strided_block block) {
+    const __grid_constant__ blend_aligned_block block) {
     const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
     if (first >= block.count)
         return;
-    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]), column = first - line * block.sizes[0];
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
     mslgen_pack<unsigned short, 8> a_pack, b_pack, y_pack;
-    mslgen_load_pack(a_pack, a, mslgen_place<3>(0, block, column, line));
-    mslgen_load_pack(b_pack, b, mslgen_place<3>(1, block, column, line));
+    mslgen_load_pack(a_pack, a, mslgen_place<3>(0, block, first, line));
+    mslgen_load_pack(b_pack, b, mslgen_place<3>(1, block, first, line));
     _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
         blend_element(a_pack.lane[lane], b_pack.lane[lane], block.weight, y_pack.lane[lane]);
     mslgen_store_pack(y, first, y_pack);
@@ -395,20 +512,20 @@ extern "C" __global__ void __launch_bounds__(128) blend_broadcast(
     const unsigned short *__restrict__ a,
     const unsigned short *__restrict__ b,
     unsigned short *__restrict__ y,
-    const __grid_constant__ blend_strided_block block) {
+    const __grid_constant__ blend_aligned_block block) {
     const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
     if (first >= block.count)
         return;
-    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]), column = first - line * block.sizes[0];
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
     mslgen_pack<unsigned short, 8> a_pack, b_pack, y_pack;
-    const unsigned left = block.sizes[0] - column;
-    const unsigned short a_value = mslgen_load_row(a_pack, a, mslgen_place<3>(0, block, column, line), block.strides[0] == 0);
-    const unsigned short b_value = mslgen_load_row(b_pack, b, mslgen_place<3>(1, block, column, line), block.strides[1] == 0);
-    if (block.strides[0] == 0) mslgen_fill(a_pack, a_value, 0);
-    if (block.strides[1] == 0) mslgen_fill(b_pack, b_value, 0);
+    const unsigned left = (line + 1) * block.sizes[0] - first;
+    const unsigned short a_value = mslgen_load_row(a_pack, a, mslgen_place<3>(0, block, first, line), block.carries[0] == 0);
+    const unsigned short b_value = mslgen_load_row(b_pack, b, mslgen_place<3>(1, block, first, line), block.carries[1] == 0);
+    if (block.carries[0] == 0) mslgen_fill(a_pack, a_value, 0);
+    if (block.carries[1] == 0) mslgen_fill(b_pack, b_value, 0);
     if (left < 8) {
-        if (block.strides[0] == 0) mslgen_fill(a_pack, mslgen_load(a, mslgen_place<3>(0, block, 0, line + 1)), left);
-        if (block.strides[1] == 0) mslgen_fill(b_pack, mslgen_load(b, mslgen_place<3>(1, block, 0, line + 1)), left);
+        if (block.carries[0] == 0) mslgen_fill(a_pack, mslgen_load(a, mslgen_place<3>(0, block, first + left, line + 1)), left);
+        if (block.carries[1] == 0) mslgen_fill(b_pack, mslgen_load(b, mslgen_place<3>(1, block, first + left, line + 1)), left);
     }
     _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
         blend_element(a_pack.lane[lane], b_pack.lane[lane], block.weight, y_pack.lane[lane]);
@@ -420,29 +537,62 @@ extern "C" __global__ void __launch_bounds__(256) blend_tiled(
     const unsigned short *__restrict__ b,
     unsigned short *__restrict__ y,
     const __grid_constant__ blend_tiled_block block) {
-    __shared__ unsigned short tile[64 * (64 + 4)];
-    const unsigned band = mslgen_divide(unsigned(blockIdx.x), block.magics[0], block.shifts[0]);
-    const unsigned plane = mslgen_divide(band, block.magics[1], block.shifts[1]);
-    const unsigned left = (unsigned(blockIdx.x) - band * ((block.sizes[0] + 64 - 1) / 64)) * 64, top = (band - plane * ((block.sizes[1] + 64 - 1) / 64)) * 64;
-    const mslgen_share share = mslgen_find_share<8>(block, 0, unsigned(threadIdx.x), left, top), turned = mslgen_find_share<8>(block, 1, unsigned(threadIdx.x), top, left);
-    unsigned at[3];
-    mslgen_locate<3>(at, block, plane, 2);
-    mslgen_pack<unsigned short, 8> a_runs[2] = {}, b_runs[2] = {}, y_runs[2] = {};
-    if (block.is_aligned[0] && left + 64 <= block.sizes[0] && top + 64 <= block.sizes[1]) {
-        mslgen_load_share<3, true>(a_runs, a, at[0], 0, block, block.strides[3 + 0] == 1 && block.strides[0] > 1 ? turned : share);
-        mslgen_load_share<3, true>(b_runs, b, at[1], 1, block, block.strides[3 + 1] == 1 && block.strides[1] > 1 ? turned : share);
-    } else {
-        mslgen_load_share<3, false>(a_runs, a, at[0], 0, block, block.strides[3 + 0] == 1 && block.strides[0] > 1 ? turned : share);
-        mslgen_load_share<3, false>(b_runs, b, at[1], 1, block, block.strides[3 + 1] == 1 && block.strides[1] > 1 ? turned : share);
-    }
-    if (block.strides[3 + 0] == 1 && block.strides[0] > 1) mslgen_turn(a_runs, (unsigned short *)tile, turned, share);
-    if (block.strides[3 + 1] == 1 && block.strides[1] > 1) mslgen_turn(b_runs, (unsigned short *)tile, turned, share);
+    __shared__ mslgen_pack<unsigned, 8> list[3 * 384 / 8];
+    __shared__ mslgen_pack<unsigned short, 8> tile[640];
+    unsigned *reaches = (unsigned *)list;
+    const unsigned row = mslgen_divide(unsigned(blockIdx.x), block.band_magics[0], block.band_shifts[0]);
+    const unsigned band = mslgen_divide(row, block.band_magics[1], block.band_shifts[1]);
+    const unsigned left = (unsigned(blockIdx.x) - (row - band) * block.bands[0]) * block.step, top = (row - band * block.bands[1]) * block.extents[1];
+    if (left >= block.lengths[0])
+        return;
+    _Pragma("unroll 1") for (unsigned slot = unsigned(threadIdx.x); slot < block.extents[0] + block.extents[1]; slot += unsigned(blockDim.x))
+        mslgen_list_place<3, 384, 8, false>(reaches, block, slot, slot >= block.extents[0], slot < block.extents[0] ? left : top);
+    __syncthreads();
+    mslgen_pack<unsigned short, 8> a_runs[2], b_runs[2], y_runs[2];
+    mslgen_load_tile<2, false>(a_runs, a, reaches + 0 * 384, block, block.turns[0], unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_load_tile<2, false>(b_runs, b, reaches + 1 * 384, block, block.turns[1], unsigned(threadIdx.x), unsigned(blockDim.x));
+    if (block.turns[0]) mslgen_turn<2, false>(a_runs, (unsigned short *)tile, block, unsigned(threadIdx.x), unsigned(blockDim.x));
+    if (block.turns[1]) mslgen_turn<2, false>(b_runs, (unsigned short *)tile, block, unsigned(threadIdx.x), unsigned(blockDim.x));
     _Pragma("unroll") for (unsigned run = 0; run < 2; run++) {
-        if (share.along[run] >= block.sizes[share.side] || share.across[run] >= block.sizes[1 - share.side])
-            return;
+        const mslgen_spot spot = mslgen_find_spot(block, 0, run * unsigned(blockDim.x) + unsigned(threadIdx.x));
+        if (left + spot.along * (false ? 8 : 1) >= block.lengths[0] || top + spot.line >= block.lengths[1])
+            continue;
         _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
             blend_element(a_runs[run].lane[lane], b_runs[run].lane[lane], block.weight, y_runs[run].lane[lane]);
-        mslgen_store_share<3>(y, at[2], 2, block, share, run, y_runs[run]);
+        const mslgen_pack<unsigned, 8> firsts = mslgen_reach<8, false>(reaches + 2 * 384, block, 0, spot);
+        mslgen_store_tile<false>(y, mslgen_reach<8, false>(reaches + 2 * 384, block, 0, spot), firsts, block, spot, left, (int)(block.lengths[1] - top), y_runs[run]);
+    }
+}
+
+extern "C" __global__ void __launch_bounds__(256) blend_tiled_packs(
+    const unsigned short *__restrict__ a,
+    const unsigned short *__restrict__ b,
+    unsigned short *__restrict__ y,
+    const __grid_constant__ blend_tiled_block block) {
+    __shared__ mslgen_pack<unsigned, 8> list[3 * 384 / 8];
+    __shared__ mslgen_pack<unsigned short, 8> tile[560];
+    unsigned *reaches = (unsigned *)list;
+    const unsigned row = mslgen_divide(unsigned(blockIdx.x), block.band_magics[0], block.band_shifts[0]);
+    const unsigned band = mslgen_divide(row, block.band_magics[1], block.band_shifts[1]);
+    const unsigned left = (unsigned(blockIdx.x) - (row - band) * block.bands[0]) * block.step, top = (row - band * block.bands[1]) * block.extents[1];
+    if (left >= block.lengths[0])
+        return;
+    _Pragma("unroll 1") for (unsigned slot = unsigned(threadIdx.x); slot < block.extents[0] + block.extents[1]; slot += unsigned(blockDim.x))
+        mslgen_list_place<3, 384, 8, true>(reaches, block, slot, slot >= block.extents[0], slot < block.extents[0] ? left : top);
+    __syncthreads();
+    mslgen_pack<unsigned short, 8> a_runs[2], b_runs[2], y_runs[2];
+    mslgen_load_tile<2, true>(a_runs, a, reaches + 0 * 384, block, block.turns[0], unsigned(threadIdx.x), unsigned(blockDim.x));
+    mslgen_load_tile<2, true>(b_runs, b, reaches + 1 * 384, block, block.turns[1], unsigned(threadIdx.x), unsigned(blockDim.x));
+    if (block.turns[0]) mslgen_turn<2, true>(a_runs, (unsigned short *)tile, block, unsigned(threadIdx.x), unsigned(blockDim.x));
+    if (block.turns[1]) mslgen_turn<2, true>(b_runs, (unsigned short *)tile, block, unsigned(threadIdx.x), unsigned(blockDim.x));
+    _Pragma("unroll") for (unsigned run = 0; run < 2; run++) {
+        const mslgen_spot spot = mslgen_find_spot(block, 0, run * unsigned(blockDim.x) + unsigned(threadIdx.x));
+        if (left + spot.along * (true ? 8 : 1) >= block.lengths[0] || top + spot.line >= block.lengths[1])
+            continue;
+        _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
+            blend_element(a_runs[run].lane[lane], b_runs[run].lane[lane], block.weight, y_runs[run].lane[lane]);
+        const mslgen_pack<unsigned, 8> firsts = mslgen_reach<8, true>(reaches + 2 * 384, block, 0, spot);
+        mslgen_store_tile<true>(y, mslgen_reach<8, true>(reaches + 2 * 384, block, 0, spot), firsts, block, spot, left, (int)(block.lengths[1] - top), y_runs[run]);
     }
 }
 
@@ -450,20 +600,20 @@ extern "C" __global__ void __launch_bounds__(128) blend_per_row(
     const unsigned short *__restrict__ a,
     const unsigned short *__restrict__ b,
     unsigned short *__restrict__ y,
-    const __grid_constant__ blend_strided_block block) {
+    const __grid_constant__ blend_aligned_block block) {
     const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
     if (first >= block.count)
         return;
-    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]), column = first - line * block.sizes[0];
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
     mslgen_pack<unsigned short, 8> a_pack, b_pack, y_pack;
-    const unsigned left = block.sizes[0] - column;
-    const unsigned short a_value = mslgen_load_row(a_pack, a, mslgen_place<3>(0, block, column, line), 0 != 0);
-    const unsigned short b_value = mslgen_load_row(b_pack, b, mslgen_place<3>(1, block, column, line), 1 != 0);
+    const unsigned left = (line + 1) * block.sizes[0] - first;
+    const unsigned short a_value = mslgen_load_row(a_pack, a, mslgen_place<3>(0, block, first, line), 0 != 0);
+    const unsigned short b_value = mslgen_load_row(b_pack, b, mslgen_place<3>(1, block, first, line), 1 != 0);
     if (0 != 0) mslgen_fill(a_pack, a_value, 0);
     if (1 != 0) mslgen_fill(b_pack, b_value, 0);
     if (left < 8) {
-        if (0 != 0) mslgen_fill(a_pack, mslgen_load(a, mslgen_place<3>(0, block, 0, line + 1)), left);
-        if (1 != 0) mslgen_fill(b_pack, mslgen_load(b, mslgen_place<3>(1, block, 0, line + 1)), left);
+        if (0 != 0) mslgen_fill(a_pack, mslgen_load(a, mslgen_place<3>(0, block, first + left, line + 1)), left);
+        if (1 != 0) mslgen_fill(b_pack, mslgen_load(b, mslgen_place<3>(1, block, first + left, line + 1)), left);
     }
     _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
         blend_element(a_pack.lane[lane], b_pack.lane[lane], block.weight, y_pack.lane[lane]);
