@@ -109,8 +109,7 @@ static void permuting_gets_the_elementwise_entries(void **state) {
     mslgen_source *source =
         emit("kernel k(x: f32[i, j]) -> (y: f32[j, i]) { y = x[i, j] }", (mslgen_emit_options){0});
     assert_string_equal(mslgen_describe_source(source)->instances[0]->schedule, "map");
-    expect_plan(source, (mslgen_view[]){VIEW(0, 64, 128), VIEW(1, 128, 64)}, 2, NULL,
-                "k_tiled_packs");
+    expect_plan(source, (mslgen_view[]){VIEW(0, 64, 128), VIEW(1, 128, 64)}, 2, NULL, "k_tiled");
     expect_plan(source, (mslgen_view[]){VIEW(0, 1, 1001), VIEW(1, 1001, 1)}, 2, NULL, "k_flat");
     mslgen_source_free(source);
 }

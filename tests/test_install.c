@@ -126,7 +126,7 @@ static void test_jit_and_golden_examples(void **state) {
 static void test_metal_examples(void **state) {
     (void)state;
     require_metal();
-    expect_script(0, "=blend_packs: 0 wrong\nblend_tiled_packs: 0 wrong\n",
+    expect_script(0, "=blend_packs: 0 wrong\nblend_tiled: 0 wrong\n",
                   INSTALLED CMAKE("build-time", METAL) "build-time/blend_metal");
     expect_success("nm -u build-time/blend_metal > symbols; ! grep mslgen symbols");
     expect_script(0,
@@ -146,7 +146,7 @@ static void test_metal_examples(void **state) {
 static void test_the_cuda_example_over_the_double(void **state) {
     (void)state;
     require_metal();
-    expect_script(1, "=blend_packs: 10000 wrong\nblend_tiled_packs: 10000 wrong\n",
+    expect_script(1, "=blend_packs: 10000 wrong\nblend_tiled: 10000 wrong\n",
                   INSTALLED
                   "cp -R moved/examples/build-time double; cd double\n"
                   "make -s CUDA_LIBRARIES=\"'$BUILT/tests/doubles/gpu.so'\"; ./blend_cuda");
@@ -155,7 +155,7 @@ static void test_the_cuda_example_over_the_double(void **state) {
 static void test_the_cuda_example(void **state) {
     (void)state;
     mslgen_device_close(open_or_skip("cuda"));
-    expect_script(0, "=blend_packs: 0 wrong\nblend_tiled_packs: 0 wrong\n",
+    expect_script(0, "=blend_packs: 0 wrong\nblend_tiled: 0 wrong\n",
                   INSTALLED "cp -R moved/examples/build-time gpu; make -s -C gpu; gpu/blend_cuda");
 }
 
@@ -223,7 +223,7 @@ static void test_install_from_a_clone(void **state) {
                    "-C clone install PREFIX='../my prefix'; cp -R clone/examples 'my examples'\n"
                    "mv clone/build built");
     test_jit_and_golden_examples(state);
-    expect_script(0, "blend_tiled_packs: 0 wrong\n",
+    expect_script(0, "blend_tiled: 0 wrong\n",
                   INSTALLED CMAKE("build-time", METAL) "build-time/blend_metal");
 }
 

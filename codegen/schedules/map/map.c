@@ -60,8 +60,6 @@ static const EntrySpec entries[] = {
     {"tiled", "tiled",
      "As strided, and faster where an input's axes are in another order than the outputs'. "
      "Groups: one for each tile of whole bands, with a thread for each `lanes` of its elements."},
-    {"tiled_packs", "tiled",
-     "As tiled, and faster, where each tensor's runs along its own side are aligned accesses."},
     {"per_row", "broadcast",
      "As broadcast, and faster, where every input but the first has stride 0 along the first "
      "axis."},
@@ -72,7 +70,7 @@ static void add_map_entry(const Scope *outer, Emitted *emitted, int entry, Type 
     const plan_kernel *plan = &emitted->plan;
     const uint32_t *tuning = plan->tuning;
     bool walks = entry == plan_map_strided || entry == plan_map_wide;
-    bool is_tiled = entry == plan_map_tiled || entry == plan_map_tiled_packs;
+    bool is_tiled = entry == plan_map_tiled;
     uint32_t run = tuning[is_tiled ? plan_map_tile_run : plan_map_lanes];
     uint32_t runs = is_tiled ? tuning[plan_map_tile_runs] : walks ? tuning[plan_map_runs] : 1;
 
@@ -85,20 +83,18 @@ static void add_map_entry(const Scope *outer, Emitted *emitted, int entry, Type 
     // clang-format off
 #define LAYOUT plan_map_block(ONE_FIELD, MANY_FIELDS, plan->tensor_count, type_bytes(spec.index), 0)
     const Field flat[] = {plan_map_flat_block(ONE_FIELD) {{0}}};
-    const Field plain[] = {LAYOUT {{0}}};
     const Field walk[] = {
         LAYOUT plan_map_walk_block(ONE_FIELD, MANY_FIELDS, plan, type_bytes(spec.index)) {{0}}};
     const Field tile[] = {LAYOUT plan_map_tile_block(ONE_FIELD, MANY_FIELDS, plan) {{0}}};
     // clang-format on
-    spec.fields = entry <= plan_map_packs ? flat : walks ? walk : is_tiled ? tile : plain;
+    spec.fields = entry <= plan_map_packs ? flat : is_tiled ? tile : walk;
 
     uint32_t places = tuning[plan_map_tile_places], room = spec.threads * runs;
-    uint32_t padding = entry == plan_map_tiled ? room / 4 : places / run;
+    uint32_t padding = room / 4 > places / run ? room / 4 : places / run;
     const Word words[] = {
         {"repeats", entry == plan_map_per_row ? "$n != 0" : "block.carries[$n] == 0"},
         {"run", number_text(arena, run)},
         {"runs", number_text(arena, runs)},
-        {"inpacks", entry == plan_map_tiled_packs ? "true" : "false"},
         {"places", number_text(arena, places)},
         {"room", number_text(arena, room + padding)},
         {"leader", number_text(arena, (uint64_t)plan_map_leader(plan))},
@@ -115,7 +111,7 @@ void emit_map(const Scope *outer, const Split *pieces, Emitted *emitted) {
     tune(outer->unit->target, &emitted->plan, &widest);
     int last = !emitted->plan.tuning[plan_map_tile_threads] ? plan_map_broadcast
                : emitted->plan.tensors[1].reads             ? plan_map_per_row
-                                                            : plan_map_tiled_packs;
+                                                            : plan_map_tiled;
     for (int entry = 0; entry <= last; entry++)
         add_map_entry(outer, emitted, entry, widest);
 }

@@ -11,11 +11,10 @@ enum {
     plan_map_aligned,
     plan_map_broadcast,
     plan_map_tiled,
-    plan_map_tiled_packs,
     plan_map_per_row
 };
 
-// Places in plan_kernel.tuning. With no tile threads, the entries end before the tiled ones.
+// Places in plan_kernel.tuning. With no tile threads, the entries end before the tiled one.
 enum {
     plan_map_lanes,
     plan_map_threads,
@@ -113,13 +112,12 @@ static inline uint64_t plan_map_put(const plan_kernel *kernel, const plan_layout
                                     mslgen_dispatch *dispatch) {
     size_t width = entry == plan_map_wide ? 8 : 4;
     plan_map_block(plan_put_one, plan_put_many, kernel->tensor_count, width, 0);
-    if (entry > plan_map_wide)
-        return layout->count;
     int last = layout->rank - 1;
     uint32_t lanes = kernel->tuning[plan_map_lanes];
     uint32_t row = (uint32_t)plan_least((uint64_t)layout->sizes[0], lanes);
+    uint32_t runs = entry > plan_map_wide ? 1 : kernel->tuning[plan_map_runs];
     uint64_t inner = layout->count / (uint64_t)layout->sizes[last];
-    uint64_t steps = plan_groups_of((uint64_t)layout->sizes[last], kernel->tuning[plan_map_runs]);
+    uint64_t steps = plan_groups_of((uint64_t)layout->sizes[last], runs);
     // A thread's runs are whole steps of the last axis apart, so they cross rows at the same lanes.
     while (steps * inner % lanes && steps * inner < layout->count)
         steps++;
@@ -143,6 +141,7 @@ typedef struct plan_map_tile {
 // clang-format off
 #define plan_map_tile_block(one, many, kernel)                                                     \
     one("split", 4, tile.split, "the first axis of the second side")                               \
+    one("in_packs", 4, tile.in_packs, "1 if each tensor's runs along its side are aligned")        \
     many("lengths", 4, 2, tile.lengths[i], "of each side: the product of its axes' sizes")         \
     many("extents", 4, 2, tile.extents[i], "of a tile, on each side, in whole runs")               \
     one("step", 4, tile.step, "from a tile to the next along the first side")                      \
@@ -266,13 +265,13 @@ static inline bool plan_map_tiles(const plan_kernel *kernel, const plan_layout *
     memset(&tile, 0, sizeof tile);
     if (threads < 32 || !plan_map_find_sides(kernel, layout, &tile))
         return false;
-    tile.in_packs = plan_has(kernel, plan_map_tiled_packs);
+    tile.in_packs = true;
     for (int t = 0; t < kernel->tensor_count; t++)
         tile.in_packs &= plan_map_turns(kernel, layout, tile.split, t)
                              ? plan_map_has_packs(layout, t, tile.split, layout->rank, run)
                              : plan_map_has_packs(layout, t, 0, tile.split, run);
     // A few long streams are gathered well enough, and would leave much of a tile empty.
-    if (!plan_has(kernel, plan_map_tiled + tile.in_packs) || tile.lengths[1] < 2 * run ||
+    if (!plan_has(kernel, plan_map_tiled) || tile.lengths[1] < 2 * run ||
         (!tile.in_packs && tile.lengths[0] < 2 * run && tile.piece >= 4 * run))
         return false;
     tile.room = threads * lanes;
@@ -290,7 +289,7 @@ static inline bool plan_map_tiles(const plan_kernel *kernel, const plan_layout *
     // The padding spreads a column over the memory's banks.
     uint32_t unit = tile.in_packs ? run : 1, pitch = tile.extents[tile.in_packs] / run;
     pitch += !tile.in_packs && pitch % 4 == 0;
-    plan_begin(kernel, plan_map_tiled + tile.in_packs, threads, groups, dispatch);
+    plan_begin(kernel, plan_map_tiled, threads, groups, dispatch);
     plan_map_block(plan_put_one, plan_put_many, kernel->tensor_count, 4, tile.split);
     plan_map_tile_block(plan_put_one, plan_put_many, kernel);
     return plan_end(dispatch);
@@ -345,9 +344,14 @@ static inline int plan_map_entry(const plan_kernel *kernel, const plan_layout *l
     if (kernel->tuning[plan_map_runs] > 2 && plan_has(kernel, plan_map_strided) &&
         plan_map_only_stores(kernel, layout))
         return plan_map_strided;
-    static const int next[] = {
-        0, 0, plan_map_wide,     plan_map_wide, plan_map_broadcast, plan_map_strided,
-        0, 0, plan_map_broadcast};
+    static const int next[] = {0,
+                               0,
+                               plan_map_wide,
+                               plan_map_wide,
+                               plan_map_broadcast,
+                               plan_map_strided,
+                               0,
+                               plan_map_broadcast};
     int entry = !plan_map_broadcasts(kernel, layout) ? plan_map_strided
                 : !repeats                           ? plan_map_aligned
                 : per_row                            ? plan_map_per_row
