@@ -117,107 +117,24 @@ static __device__ __forceinline__ unsigned long long mslgen_divide(unsigned long
 }
 #endif
 
-#ifndef MSLGEN_5FFCB60BECFF
-#define MSLGEN_5FFCB60BECFF
-// Adds how far into each tensor place `number` is, of the axes from `axis` outward.
+#ifndef MSLGEN_9818C67AC55E
+#define MSLGEN_9818C67AC55E
+// Where each tensor keeps place `number` of the axes from `axis` outward.
 template <int Tensors, typename Index, typename Block>
-static __device__ __forceinline__ void mslgen_add_carries(Index *at, const Block &block, Index number, unsigned axis) {
+static __device__ __forceinline__ void mslgen_find_place(Index *at, const Block &block, Index number, unsigned axis) {
+    _Pragma("unroll") for (int t = 0; t < Tensors; t++)
+        at[t] = axis ? 0 : block.offsets[t];
     _Pragma("unroll 1") for (; number; axis++) {
-        _Pragma("unroll") for (int tensor = 0; tensor < Tensors; tensor++)
-            at[tensor] += number * block.carries[axis * Tensors + tensor];
+        _Pragma("unroll") for (int t = 0; t < Tensors; t++)
+            at[t] += number * block.carries[axis * Tensors + t];
         number = axis + 1 < block.rank ? mslgen_divide(number, block.magics[axis], block.shifts[axis]) : 0;
     }
 }
-#endif
-
-#ifndef MSLGEN_639AFFF3D368
-#define MSLGEN_639AFFF3D368
-// A thread's N elements may go on into later rows. At the start of each, an index jumps.
-template <int Tensors, typename Index>
-struct mslgen_walk {
-    Index at[Tensors], jumps[Tensors];
-    unsigned column; // counted as if the row had no more than N
-};
-#endif
-
-#ifndef MSLGEN_41BF8065C027
-#define MSLGEN_41BF8065C027
-// Returns whether all N are there, with jumps that are all alike.
-template <int N, int Tensors, typename Index, typename Block>
-static __device__ __forceinline__ bool mslgen_find_walk(mslgen_walk<Tensors, Index> &walk, const Block &block, Index first) {
-    const Index line = mslgen_divide(first, block.magics[0], block.shifts[0]), left = (line + 1) * block.sizes[0] - first;
-    const Index last = mslgen_divide(first + (N - 1), block.magics[0], block.shifts[0]);
-    Index plane = mslgen_divide(line, block.magics[1], block.shifts[1]), next = mslgen_divide(last, block.magics[1], block.shifts[1]);
-    const bool is_whole = first + N <= block.count && (next == plane || last == line + 1);
-    walk.column = left < block.width ? block.width - (unsigned)left : 0;
-    _Pragma("unroll") for (int t = 0; t < Tensors; t++) {
-        walk.at[t] = block.offsets[t] + first * block.carries[t] + line * block.carries[Tensors + t] + plane * block.carries[2 * Tensors + t];
-        walk.jumps[t] = block.carries[Tensors + t] + (next - plane) * block.carries[2 * Tensors + t];
-    }
-    _Pragma("unroll 1") for (unsigned axis = 3; axis < block.rank; axis++) {
-        plane = mslgen_divide(plane, block.magics[axis - 1], block.shifts[axis - 1]);
-        next = mslgen_divide(next, block.magics[axis - 1], block.shifts[axis - 1]);
-        _Pragma("unroll") for (int t = 0; t < Tensors; t++) {
-            walk.at[t] += plane * block.carries[axis * Tensors + t];
-            walk.jumps[t] += (next - plane) * block.carries[axis * Tensors + t];
-        }
-    }
-    return is_whole;
-}
-#endif
-
-#ifndef MSLGEN_B049BFE5E4B4
-#define MSLGEN_B049BFE5E4B4
 template <int Tensors, typename Index, typename Block>
-static __device__ __forceinline__ Index mslgen_step(mslgen_walk<Tensors, Index> &walk, const Block &block, int tensor, unsigned lane) {
-    const unsigned rows = (walk.column + lane) * block.reciprocal >> 20;
-    return walk.at[tensor] + lane * block.carries[tensor] + rows * walk.jumps[tensor];
+static __device__ __forceinline__ Index mslgen_place(int t, const Block &block, Index number, Index line) {
+    const Index plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    return block.offsets[t] + number * block.carries[t] + line * block.carries[Tensors + t] + plane * block.carries[2 * Tensors + t];
 }
-#endif
-
-#ifndef MSLGEN_596DB41DF1C8
-#define MSLGEN_596DB41DF1C8
-template <int Runs, typename T, int N, typename Stored, typename Walk, typename Block>
-static __device__ __forceinline__ void mslgen_gather(
-    mslgen_run<T, N> *runs, const Stored *from, Walk &walk, const Block &block, int tensor, unsigned count) {
-    if (block.gaps[tensor] == 0) {
-        _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
-            runs[0].pack.lane[lane] = mslgen_load(from, mslgen_step(walk, block, tensor, lane));
-        _Pragma("unroll") for (unsigned run = 1; run < Runs; run++)
-            runs[run].pack = runs[0].pack;
-        return;
-    }
-    _Pragma("unroll") for (unsigned i = 0; i < Runs * N; i++)
-        runs[i / N].pack.lane[i % N] = mslgen_load(from, mslgen_step(walk, block, tensor, i % N) + (i / N < count ? i / N * block.gaps[tensor] : 0));
-}
-#endif
-
-#ifndef MSLGEN_F2E217B00533
-#define MSLGEN_F2E217B00533
-template <typename T, int N, typename Stored, typename Walk, typename Block>
-static __device__ __forceinline__ void mslgen_scatter(
-    Stored *to, mslgen_pack<T, N> pack, Walk &walk, const Block &block, int tensor, unsigned run) {
-    if (block.in_packs[tensor])
-        return mslgen_store_pack(to, walk.at[tensor] + run * block.gaps[tensor], pack);
-    _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
-        mslgen_store(to, mslgen_step(walk, block, tensor, lane) + run * block.gaps[tensor], pack.lane[lane]);
-}
-#endif
-
-#ifndef MSLGEN_D981A07CAEA0
-#define MSLGEN_D981A07CAEA0
-// Where a tensor keeps element `number`, in that line, of a layout that has at most three axes.
-template <int Tensors, typename Block>
-static __device__ __forceinline__ unsigned mslgen_place(int tensor, const Block &block, unsigned number, unsigned line) {
-    const unsigned plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
-    return block.offsets[tensor] + number * block.carries[tensor] +
-           line * block.carries[Tensors + tensor] + plane * block.carries[2 * Tensors + tensor];
-}
-#endif
-
-#ifndef MSLGEN_16E3655721F4
-#define MSLGEN_16E3655721F4
-// Loads an input's pack; or if it repeats along the row, gives its one value.
 template <typename T, int N, typename Stored>
 static __device__ __forceinline__ T mslgen_load_row(mslgen_pack<T, N> &pack, const Stored *from, unsigned at, bool repeats) {
     if (repeats)
@@ -232,122 +149,124 @@ static __device__ __forceinline__ void mslgen_fill(mslgen_pack<T, N> &pack, T va
 }
 #endif
 
-#ifndef MSLGEN_570C86AADE4E
-#define MSLGEN_570C86AADE4E
-// Lists how far into each tensor a tile's places are: those of the first side, then those of the
-// second. A place past the edge stands for the first.
-template <int Tensors, int Places, int N, bool InPacks, typename Block>
-static __device__ __forceinline__ void mslgen_list_place(unsigned *reaches, const Block &block, unsigned slot, unsigned side, unsigned start) {
-    const unsigned first = side * block.extents[0], number = slot - first;
-    const unsigned place = InPacks || !side ? number : number / N + number % N * (block.extents[1] / N);
-    unsigned at[Tensors];
-    _Pragma("unroll") for (int tensor = 0; tensor < Tensors; tensor++)
-        at[tensor] = side ? 0 : block.offsets[tensor];
-    mslgen_add_carries<Tensors>(at, block, start + place < block.lengths[side] ? start + place : start, side * block.split);
-    _Pragma("unroll") for (int tensor = 0; tensor < Tensors; tensor++)
-        reaches[tensor * Places + (block.turns[tensor] ? first + place : slot)] = at[tensor];
+#ifndef MSLGEN_F3B30E312DA5
+#define MSLGEN_F3B30E312DA5
+// A thread's runs of N elements may go on into later rows. At the start of each, an index jumps.
+template <int Tensors, typename Index>
+struct mslgen_path {
+    Index at[Tensors], jumps[Tensors];
+    unsigned column, runs; // in a row of at most N; how many are whole, with jumps that are all alike
+};
+template <int Runs, int N, int Tensors, typename Index, typename Block>
+static __device__ __forceinline__ void mslgen_find_path(mslgen_path<Tensors, Index> &path, const Block &block, Index first) {
+    const Index line = mslgen_divide(first, block.magics[0], block.shifts[0]), last = mslgen_divide(first + (N - 1), block.magics[0], block.shifts[0]);
+    Index plane = mslgen_divide(line, block.magics[1], block.shifts[1]), next = mslgen_divide(last, block.magics[1], block.shifts[1]);
+    path.column = last == line ? 0 : block.width - (unsigned)((line + 1) * block.sizes[0] - first);
+    path.runs = first + N <= block.count && (next == plane || last == line + 1);
+    _Pragma("unroll") for (unsigned run = 1; run < Runs; run++)
+        path.runs += path.runs == run && first + run * block.gap + N <= block.count;
+    _Pragma("unroll") for (int t = 0; t < Tensors; t++) {
+        path.at[t] = mslgen_place<Tensors>(t, block, first, line);
+        path.jumps[t] = block.carries[Tensors + t] + (next - plane) * block.carries[2 * Tensors + t];
+    }
+    _Pragma("unroll 1") for (unsigned axis = 3; axis < block.rank; axis++) {
+        plane = mslgen_divide(plane, block.magics[axis - 1], block.shifts[axis - 1]);
+        next = mslgen_divide(next, block.magics[axis - 1], block.shifts[axis - 1]);
+        _Pragma("unroll") for (int t = 0; t < Tensors; t++) {
+            path.at[t] += plane * block.carries[axis * Tensors + t];
+            path.jumps[t] += (next - plane) * block.carries[axis * Tensors + t];
+        }
+    }
+}
+template <int Tensors, typename Index, typename Block>
+static __device__ __forceinline__ Index mslgen_step(mslgen_path<Tensors, Index> &path, const Block &block, int t, unsigned run, unsigned lane) {
+    const unsigned rows = lane ? (path.column + lane) * block.reciprocal >> 20 : 0;
+    return path.at[t] + lane * block.carries[t] + rows * path.jumps[t] + (run < path.runs ? run * block.gaps[t] : 0);
+}
+template <int Runs, typename T, int N, typename Stored, typename Path, typename Block>
+static __device__ __forceinline__ void mslgen_gather(int pass, mslgen_run<T, N> *runs, const Stored *from, Path &path, const Block &block, int t) {
+    if (!pass && block.in_packs[t]) _Pragma("unroll") for (unsigned run = 0; run < Runs; run++)
+        mslgen_fetch(runs[run], from, mslgen_step(path, block, t, run, 0));
+    if (pass && !block.in_packs[t] && block.gaps[t]) _Pragma("unroll") for (unsigned i = 0; i < Runs * N; i++)
+        runs[i / N].pack.lane[i % N] = mslgen_load(from, mslgen_step(path, block, t, i / N, i % N));
+    else if (pass && !block.in_packs[t]) _Pragma("unroll") for (unsigned i = 0; i < Runs * N; i++)
+        runs[i / N].pack.lane[i % N] = i < N ? mslgen_load(from, mslgen_step(path, block, t, 0, i)) : runs[0].pack.lane[i % N];
+}
+template <typename T, int N, typename Stored, typename Path, typename Block>
+static __device__ __forceinline__ void mslgen_scatter(Stored *to, mslgen_pack<T, N> pack, Path &path, const Block &block, int t, unsigned run) {
+    if (block.in_packs[t])
+        mslgen_store_pack(to, mslgen_step(path, block, t, run, 0), pack);
+    else _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
+        mslgen_store(to, mslgen_step(path, block, t, run, lane), pack.lane[lane]);
 }
 #endif
 
-#ifndef MSLGEN_715C9F432354
-#define MSLGEN_715C9F432354
-// Where a run is, among those of a tensor that lies along `side`.
+#ifndef MSLGEN_1E71FBCA2B2C
+#define MSLGEN_1E71FBCA2B2C
+// Lists how far into each tensor a tile's places are: those of its first side, then its second.
+template <int Tensors, int Places, int N, typename Block>
+static __device__ __forceinline__ void mslgen_list_place(unsigned *reaches, const Block &block, unsigned slot, unsigned side, unsigned start) {
+    unsigned at[Tensors], first = side * block.extents[0], number = slot - first;
+    const unsigned place = block.in_packs || !side ? number : number / N + number % N * (block.extents[1] / N);
+    mslgen_find_place<Tensors>(at, block, start + place < block.lengths[side] ? start + place : start, side * block.split);
+    _Pragma("unroll") for (int t = 0; t < Tensors; t++)
+        reaches[t * Places + (block.turns[t] ? first + place : slot)] = at[t];
+}
 struct mslgen_spot {
-    unsigned along, line;
+    unsigned along, line; // of a run, among those of a tensor that lies along one side
 };
-#endif
-
-#ifndef MSLGEN_79EBAF37A8F5
-#define MSLGEN_79EBAF37A8F5
 template <typename Block>
 static __device__ __forceinline__ mslgen_spot mslgen_find_spot(const Block &block, unsigned side, unsigned run) {
     const unsigned line = run * block.reciprocals[side] >> 20;
     return mslgen_spot{run - line * block.widths[side], line};
 }
-#endif
-
-#ifndef MSLGEN_2E3899EA3F6B
-#define MSLGEN_2E3899EA3F6B
-// The indices of a run's elements; in packs, only that of the first.
-template <int N, bool InPacks, typename Block>
-static __device__ __forceinline__ mslgen_pack<unsigned, N> mslgen_reach(const unsigned *reaches, const Block &block, unsigned side, mslgen_spot spot) {
+template <int N, typename Block>
+static __device__ __forceinline__ mslgen_pack<unsigned, N> mslgen_reach(bool in_packs, const unsigned *reaches, const Block &block, unsigned side, mslgen_spot spot) {
     const unsigned *along = reaches + side * block.extents[0], *across = reaches + (1 - side) * block.extents[0];
-    if (InPacks)
-        return mslgen_pack<unsigned, N>{{along[spot.along * N] + across[spot.line]}};
-    mslgen_pack<unsigned, N> at = ((const mslgen_pack<unsigned, N> *)across)[spot.line];
+    mslgen_pack<unsigned, N> at = in_packs ? mslgen_pack<unsigned, N>{{across[spot.line]}} : ((const mslgen_pack<unsigned, N> *)across)[spot.line];
     _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
-        at.lane[lane] += along[spot.along];
+        at.lane[lane] += along[spot.along * (in_packs ? N : 1)];
     return at;
 }
-#endif
-
-#ifndef MSLGEN_200E04ABF346
-#define MSLGEN_200E04ABF346
-template <int Runs, bool InPacks, typename T, int N, typename Stored, typename Block>
-static __device__ __forceinline__ void mslgen_load_tile(
-    mslgen_pack<T, N> *runs, const Stored *from, const unsigned *reaches,
-    const Block &block, unsigned side, unsigned member, unsigned members) {
+template <int Runs, typename T, int N, typename Stored, typename Block>
+static __device__ __forceinline__ void mslgen_load_tile(bool in_packs, mslgen_pack<T, N> *runs, const Stored *from,
+    const unsigned *reaches, const Block &block, unsigned side, unsigned member, unsigned members) {
     _Pragma("unroll") for (unsigned run = 0; run < Runs; run++) {
-        const mslgen_pack<unsigned, N> at = mslgen_reach<N, InPacks>(reaches, block, side, mslgen_find_spot(block, side, run * members + member));
-        if (InPacks)
+        const mslgen_pack<unsigned, N> at = mslgen_reach<N>(in_packs, reaches, block, side, mslgen_find_spot(block, side, run * members + member));
+        if (in_packs)
             mslgen_load_pack(runs[run], from, at.lane[0]);
         else _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
             runs[run].lane[lane] = mslgen_load(from, at.lane[lane]);
     }
 }
-#endif
-
-#ifndef MSLGEN_B0346D04BC03
-#define MSLGEN_B0346D04BC03
-// Trades the runs of a tensor that lies along the second side for those of the first.
-template <int Runs, bool InPacks, typename T, int N, typename Block>
-static __device__ __forceinline__ void mslgen_turn(mslgen_pack<T, N> *runs, T *tile, const Block &block, unsigned member, unsigned members) {
+template <int Runs, typename T, int N, typename Block>
+static __device__ __forceinline__ void mslgen_turn(bool in_packs, mslgen_pack<T, N> *runs, T *tile, const Block &block, unsigned member, unsigned members) {
     __syncthreads();
     _Pragma("unroll") for (unsigned run = 0; run < Runs; run++) {
         const mslgen_spot spot = mslgen_find_spot(block, 1, run * members + member);
-        const unsigned at = InPacks ? spot.line * block.pitch + spot.line / N + spot.along : spot.along * block.pitch + spot.line;
-        ((mslgen_pack<T, N> *)tile)[at] = runs[run];
+        ((mslgen_pack<T, N> *)tile)[in_packs ? spot.line * block.pitch + spot.line / N + spot.along : spot.along * block.pitch + spot.line] = runs[run];
     }
     __syncthreads();
-    const unsigned step = block.pitch * (InPacks ? N : block.extents[1]);
-    _Pragma("unroll") for (unsigned run = 0; run < Runs; run++) {
-        const mslgen_spot spot = mslgen_find_spot(block, 0, run * members + member);
-        const unsigned at = InPacks ? spot.along * (step + 1) * N + spot.line : spot.line * block.pitch * N + spot.along;
-        _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
-            runs[run].lane[lane] = tile[at + lane * step];
+    _Pragma("unroll") for (unsigned i = 0; i < Runs * N; i++) {
+        const mslgen_spot spot = mslgen_find_spot(block, 0, i / N * members + member);
+        const unsigned step = block.pitch * (in_packs ? N : block.extents[1]);
+        runs[i / N].lane[i % N] = tile[(in_packs ? spot.along * (step + 1) * N + spot.line : spot.line * block.pitch * N + spot.along) + i % N * step];
     }
 }
-#endif
-
-#ifndef MSLGEN_36317EA30388
-#define MSLGEN_36317EA30388
-// Tiles may overlap along the first side, so that no two write parts of one sector of memory. An
-// element is then left to the tile in which its sector of the first output starts.
-template <typename Block>
-static __device__ __forceinline__ bool mslgen_owns(const Block &block, unsigned left, unsigned column, unsigned at) {
-    const unsigned early = left ? 0 : block.overlap;
-    return column + early - (at & block.overlap) < block.step + early;
-}
-#endif
-
-#ifndef MSLGEN_A077683AD546
-#define MSLGEN_A077683AD546
-// `firsts` are the run's indices in the first output, and `height` the lines from the tile's top on.
-template <bool InPacks, typename T, int N, typename Stored, typename Block>
-static __device__ __forceinline__ void mslgen_store_tile(
-    Stored *to, mslgen_pack<unsigned, N> at, mslgen_pack<unsigned, N> firsts, const Block &block,
-    mslgen_spot spot, unsigned left, int height, mslgen_pack<T, N> pack) {
-    if (InPacks) {
-        if (mslgen_owns(block, left, spot.along * N, firsts.lane[0]))
-            mslgen_store_pack(to, at.lane[0], pack);
-    } else _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++) {
-        if (((int)spot.line < height - (int)(lane * (block.extents[1] / N))) & mslgen_owns(block, left, spot.along, firsts.lane[lane]))
+template <typename T, int N, typename Stored, typename Block>
+static __device__ __forceinline__ void mslgen_store_tile(bool in_packs, Stored *to, mslgen_pack<T, N> pack, const unsigned *reaches,
+    const unsigned *leader, const Block &block, mslgen_spot spot, unsigned left, unsigned top) {
+    const mslgen_pack<unsigned, N> at = mslgen_reach<N>(in_packs, reaches, block, 0, spot), leads = mslgen_reach<N>(in_packs, leader, block, 0, spot);
+    const unsigned early = left ? 0 : block.overlap, column = spot.along * (in_packs ? N : 1) + early, end = block.step + early;
+    if (in_packs && column - (leads.lane[0] & block.overlap) < end)
+        mslgen_store_pack(to, at.lane[0], pack);
+    _Pragma("unroll") for (unsigned lane = 0; lane < (in_packs ? 0 : N); lane++)
+        if (((int)spot.line < (int)(block.lengths[1] - top - lane * (block.extents[1] / N))) & (column - (leads.lane[lane] & block.overlap) < end))
             mslgen_store(to, at.lane[lane], pack.lane[lane]);
-    }
 }
 #endif
 
-typedef char swiglu_bf16_is_defined_once[6372];
+typedef char swiglu_bf16_is_defined_once[642787];
 #ifndef MSLGEN_HAS_swiglu_bf16
 #define MSLGEN_HAS_swiglu_bf16
 
@@ -371,12 +290,8 @@ struct swiglu_bf16_wide_block {
     unsigned width, reciprocal, in_packs[3];
 };
 
-struct swiglu_bf16_aligned_block {
-    unsigned count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24];
-};
-
 struct swiglu_bf16_tiled_block {
-    unsigned count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24], split, lengths[2], extents[2], step, overlap, bands[2], band_magics[2], band_shifts[2], widths[2], reciprocals[2], pitch, turns[3];
+    unsigned count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24], split, in_packs, lengths[2], extents[2], step, overlap, bands[2], band_magics[2], band_shifts[2], widths[2], reciprocals[2], pitch, turns[3];
 };
 
 extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_flat(
@@ -423,40 +338,24 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_strided(
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
     const swiglu_bf16_strided_block block) {
-    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
-    if (first >= block.gap)
-        return;
-    mslgen_walk<3, unsigned> walk;
-    unsigned count = 0;
-    if (mslgen_find_walk<8>(walk, block, first)) {
-        count = 1;
-        _Pragma("unroll") for (unsigned run = 1; run < 4; run++)
-            count += count == run && first + run * block.gap + 8 <= block.count;
-        mslgen_run<unsigned short, 8> x_runs[4], up_runs[4], y_runs[4];
-        if (block.in_packs[0]) _Pragma("unroll") for (unsigned run = 0; run < 4; run++) mslgen_fetch(x_runs[run], x, walk.at[0] + (run < count ? run * block.gaps[0] : 0));
-        if (block.in_packs[1]) _Pragma("unroll") for (unsigned run = 0; run < 4; run++) mslgen_fetch(up_runs[run], up, walk.at[1] + (run < count ? run * block.gaps[1] : 0));
-        if (!block.in_packs[0]) mslgen_gather<4>(x_runs, x, walk, block, 0, count);
-        if (!block.in_packs[1]) mslgen_gather<4>(up_runs, up, walk, block, 1, count);
-        _Pragma("unroll") for (unsigned run = 0; run < 4; run++) {
-            if (run && run >= count)
-                break;
-            _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
-                swiglu_bf16_element(x_runs[run].pack.lane[lane], up_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
-            mslgen_scatter(y, y_runs[run].pack, walk, block, 2, run);
-        }
+    const unsigned start = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8, first = start < block.gap ? start : block.count;
+    mslgen_path<3, unsigned> path;
+    mslgen_find_path<4, 8>(path, block, first);
+    mslgen_run<unsigned short, 8> x_runs[4], up_runs[4], y_runs[4];
+    if (path.runs) _Pragma("unroll") for (int pass = 0; pass < 2; pass++) {
+        mslgen_gather<4>(pass, x_runs, x, path, block, 0);
+        mslgen_gather<4>(pass, up_runs, up, path, block, 1);
     }
-    _Pragma("unroll 1") for (unsigned i = count * 8; i < 32; i++) {
-        const unsigned next = first + i / 8 * block.gap + i % 8;
-        if (next >= block.count)
-            return;
-        unsigned at[3];
-        at[0] = block.offsets[0];
-        at[1] = block.offsets[1];
-        at[2] = block.offsets[2];
-        mslgen_add_carries<3>(at, block, next, 0);
+    _Pragma("unroll") for (unsigned run = 0; run < 4; run++) if (run < path.runs) {
+        _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
+            swiglu_bf16_element(x_runs[run].pack.lane[lane], up_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
+        mslgen_scatter(y, y_runs[run].pack, path, block, 2, run);
+    }
+    _Pragma("unroll 1") for (unsigned i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
+        mslgen_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);
         unsigned short y_value;
-        swiglu_bf16_element(mslgen_load(x, at[0]), mslgen_load(up, at[1]), y_value);
-        mslgen_store(y, at[2], y_value);
+        swiglu_bf16_element(mslgen_load(x, path.at[0]), mslgen_load(up, path.at[1]), y_value);
+        mslgen_store(y, path.at[2], y_value);
     }
 }
 
@@ -465,40 +364,24 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_wide(
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
     const swiglu_bf16_wide_block block) {
-    const unsigned long long first = (((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
-    if (first >= block.gap)
-        return;
-    mslgen_walk<3, unsigned long long> walk;
-    unsigned count = 0;
-    if (mslgen_find_walk<8>(walk, block, first)) {
-        count = 1;
-        _Pragma("unroll") for (unsigned run = 1; run < 4; run++)
-            count += count == run && first + run * block.gap + 8 <= block.count;
-        mslgen_run<unsigned short, 8> x_runs[4], up_runs[4], y_runs[4];
-        if (block.in_packs[0]) _Pragma("unroll") for (unsigned run = 0; run < 4; run++) mslgen_fetch(x_runs[run], x, walk.at[0] + (run < count ? run * block.gaps[0] : 0));
-        if (block.in_packs[1]) _Pragma("unroll") for (unsigned run = 0; run < 4; run++) mslgen_fetch(up_runs[run], up, walk.at[1] + (run < count ? run * block.gaps[1] : 0));
-        if (!block.in_packs[0]) mslgen_gather<4>(x_runs, x, walk, block, 0, count);
-        if (!block.in_packs[1]) mslgen_gather<4>(up_runs, up, walk, block, 1, count);
-        _Pragma("unroll") for (unsigned run = 0; run < 4; run++) {
-            if (run && run >= count)
-                break;
-            _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
-                swiglu_bf16_element(x_runs[run].pack.lane[lane], up_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
-            mslgen_scatter(y, y_runs[run].pack, walk, block, 2, run);
-        }
+    const unsigned long long start = (((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8, first = start < block.gap ? start : block.count;
+    mslgen_path<3, unsigned long long> path;
+    mslgen_find_path<4, 8>(path, block, first);
+    mslgen_run<unsigned short, 8> x_runs[4], up_runs[4], y_runs[4];
+    if (path.runs) _Pragma("unroll") for (int pass = 0; pass < 2; pass++) {
+        mslgen_gather<4>(pass, x_runs, x, path, block, 0);
+        mslgen_gather<4>(pass, up_runs, up, path, block, 1);
     }
-    _Pragma("unroll 1") for (unsigned i = count * 8; i < 32; i++) {
-        const unsigned long long next = first + i / 8 * block.gap + i % 8;
-        if (next >= block.count)
-            return;
-        unsigned long long at[3];
-        at[0] = block.offsets[0];
-        at[1] = block.offsets[1];
-        at[2] = block.offsets[2];
-        mslgen_add_carries<3>(at, block, next, 0);
+    _Pragma("unroll") for (unsigned run = 0; run < 4; run++) if (run < path.runs) {
+        _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
+            swiglu_bf16_element(x_runs[run].pack.lane[lane], up_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
+        mslgen_scatter(y, y_runs[run].pack, path, block, 2, run);
+    }
+    _Pragma("unroll 1") for (unsigned i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
+        mslgen_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);
         unsigned short y_value;
-        swiglu_bf16_element(mslgen_load(x, at[0]), mslgen_load(up, at[1]), y_value);
-        mslgen_store(y, at[2], y_value);
+        swiglu_bf16_element(mslgen_load(x, path.at[0]), mslgen_load(up, path.at[1]), y_value);
+        mslgen_store(y, path.at[2], y_value);
     }
 }
 
@@ -506,7 +389,7 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_aligned(
     const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
-    const swiglu_bf16_aligned_block block) {
+    const swiglu_bf16_strided_block block) {
     const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
     if (first >= block.count)
         return;
@@ -523,7 +406,7 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_broadcast(
     const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
-    const swiglu_bf16_aligned_block block) {
+    const swiglu_bf16_strided_block block) {
     const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
     if (first >= block.count)
         return;
@@ -551,59 +434,27 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_tiled(
     __shared__ mslgen_pack<unsigned, 8> list[3 * 384 / 8];
     __shared__ mslgen_pack<unsigned short, 8> tile[640];
     unsigned *reaches = (unsigned *)list;
-    const unsigned row = mslgen_divide(unsigned(blockIdx.x), block.band_magics[0], block.band_shifts[0]);
-    const unsigned band = mslgen_divide(row, block.band_magics[1], block.band_shifts[1]);
+    const unsigned row = mslgen_divide(unsigned(blockIdx.x), block.band_magics[0], block.band_shifts[0]), band = mslgen_divide(row, block.band_magics[1], block.band_shifts[1]);
     const unsigned left = (unsigned(blockIdx.x) - (row - band) * block.bands[0]) * block.step, top = (row - band * block.bands[1]) * block.extents[1];
     if (left >= block.lengths[0])
         return;
     _Pragma("unroll 1") for (unsigned slot = unsigned(threadIdx.x); slot < block.extents[0] + block.extents[1]; slot += unsigned(blockDim.x))
-        mslgen_list_place<3, 384, 8, false>(reaches, block, slot, slot >= block.extents[0], slot < block.extents[0] ? left : top);
+        mslgen_list_place<3, 384, 8>(reaches, block, slot, slot >= block.extents[0], slot < block.extents[0] ? left : top);
     __syncthreads();
-    mslgen_pack<unsigned short, 8> x_runs[2], up_runs[2], y_runs[2];
-    mslgen_load_tile<2, false>(x_runs, x, reaches + 0 * 384, block, block.turns[0], unsigned(threadIdx.x), unsigned(blockDim.x));
-    mslgen_load_tile<2, false>(up_runs, up, reaches + 1 * 384, block, block.turns[1], unsigned(threadIdx.x), unsigned(blockDim.x));
-    if (block.turns[0]) mslgen_turn<2, false>(x_runs, (unsigned short *)tile, block, unsigned(threadIdx.x), unsigned(blockDim.x));
-    if (block.turns[1]) mslgen_turn<2, false>(up_runs, (unsigned short *)tile, block, unsigned(threadIdx.x), unsigned(blockDim.x));
-    _Pragma("unroll") for (unsigned run = 0; run < 2; run++) {
-        const mslgen_spot spot = mslgen_find_spot(block, 0, run * unsigned(blockDim.x) + unsigned(threadIdx.x));
-        if (left + spot.along * (false ? 8 : 1) >= block.lengths[0] || top + spot.line >= block.lengths[1])
-            continue;
-        _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
-            swiglu_bf16_element(x_runs[run].lane[lane], up_runs[run].lane[lane], y_runs[run].lane[lane]);
-        const mslgen_pack<unsigned, 8> firsts = mslgen_reach<8, false>(reaches + 2 * 384, block, 0, spot);
-        mslgen_store_tile<false>(y, mslgen_reach<8, false>(reaches + 2 * 384, block, 0, spot), firsts, block, spot, left, (int)(block.lengths[1] - top), y_runs[run]);
-    }
-}
-
-extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_tiled_packs(
-    const unsigned short *__restrict__ x,
-    const unsigned short *__restrict__ up,
-    unsigned short *__restrict__ y,
-    const swiglu_bf16_tiled_block block) {
-    __shared__ mslgen_pack<unsigned, 8> list[3 * 384 / 8];
-    __shared__ mslgen_pack<unsigned short, 8> tile[560];
-    unsigned *reaches = (unsigned *)list;
-    const unsigned row = mslgen_divide(unsigned(blockIdx.x), block.band_magics[0], block.band_shifts[0]);
-    const unsigned band = mslgen_divide(row, block.band_magics[1], block.band_shifts[1]);
-    const unsigned left = (unsigned(blockIdx.x) - (row - band) * block.bands[0]) * block.step, top = (row - band * block.bands[1]) * block.extents[1];
-    if (left >= block.lengths[0])
-        return;
-    _Pragma("unroll 1") for (unsigned slot = unsigned(threadIdx.x); slot < block.extents[0] + block.extents[1]; slot += unsigned(blockDim.x))
-        mslgen_list_place<3, 384, 8, true>(reaches, block, slot, slot >= block.extents[0], slot < block.extents[0] ? left : top);
-    __syncthreads();
-    mslgen_pack<unsigned short, 8> x_runs[2], up_runs[2], y_runs[2];
-    mslgen_load_tile<2, true>(x_runs, x, reaches + 0 * 384, block, block.turns[0], unsigned(threadIdx.x), unsigned(blockDim.x));
-    mslgen_load_tile<2, true>(up_runs, up, reaches + 1 * 384, block, block.turns[1], unsigned(threadIdx.x), unsigned(blockDim.x));
-    if (block.turns[0]) mslgen_turn<2, true>(x_runs, (unsigned short *)tile, block, unsigned(threadIdx.x), unsigned(blockDim.x));
-    if (block.turns[1]) mslgen_turn<2, true>(up_runs, (unsigned short *)tile, block, unsigned(threadIdx.x), unsigned(blockDim.x));
-    _Pragma("unroll") for (unsigned run = 0; run < 2; run++) {
-        const mslgen_spot spot = mslgen_find_spot(block, 0, run * unsigned(blockDim.x) + unsigned(threadIdx.x));
-        if (left + spot.along * (true ? 8 : 1) >= block.lengths[0] || top + spot.line >= block.lengths[1])
-            continue;
-        _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
-            swiglu_bf16_element(x_runs[run].lane[lane], up_runs[run].lane[lane], y_runs[run].lane[lane]);
-        const mslgen_pack<unsigned, 8> firsts = mslgen_reach<8, true>(reaches + 2 * 384, block, 0, spot);
-        mslgen_store_tile<true>(y, mslgen_reach<8, true>(reaches + 2 * 384, block, 0, spot), firsts, block, spot, left, (int)(block.lengths[1] - top), y_runs[run]);
+    _Pragma("unroll") for (unsigned in_packs = 0; in_packs < 2; in_packs++) if (in_packs == block.in_packs) {
+        mslgen_pack<unsigned short, 8> x_runs[2], up_runs[2], y_runs[2];
+        mslgen_load_tile<2>(in_packs, x_runs, x, reaches + 0 * 384, block, block.turns[0], unsigned(threadIdx.x), unsigned(blockDim.x));
+        mslgen_load_tile<2>(in_packs, up_runs, up, reaches + 1 * 384, block, block.turns[1], unsigned(threadIdx.x), unsigned(blockDim.x));
+        if (block.turns[0]) mslgen_turn<2>(in_packs, x_runs, (unsigned short *)tile, block, unsigned(threadIdx.x), unsigned(blockDim.x));
+        if (block.turns[1]) mslgen_turn<2>(in_packs, up_runs, (unsigned short *)tile, block, unsigned(threadIdx.x), unsigned(blockDim.x));
+        _Pragma("unroll") for (unsigned run = 0; run < 2; run++) {
+            const mslgen_spot spot = mslgen_find_spot(block, 0, run * unsigned(blockDim.x) + unsigned(threadIdx.x));
+            if (left + spot.along * (in_packs ? 8 : 1) >= block.lengths[0] || top + spot.line >= block.lengths[1])
+                continue;
+            _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
+                swiglu_bf16_element(x_runs[run].lane[lane], up_runs[run].lane[lane], y_runs[run].lane[lane]);
+            mslgen_store_tile(in_packs, y, y_runs[run], reaches + 2 * 384, reaches + 2 * 384, block, spot, left, top);
+        }
     }
 }
 
@@ -611,7 +462,7 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_per_row(
     const unsigned short *__restrict__ x,
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
-    const swiglu_bf16_aligned_block block) {
+    const swiglu_bf16_strided_block block) {
     const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
     if (first >= block.count)
         return;

@@ -95,107 +95,24 @@ static inline ulong mslgen_divide(ulong number, ulong magic, ulong shift) {
 }
 #endif
 
-#ifndef MSLGEN_F71DA6740916
-#define MSLGEN_F71DA6740916
-// Adds how far into each tensor place `number` is, of the axes from `axis` outward.
+#ifndef MSLGEN_22DB23AF7A21
+#define MSLGEN_22DB23AF7A21
+// Where each tensor keeps place `number` of the axes from `axis` outward.
 template <int Tensors, typename Index, typename Block>
-static inline void mslgen_add_carries(thread Index *at, constant Block &block, Index number, uint axis) {
+static inline void mslgen_find_place(thread Index *at, constant Block &block, Index number, uint axis) {
+    _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++)
+        at[t] = axis ? 0 : block.offsets[t];
     _Pragma("clang loop unroll(disable)") for (; number; axis++) {
-        _Pragma("clang loop unroll(full)") for (int tensor = 0; tensor < Tensors; tensor++)
-            at[tensor] += number * block.carries[axis * Tensors + tensor];
+        _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++)
+            at[t] += number * block.carries[axis * Tensors + t];
         number = axis + 1 < block.rank ? mslgen_divide(number, block.magics[axis], block.shifts[axis]) : 0;
     }
 }
-#endif
-
-#ifndef MSLGEN_12544E459B0D
-#define MSLGEN_12544E459B0D
-// A thread's N elements may go on into later rows. At the start of each, an index jumps.
-template <int Tensors, typename Index>
-struct mslgen_walk {
-    Index at[Tensors], jumps[Tensors];
-    uint column; // counted as if the row had no more than N
-};
-#endif
-
-#ifndef MSLGEN_41072555A31A
-#define MSLGEN_41072555A31A
-// Returns whether all N are there, with jumps that are all alike.
-template <int N, int Tensors, typename Index, typename Block>
-static inline bool mslgen_find_walk(thread mslgen_walk<Tensors, Index> &walk, constant Block &block, Index first) {
-    const Index line = mslgen_divide(first, block.magics[0], block.shifts[0]), left = (line + 1) * block.sizes[0] - first;
-    const Index last = mslgen_divide(first + (N - 1), block.magics[0], block.shifts[0]);
-    Index plane = mslgen_divide(line, block.magics[1], block.shifts[1]), next = mslgen_divide(last, block.magics[1], block.shifts[1]);
-    const bool is_whole = first + N <= block.count && (next == plane || last == line + 1);
-    walk.column = left < block.width ? block.width - (uint)left : 0;
-    _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++) {
-        walk.at[t] = block.offsets[t] + first * block.carries[t] + line * block.carries[Tensors + t] + plane * block.carries[2 * Tensors + t];
-        walk.jumps[t] = block.carries[Tensors + t] + (next - plane) * block.carries[2 * Tensors + t];
-    }
-    _Pragma("clang loop unroll(disable)") for (uint axis = 3; axis < block.rank; axis++) {
-        plane = mslgen_divide(plane, block.magics[axis - 1], block.shifts[axis - 1]);
-        next = mslgen_divide(next, block.magics[axis - 1], block.shifts[axis - 1]);
-        _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++) {
-            walk.at[t] += plane * block.carries[axis * Tensors + t];
-            walk.jumps[t] += (next - plane) * block.carries[axis * Tensors + t];
-        }
-    }
-    return is_whole;
-}
-#endif
-
-#ifndef MSLGEN_AE05C4A7AD87
-#define MSLGEN_AE05C4A7AD87
 template <int Tensors, typename Index, typename Block>
-static inline Index mslgen_step(thread mslgen_walk<Tensors, Index> &walk, constant Block &block, int tensor, uint lane) {
-    const uint rows = (walk.column + lane) * block.reciprocal >> 20;
-    return walk.at[tensor] + lane * block.carries[tensor] + rows * walk.jumps[tensor];
+static inline Index mslgen_place(int t, constant Block &block, Index number, Index line) {
+    const Index plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    return block.offsets[t] + number * block.carries[t] + line * block.carries[Tensors + t] + plane * block.carries[2 * Tensors + t];
 }
-#endif
-
-#ifndef MSLGEN_0A4F468EDD61
-#define MSLGEN_0A4F468EDD61
-template <int Runs, typename T, int N, typename Stored, typename Walk, typename Block>
-static inline void mslgen_gather(
-    thread mslgen_run<T, N> *runs, device const Stored *from, thread Walk &walk, constant Block &block, int tensor, uint count) {
-    if (block.gaps[tensor] == 0) {
-        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
-            runs[0].pack.lane[lane] = mslgen_load(from, mslgen_step(walk, block, tensor, lane));
-        _Pragma("clang loop unroll(full)") for (uint run = 1; run < Runs; run++)
-            runs[run].pack = runs[0].pack;
-        return;
-    }
-    _Pragma("clang loop unroll(full)") for (uint i = 0; i < Runs * N; i++)
-        runs[i / N].pack.lane[i % N] = mslgen_load(from, mslgen_step(walk, block, tensor, i % N) + (i / N < count ? i / N * block.gaps[tensor] : 0));
-}
-#endif
-
-#ifndef MSLGEN_EF11768E0374
-#define MSLGEN_EF11768E0374
-template <typename T, int N, typename Stored, typename Walk, typename Block>
-static inline void mslgen_scatter(
-    device Stored *to, mslgen_pack<T, N> pack, thread Walk &walk, constant Block &block, int tensor, uint run) {
-    if (block.in_packs[tensor])
-        return mslgen_store_pack(to, walk.at[tensor] + run * block.gaps[tensor], pack);
-    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
-        mslgen_store(to, mslgen_step(walk, block, tensor, lane) + run * block.gaps[tensor], pack.lane[lane]);
-}
-#endif
-
-#ifndef MSLGEN_36D09E8E1F7C
-#define MSLGEN_36D09E8E1F7C
-// Where a tensor keeps element `number`, in that line, of a layout that has at most three axes.
-template <int Tensors, typename Block>
-static inline uint mslgen_place(int tensor, constant Block &block, uint number, uint line) {
-    const uint plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
-    return block.offsets[tensor] + number * block.carries[tensor] +
-           line * block.carries[Tensors + tensor] + plane * block.carries[2 * Tensors + tensor];
-}
-#endif
-
-#ifndef MSLGEN_7A0E61FE4898
-#define MSLGEN_7A0E61FE4898
-// Loads an input's pack; or if it repeats along the row, gives its one value.
 template <typename T, int N, typename Stored>
 static inline T mslgen_load_row(thread mslgen_pack<T, N> &pack, device const Stored *from, uint at, bool repeats) {
     if (repeats)
@@ -210,122 +127,124 @@ static inline void mslgen_fill(thread mslgen_pack<T, N> &pack, T value, uint fir
 }
 #endif
 
-#ifndef MSLGEN_4C7A7B223091
-#define MSLGEN_4C7A7B223091
-// Lists how far into each tensor a tile's places are: those of the first side, then those of the
-// second. A place past the edge stands for the first.
-template <int Tensors, int Places, int N, bool InPacks, typename Block>
-static inline void mslgen_list_place(threadgroup uint *reaches, constant Block &block, uint slot, uint side, uint start) {
-    const uint first = side * block.extents[0], number = slot - first;
-    const uint place = InPacks || !side ? number : number / N + number % N * (block.extents[1] / N);
-    uint at[Tensors];
-    _Pragma("clang loop unroll(full)") for (int tensor = 0; tensor < Tensors; tensor++)
-        at[tensor] = side ? 0 : block.offsets[tensor];
-    mslgen_add_carries<Tensors>(at, block, start + place < block.lengths[side] ? start + place : start, side * block.split);
-    _Pragma("clang loop unroll(full)") for (int tensor = 0; tensor < Tensors; tensor++)
-        reaches[tensor * Places + (block.turns[tensor] ? first + place : slot)] = at[tensor];
+#ifndef MSLGEN_237CA231EF98
+#define MSLGEN_237CA231EF98
+// A thread's runs of N elements may go on into later rows. At the start of each, an index jumps.
+template <int Tensors, typename Index>
+struct mslgen_path {
+    Index at[Tensors], jumps[Tensors];
+    uint column, runs; // in a row of at most N; how many are whole, with jumps that are all alike
+};
+template <int Runs, int N, int Tensors, typename Index, typename Block>
+static inline void mslgen_find_path(thread mslgen_path<Tensors, Index> &path, constant Block &block, Index first) {
+    const Index line = mslgen_divide(first, block.magics[0], block.shifts[0]), last = mslgen_divide(first + (N - 1), block.magics[0], block.shifts[0]);
+    Index plane = mslgen_divide(line, block.magics[1], block.shifts[1]), next = mslgen_divide(last, block.magics[1], block.shifts[1]);
+    path.column = last == line ? 0 : block.width - (uint)((line + 1) * block.sizes[0] - first);
+    path.runs = first + N <= block.count && (next == plane || last == line + 1);
+    _Pragma("clang loop unroll(full)") for (uint run = 1; run < Runs; run++)
+        path.runs += path.runs == run && first + run * block.gap + N <= block.count;
+    _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++) {
+        path.at[t] = mslgen_place<Tensors>(t, block, first, line);
+        path.jumps[t] = block.carries[Tensors + t] + (next - plane) * block.carries[2 * Tensors + t];
+    }
+    _Pragma("clang loop unroll(disable)") for (uint axis = 3; axis < block.rank; axis++) {
+        plane = mslgen_divide(plane, block.magics[axis - 1], block.shifts[axis - 1]);
+        next = mslgen_divide(next, block.magics[axis - 1], block.shifts[axis - 1]);
+        _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++) {
+            path.at[t] += plane * block.carries[axis * Tensors + t];
+            path.jumps[t] += (next - plane) * block.carries[axis * Tensors + t];
+        }
+    }
+}
+template <int Tensors, typename Index, typename Block>
+static inline Index mslgen_step(thread mslgen_path<Tensors, Index> &path, constant Block &block, int t, uint run, uint lane) {
+    const uint rows = lane ? (path.column + lane) * block.reciprocal >> 20 : 0;
+    return path.at[t] + lane * block.carries[t] + rows * path.jumps[t] + (run < path.runs ? run * block.gaps[t] : 0);
+}
+template <int Runs, typename T, int N, typename Stored, typename Path, typename Block>
+static inline void mslgen_gather(int pass, thread mslgen_run<T, N> *runs, device const Stored *from, thread Path &path, constant Block &block, int t) {
+    if (!pass && block.in_packs[t]) _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++)
+        mslgen_fetch(runs[run], from, mslgen_step(path, block, t, run, 0));
+    if (pass && !block.in_packs[t] && block.gaps[t]) _Pragma("clang loop unroll(full)") for (uint i = 0; i < Runs * N; i++)
+        runs[i / N].pack.lane[i % N] = mslgen_load(from, mslgen_step(path, block, t, i / N, i % N));
+    else if (pass && !block.in_packs[t]) _Pragma("clang loop unroll(full)") for (uint i = 0; i < Runs * N; i++)
+        runs[i / N].pack.lane[i % N] = i < N ? mslgen_load(from, mslgen_step(path, block, t, 0, i)) : runs[0].pack.lane[i % N];
+}
+template <typename T, int N, typename Stored, typename Path, typename Block>
+static inline void mslgen_scatter(device Stored *to, mslgen_pack<T, N> pack, thread Path &path, constant Block &block, int t, uint run) {
+    if (block.in_packs[t])
+        mslgen_store_pack(to, mslgen_step(path, block, t, run, 0), pack);
+    else _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+        mslgen_store(to, mslgen_step(path, block, t, run, lane), pack.lane[lane]);
 }
 #endif
 
-#ifndef MSLGEN_9CA1987D84AD
-#define MSLGEN_9CA1987D84AD
-// Where a run is, among those of a tensor that lies along `side`.
+#ifndef MSLGEN_480C2DF0AA13
+#define MSLGEN_480C2DF0AA13
+// Lists how far into each tensor a tile's places are: those of its first side, then its second.
+template <int Tensors, int Places, int N, typename Block>
+static inline void mslgen_list_place(threadgroup uint *reaches, constant Block &block, uint slot, uint side, uint start) {
+    uint at[Tensors], first = side * block.extents[0], number = slot - first;
+    const uint place = block.in_packs || !side ? number : number / N + number % N * (block.extents[1] / N);
+    mslgen_find_place<Tensors>(at, block, start + place < block.lengths[side] ? start + place : start, side * block.split);
+    _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++)
+        reaches[t * Places + (block.turns[t] ? first + place : slot)] = at[t];
+}
 struct mslgen_spot {
-    uint along, line;
+    uint along, line; // of a run, among those of a tensor that lies along one side
 };
-#endif
-
-#ifndef MSLGEN_E242070FE28C
-#define MSLGEN_E242070FE28C
 template <typename Block>
 static inline mslgen_spot mslgen_find_spot(constant Block &block, uint side, uint run) {
     const uint line = run * block.reciprocals[side] >> 20;
     return mslgen_spot{run - line * block.widths[side], line};
 }
-#endif
-
-#ifndef MSLGEN_761E9F4E837A
-#define MSLGEN_761E9F4E837A
-// The indices of a run's elements; in packs, only that of the first.
-template <int N, bool InPacks, typename Block>
-static inline mslgen_pack<uint, N> mslgen_reach(threadgroup const uint *reaches, constant Block &block, uint side, mslgen_spot spot) {
+template <int N, typename Block>
+static inline mslgen_pack<uint, N> mslgen_reach(bool in_packs, threadgroup const uint *reaches, constant Block &block, uint side, mslgen_spot spot) {
     threadgroup const uint *along = reaches + side * block.extents[0], *across = reaches + (1 - side) * block.extents[0];
-    if (InPacks)
-        return mslgen_pack<uint, N>{{along[spot.along * N] + across[spot.line]}};
-    mslgen_pack<uint, N> at = ((threadgroup const mslgen_pack<uint, N> *)across)[spot.line];
+    mslgen_pack<uint, N> at = in_packs ? mslgen_pack<uint, N>{{across[spot.line]}} : ((threadgroup const mslgen_pack<uint, N> *)across)[spot.line];
     _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
-        at.lane[lane] += along[spot.along];
+        at.lane[lane] += along[spot.along * (in_packs ? N : 1)];
     return at;
 }
-#endif
-
-#ifndef MSLGEN_068D2B252F85
-#define MSLGEN_068D2B252F85
-template <int Runs, bool InPacks, typename T, int N, typename Stored, typename Block>
-static inline void mslgen_load_tile(
-    thread mslgen_pack<T, N> *runs, device const Stored *from, threadgroup const uint *reaches,
-    constant Block &block, uint side, uint member, uint members) {
+template <int Runs, typename T, int N, typename Stored, typename Block>
+static inline void mslgen_load_tile(bool in_packs, thread mslgen_pack<T, N> *runs, device const Stored *from,
+    threadgroup const uint *reaches, constant Block &block, uint side, uint member, uint members) {
     _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
-        const mslgen_pack<uint, N> at = mslgen_reach<N, InPacks>(reaches, block, side, mslgen_find_spot(block, side, run * members + member));
-        if (InPacks)
+        const mslgen_pack<uint, N> at = mslgen_reach<N>(in_packs, reaches, block, side, mslgen_find_spot(block, side, run * members + member));
+        if (in_packs)
             mslgen_load_pack(runs[run], from, at.lane[0]);
         else _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
             runs[run].lane[lane] = mslgen_load(from, at.lane[lane]);
     }
 }
-#endif
-
-#ifndef MSLGEN_19A66F5705B0
-#define MSLGEN_19A66F5705B0
-// Trades the runs of a tensor that lies along the second side for those of the first.
-template <int Runs, bool InPacks, typename T, int N, typename Block>
-static inline void mslgen_turn(thread mslgen_pack<T, N> *runs, threadgroup T *tile, constant Block &block, uint member, uint members) {
+template <int Runs, typename T, int N, typename Block>
+static inline void mslgen_turn(bool in_packs, thread mslgen_pack<T, N> *runs, threadgroup T *tile, constant Block &block, uint member, uint members) {
     threadgroup_barrier(mem_flags::mem_threadgroup);
     _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
         const mslgen_spot spot = mslgen_find_spot(block, 1, run * members + member);
-        const uint at = InPacks ? spot.line * block.pitch + spot.line / N + spot.along : spot.along * block.pitch + spot.line;
-        ((threadgroup mslgen_pack<T, N> *)tile)[at] = runs[run];
+        ((threadgroup mslgen_pack<T, N> *)tile)[in_packs ? spot.line * block.pitch + spot.line / N + spot.along : spot.along * block.pitch + spot.line] = runs[run];
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
-    const uint step = block.pitch * (InPacks ? N : block.extents[1]);
-    _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
-        const mslgen_spot spot = mslgen_find_spot(block, 0, run * members + member);
-        const uint at = InPacks ? spot.along * (step + 1) * N + spot.line : spot.line * block.pitch * N + spot.along;
-        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
-            runs[run].lane[lane] = tile[at + lane * step];
+    _Pragma("clang loop unroll(full)") for (uint i = 0; i < Runs * N; i++) {
+        const mslgen_spot spot = mslgen_find_spot(block, 0, i / N * members + member);
+        const uint step = block.pitch * (in_packs ? N : block.extents[1]);
+        runs[i / N].lane[i % N] = tile[(in_packs ? spot.along * (step + 1) * N + spot.line : spot.line * block.pitch * N + spot.along) + i % N * step];
     }
 }
-#endif
-
-#ifndef MSLGEN_C299E9DF6775
-#define MSLGEN_C299E9DF6775
-// Tiles may overlap along the first side, so that no two write parts of one sector of memory. An
-// element is then left to the tile in which its sector of the first output starts.
-template <typename Block>
-static inline bool mslgen_owns(constant Block &block, uint left, uint column, uint at) {
-    const uint early = left ? 0 : block.overlap;
-    return column + early - (at & block.overlap) < block.step + early;
-}
-#endif
-
-#ifndef MSLGEN_D4B69EB39651
-#define MSLGEN_D4B69EB39651
-// `firsts` are the run's indices in the first output, and `height` the lines from the tile's top on.
-template <bool InPacks, typename T, int N, typename Stored, typename Block>
-static inline void mslgen_store_tile(
-    device Stored *to, mslgen_pack<uint, N> at, mslgen_pack<uint, N> firsts, constant Block &block,
-    mslgen_spot spot, uint left, int height, mslgen_pack<T, N> pack) {
-    if (InPacks) {
-        if (mslgen_owns(block, left, spot.along * N, firsts.lane[0]))
-            mslgen_store_pack(to, at.lane[0], pack);
-    } else _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++) {
-        if (((int)spot.line < height - (int)(lane * (block.extents[1] / N))) & mslgen_owns(block, left, spot.along, firsts.lane[lane]))
+template <typename T, int N, typename Stored, typename Block>
+static inline void mslgen_store_tile(bool in_packs, device Stored *to, mslgen_pack<T, N> pack, threadgroup const uint *reaches,
+    threadgroup const uint *leader, constant Block &block, mslgen_spot spot, uint left, uint top) {
+    const mslgen_pack<uint, N> at = mslgen_reach<N>(in_packs, reaches, block, 0, spot), leads = mslgen_reach<N>(in_packs, leader, block, 0, spot);
+    const uint early = left ? 0 : block.overlap, column = spot.along * (in_packs ? N : 1) + early, end = block.step + early;
+    if (in_packs && column - (leads.lane[0] & block.overlap) < end)
+        mslgen_store_pack(to, at.lane[0], pack);
+    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < (in_packs ? 0 : N); lane++)
+        if (((int)spot.line < (int)(block.lengths[1] - top - lane * (block.extents[1] / N))) & (column - (leads.lane[lane] & block.overlap) < end))
             mslgen_store(to, at.lane[lane], pack.lane[lane]);
-    }
 }
 #endif
 
-typedef char blend_is_defined_once[389315];
+typedef char blend_is_defined_once[17763];
 #ifndef MSLGEN_HAS_blend
 #define MSLGEN_HAS_blend
 
@@ -351,14 +270,9 @@ struct blend_wide_block {
     uint width, reciprocal, in_packs[3];
 };
 
-struct blend_aligned_block {
-    float weight;
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24];
-};
-
 struct blend_tiled_block {
     float weight;
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24], split, lengths[2], extents[2], step, overlap, bands[2], band_magics[2], band_shifts[2], widths[2], reciprocals[2], pitch, turns[3];
+    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24], split, in_packs, lengths[2], extents[2], step, overlap, bands[2], band_magics[2], band_shifts[2], widths[2], reciprocals[2], pitch, turns[3];
 };
 
 [[max_total_threads_per_threadgroup(256)]] kernel void blend_flat(
@@ -408,40 +322,24 @@ struct blend_tiled_block {
     device bfloat *y [[buffer(2)]],
     constant blend_strided_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
-    const uint first = (group.x * members.x + member.x) * 8;
-    if (first >= block.gap)
-        return;
-    mslgen_walk<3, uint> walk;
-    uint count = 0;
-    if (mslgen_find_walk<8>(walk, block, first)) {
-        count = 1;
-        _Pragma("clang loop unroll(full)") for (uint run = 1; run < 4; run++)
-            count += count == run && first + run * block.gap + 8 <= block.count;
-        mslgen_run<bfloat, 8> a_runs[4], b_runs[4], y_runs[4];
-        if (block.in_packs[0]) _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) mslgen_fetch(a_runs[run], a, walk.at[0] + (run < count ? run * block.gaps[0] : 0));
-        if (block.in_packs[1]) _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) mslgen_fetch(b_runs[run], b, walk.at[1] + (run < count ? run * block.gaps[1] : 0));
-        if (!block.in_packs[0]) mslgen_gather<4>(a_runs, a, walk, block, 0, count);
-        if (!block.in_packs[1]) mslgen_gather<4>(b_runs, b, walk, block, 1, count);
-        _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) {
-            if (run && run >= count)
-                break;
-            _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
-                blend_element(a_runs[run].pack.lane[lane], b_runs[run].pack.lane[lane], block.weight, y_runs[run].pack.lane[lane]);
-            mslgen_scatter(y, y_runs[run].pack, walk, block, 2, run);
-        }
+    const uint start = (group.x * members.x + member.x) * 8, first = start < block.gap ? start : block.count;
+    mslgen_path<3, uint> path;
+    mslgen_find_path<4, 8>(path, block, first);
+    mslgen_run<bfloat, 8> a_runs[4], b_runs[4], y_runs[4];
+    if (path.runs) _Pragma("clang loop unroll(full)") for (int pass = 0; pass < 2; pass++) {
+        mslgen_gather<4>(pass, a_runs, a, path, block, 0);
+        mslgen_gather<4>(pass, b_runs, b, path, block, 1);
     }
-    _Pragma("clang loop unroll(disable)") for (uint i = count * 8; i < 32; i++) {
-        const uint next = first + i / 8 * block.gap + i % 8;
-        if (next >= block.count)
-            return;
-        uint at[3];
-        at[0] = block.offsets[0];
-        at[1] = block.offsets[1];
-        at[2] = block.offsets[2];
-        mslgen_add_carries<3>(at, block, next, 0);
+    _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) if (run < path.runs) {
+        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
+            blend_element(a_runs[run].pack.lane[lane], b_runs[run].pack.lane[lane], block.weight, y_runs[run].pack.lane[lane]);
+        mslgen_scatter(y, y_runs[run].pack, path, block, 2, run);
+    }
+    _Pragma("clang loop unroll(disable)") for (uint i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
+        mslgen_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);
         bfloat y_value;
-        blend_element(mslgen_load(a, at[0]), mslgen_load(b, at[1]), block.weight, y_value);
-        mslgen_store(y, at[2], y_value);
+        blend_element(mslgen_load(a, path.at[0]), mslgen_load(b, path.at[1]), block.weight, y_value);
+        mslgen_store(y, path.at[2], y_value);
     }
 }
 
@@ -452,40 +350,24 @@ struct blend_tiled_block {
     constant blend_wide_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
-    const ulong first = (((ulong)group.y * groups.x + group.x) * members.x + member.x) * 8;
-    if (first >= block.gap)
-        return;
-    mslgen_walk<3, ulong> walk;
-    uint count = 0;
-    if (mslgen_find_walk<8>(walk, block, first)) {
-        count = 1;
-        _Pragma("clang loop unroll(full)") for (uint run = 1; run < 4; run++)
-            count += count == run && first + run * block.gap + 8 <= block.count;
-        mslgen_run<bfloat, 8> a_runs[4], b_runs[4], y_runs[4];
-        if (block.in_packs[0]) _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) mslgen_fetch(a_runs[run], a, walk.at[0] + (run < count ? run * block.gaps[0] : 0));
-        if (block.in_packs[1]) _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) mslgen_fetch(b_runs[run], b, walk.at[1] + (run < count ? run * block.gaps[1] : 0));
-        if (!block.in_packs[0]) mslgen_gather<4>(a_runs, a, walk, block, 0, count);
-        if (!block.in_packs[1]) mslgen_gather<4>(b_runs, b, walk, block, 1, count);
-        _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) {
-            if (run && run >= count)
-                break;
-            _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
-                blend_element(a_runs[run].pack.lane[lane], b_runs[run].pack.lane[lane], block.weight, y_runs[run].pack.lane[lane]);
-            mslgen_scatter(y, y_runs[run].pack, walk, block, 2, run);
-        }
+    const ulong start = (((ulong)group.y * groups.x + group.x) * members.x + member.x) * 8, first = start < block.gap ? start : block.count;
+    mslgen_path<3, ulong> path;
+    mslgen_find_path<4, 8>(path, block, first);
+    mslgen_run<bfloat, 8> a_runs[4], b_runs[4], y_runs[4];
+    if (path.runs) _Pragma("clang loop unroll(full)") for (int pass = 0; pass < 2; pass++) {
+        mslgen_gather<4>(pass, a_runs, a, path, block, 0);
+        mslgen_gather<4>(pass, b_runs, b, path, block, 1);
     }
-    _Pragma("clang loop unroll(disable)") for (uint i = count * 8; i < 32; i++) {
-        const ulong next = first + i / 8 * block.gap + i % 8;
-        if (next >= block.count)
-            return;
-        ulong at[3];
-        at[0] = block.offsets[0];
-        at[1] = block.offsets[1];
-        at[2] = block.offsets[2];
-        mslgen_add_carries<3>(at, block, next, 0);
+    _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) if (run < path.runs) {
+        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
+            blend_element(a_runs[run].pack.lane[lane], b_runs[run].pack.lane[lane], block.weight, y_runs[run].pack.lane[lane]);
+        mslgen_scatter(y, y_runs[run].pack, path, block, 2, run);
+    }
+    _Pragma("clang loop unroll(disable)") for (uint i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
+        mslgen_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);
         bfloat y_value;
-        blend_element(mslgen_load(a, at[0]), mslgen_load(b, at[1]), block.weight, y_value);
-        mslgen_store(y, at[2], y_value);
+        blend_element(mslgen_load(a, path.at[0]), mslgen_load(b, path.at[1]), block.weight, y_value);
+        mslgen_store(y, path.at[2], y_value);
     }
 }
 
@@ -493,7 +375,7 @@ struct blend_tiled_block {
     device const bfloat *a [[buffer(0)]],
     device const bfloat *b [[buffer(1)]],
     device bfloat *y [[buffer(2)]],
-    constant blend_aligned_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
+    constant blend_strided_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
     const uint first = (group.x * members.x + member.x) * 8;
     if (first >= block.count)
@@ -511,7 +393,7 @@ struct blend_tiled_block {
     device const bfloat *a [[buffer(0)]],
     device const bfloat *b [[buffer(1)]],
     device bfloat *y [[buffer(2)]],
-    constant blend_aligned_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
+    constant blend_strided_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
     const uint first = (group.x * members.x + member.x) * 8;
     if (first >= block.count)
@@ -541,60 +423,27 @@ struct blend_tiled_block {
     threadgroup mslgen_pack<uint, 8> list[3 * 384 / 8];
     threadgroup mslgen_pack<ushort, 8> tile[640];
     threadgroup uint *reaches = (threadgroup uint *)list;
-    const uint row = mslgen_divide(group.x, block.band_magics[0], block.band_shifts[0]);
-    const uint band = mslgen_divide(row, block.band_magics[1], block.band_shifts[1]);
+    const uint row = mslgen_divide(group.x, block.band_magics[0], block.band_shifts[0]), band = mslgen_divide(row, block.band_magics[1], block.band_shifts[1]);
     const uint left = (group.x - (row - band) * block.bands[0]) * block.step, top = (row - band * block.bands[1]) * block.extents[1];
     if (left >= block.lengths[0])
         return;
     _Pragma("clang loop unroll(disable)") for (uint slot = member.x; slot < block.extents[0] + block.extents[1]; slot += members.x)
-        mslgen_list_place<3, 384, 8, false>(reaches, block, slot, slot >= block.extents[0], slot < block.extents[0] ? left : top);
+        mslgen_list_place<3, 384, 8>(reaches, block, slot, slot >= block.extents[0], slot < block.extents[0] ? left : top);
     threadgroup_barrier(mem_flags::mem_threadgroup);
-    mslgen_pack<bfloat, 8> a_runs[2], b_runs[2], y_runs[2];
-    mslgen_load_tile<2, false>(a_runs, a, reaches + 0 * 384, block, block.turns[0], member.x, members.x);
-    mslgen_load_tile<2, false>(b_runs, b, reaches + 1 * 384, block, block.turns[1], member.x, members.x);
-    if (block.turns[0]) mslgen_turn<2, false>(a_runs, (threadgroup bfloat *)tile, block, member.x, members.x);
-    if (block.turns[1]) mslgen_turn<2, false>(b_runs, (threadgroup bfloat *)tile, block, member.x, members.x);
-    _Pragma("clang loop unroll(full)") for (uint run = 0; run < 2; run++) {
-        const mslgen_spot spot = mslgen_find_spot(block, 0, run * members.x + member.x);
-        if (left + spot.along * (false ? 8 : 1) >= block.lengths[0] || top + spot.line >= block.lengths[1])
-            continue;
-        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
-            blend_element(a_runs[run].lane[lane], b_runs[run].lane[lane], block.weight, y_runs[run].lane[lane]);
-        const mslgen_pack<uint, 8> firsts = mslgen_reach<8, false>(reaches + 2 * 384, block, 0, spot);
-        mslgen_store_tile<false>(y, mslgen_reach<8, false>(reaches + 2 * 384, block, 0, spot), firsts, block, spot, left, (int)(block.lengths[1] - top), y_runs[run]);
-    }
-}
-
-[[max_total_threads_per_threadgroup(256)]] kernel void blend_tiled_packs(
-    device const bfloat *a [[buffer(0)]],
-    device const bfloat *b [[buffer(1)]],
-    device bfloat *y [[buffer(2)]],
-    constant blend_tiled_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
-    uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
-    threadgroup mslgen_pack<uint, 8> list[3 * 384 / 8];
-    threadgroup mslgen_pack<ushort, 8> tile[560];
-    threadgroup uint *reaches = (threadgroup uint *)list;
-    const uint row = mslgen_divide(group.x, block.band_magics[0], block.band_shifts[0]);
-    const uint band = mslgen_divide(row, block.band_magics[1], block.band_shifts[1]);
-    const uint left = (group.x - (row - band) * block.bands[0]) * block.step, top = (row - band * block.bands[1]) * block.extents[1];
-    if (left >= block.lengths[0])
-        return;
-    _Pragma("clang loop unroll(disable)") for (uint slot = member.x; slot < block.extents[0] + block.extents[1]; slot += members.x)
-        mslgen_list_place<3, 384, 8, true>(reaches, block, slot, slot >= block.extents[0], slot < block.extents[0] ? left : top);
-    threadgroup_barrier(mem_flags::mem_threadgroup);
-    mslgen_pack<bfloat, 8> a_runs[2], b_runs[2], y_runs[2];
-    mslgen_load_tile<2, true>(a_runs, a, reaches + 0 * 384, block, block.turns[0], member.x, members.x);
-    mslgen_load_tile<2, true>(b_runs, b, reaches + 1 * 384, block, block.turns[1], member.x, members.x);
-    if (block.turns[0]) mslgen_turn<2, true>(a_runs, (threadgroup bfloat *)tile, block, member.x, members.x);
-    if (block.turns[1]) mslgen_turn<2, true>(b_runs, (threadgroup bfloat *)tile, block, member.x, members.x);
-    _Pragma("clang loop unroll(full)") for (uint run = 0; run < 2; run++) {
-        const mslgen_spot spot = mslgen_find_spot(block, 0, run * members.x + member.x);
-        if (left + spot.along * (true ? 8 : 1) >= block.lengths[0] || top + spot.line >= block.lengths[1])
-            continue;
-        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
-            blend_element(a_runs[run].lane[lane], b_runs[run].lane[lane], block.weight, y_runs[run].lane[lane]);
-        const mslgen_pack<uint, 8> firsts = mslgen_reach<8, true>(reaches + 2 * 384, block, 0, spot);
-        mslgen_store_tile<true>(y, mslgen_reach<8, true>(reaches + 2 * 384, block, 0, spot), firsts, block, spot, left, (int)(block.lengths[1] - top), y_runs[run]);
+    _Pragma("clang loop unroll(full)") for (uint in_packs = 0; in_packs < 2; in_packs++) if (in_packs == block.in_packs) {
+        mslgen_pack<bfloat, 8> a_runs[2], b_runs[2], y_runs[2];
+        mslgen_load_tile<2>(in_packs, a_runs, a, reaches + 0 * 384, block, block.turns[0], member.x, members.x);
+        mslgen_load_tile<2>(in_packs, b_runs, b, reaches + 1 * 384, block, block.turns[1], member.x, members.x);
+        if (block.turns[0]) mslgen_turn<2>(in_packs, a_runs, (threadgroup bfloat *)tile, block, member.x, members.x);
+        if (block.turns[1]) mslgen_turn<2>(in_packs, b_runs, (threadgroup bfloat *)tile, block, member.x, members.x);
+        _Pragma("clang loop unroll(full)") for (uint run = 0; run < 2; run++) {
+            const mslgen_spot spot = mslgen_find_spot(block, 0, run * members.x + member.x);
+            if (left + spot.along * (in_packs ? 8 : 1) >= block.lengths[0] || top + spot.line >= block.lengths[1])
+                continue;
+            _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
+                blend_element(a_runs[run].lane[lane], b_runs[run].lane[lane], block.weight, y_runs[run].lane[lane]);
+            mslgen_store_tile(in_packs, y, y_runs[run], reaches + 2 * 384, reaches + 2 * 384, block, spot, left, top);
+        }
     }
 }
 
@@ -602,7 +451,7 @@ struct blend_tiled_block {
     device const bfloat *a [[buffer(0)]],
     device const bfloat *b [[buffer(1)]],
     device bfloat *y [[buffer(2)]],
-    constant blend_aligned_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
+    constant blend_strided_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
     const uint first = (group.x * members.x + member.x) * 8;
     if (first >= block.count)
