@@ -25,13 +25,14 @@ static void tune(const Target *target, plan_kernel *plan, Type *widest) {
     }
     uint32_t lanes = ACCESS_BYTES / widest_bytes, *tuning = plan->tuning;
     lanes = lanes < fewest_lanes ? fewest_lanes : lanes;
+    bool are_few = plan->tensor_count <= plan_map_few_tensors;
     tuning[plan_map_lanes] = lanes;
     tuning[plan_map_threads] = target->group_threads;
     // Of two inputs one often repeats, and is then gathered once for all a thread's runs. With more
     // inputs, registers run short.
-    tuning[plan_map_runs] = inputs == 2 && lanes <= 8 ? 4 : inputs <= 4 ? 2 : 1;
+    tuning[plan_map_runs] = !are_few || inputs > 4 ? 1 : inputs == 2 && lanes <= 8 ? 4 : 2;
     // A tile, and the list of its places in each tensor, must fit in 32 KB.
-    uint32_t threads = plan->tensor_count <= 8 ? 256 : 64;
+    uint32_t threads = are_few ? 256 : 64;
     tuning[plan_map_tile_threads] = can_tile ? threads : 0;
     tuning[plan_map_tile_run] = lanes < MOST_TILE_RUN ? lanes : MOST_TILE_RUN;
     tuning[plan_map_tile_runs] = plan->tensor_count == 2 && widest_bytes <= 4 ? 4 : 2;
@@ -95,6 +96,7 @@ static void add_map_entry(const Scope *outer, Emitted *emitted, int entry, Type 
         {"repeats", entry == plan_map_per_row ? "$n != 0" : "block.carries[$n] == 0"},
         {"run", number_text(arena, run)},
         {"runs", number_text(arena, runs)},
+        {"few", number_text(arena, plan_map_few_tensors)},
         {"places", number_text(arena, places)},
         {"room", number_text(arena, room + padding)},
         {"leader", number_text(arena, (uint64_t)plan_map_leader(plan))},

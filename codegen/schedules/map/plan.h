@@ -25,6 +25,9 @@ enum {
     plan_map_tile_places // the most that a tile's two sides may have in all
 };
 
+// With more, a thread of strided has one run and a tile is small, to save registers and memory.
+enum { plan_map_few_tensors = 8 };
+
 static inline bool plan_map_shape(const plan_kernel *kernel, const mslgen_view *views,
                                   bool with_outputs, plan_space *space, mslgen_dispatch *dispatch) {
     return plan_broadcast_all(kernel, views, with_outputs, false, space, dispatch);
@@ -82,12 +85,11 @@ static inline int64_t plan_map_carry(const plan_layout *layout, int split, int a
 #define plan_map_block(one, many, tensors, width, split)                                           \
     one("count", width, layout->count, "elements in all")                                          \
     one("rank", width, layout->rank, "axes in use, at least 1, innermost first")                   \
-    many("sizes", width, plan_most_rank, i < layout->rank ? layout->sizes[i] : 1,                  \
-         "of each axis; 1 for those not in use")                                                   \
-    many("magics", width, plan_most_rank,                                                          \
+    one("size", width, layout->sizes[0], "of the first axis")                                      \
+    many("magics", width, plan_most_rank - 1,                                                      \
          i < layout->rank ? plan_magic((uint64_t)layout->sizes[i], width) : 1,                     \
-         "floor(2^bits * (2^shift - size) / size) + 1")                                            \
-    many("shifts", width, plan_most_rank,                                                          \
+         "for each axis, floor(2^bits * (2^shift - size) / size) + 1")                             \
+    many("shifts", width, plan_most_rank - 1,                                                      \
          i < layout->rank ? plan_shift((uint64_t)layout->sizes[i]) : 0, "ceil(log2(size))")        \
     many("offsets", width, tensors, layout->offsets[i],                                            \
          "of each tensor's first element, from its binding")                                       \
@@ -97,8 +99,8 @@ static inline int64_t plan_map_carry(const plan_layout *layout, int split, int a
          "times the stride of the axis before it on its side")
 #define plan_map_walk_block(one, many, kernel, width)                                              \
     one("gap", width, steps * inner, "elements from each of a thread's runs to the next")          \
-    many("gaps", width, (kernel)->tensor_count, (int64_t)steps * layout->strides[last][i],         \
-         "what that adds to each tensor's index")                                                  \
+    many("gaps", width, plan_least((uint64_t)(kernel)->tensor_count, plan_map_few_tensors),        \
+         (int64_t)steps * layout->strides[last][i], "what that adds to each tensor's index")       \
     one("width", 4, row, "the first size, or a run's length if that is less")                      \
     one("reciprocal", 4, plan_map_reciprocal(row), "floor(2^20 / width) + 1")                      \
     many("in_packs", 4, (kernel)->tensor_count,                                                    \
@@ -147,7 +149,7 @@ typedef struct plan_map_tile {
     one("step", 4, tile.step, "from a tile to the next along the first side")                      \
     one("overlap", 4, tile.overlap, "how far a tile's own elements may go past that: 2^n - 1")     \
     many("bands", 4, 2, bands[i], "the groups go through bands of so many tiles on each side")     \
-    many("band_magics", 4, 2, plan_magic(bands[i], 4), "as for sizes")                             \
+    many("band_magics", 4, 2, plan_magic(bands[i], 4), "as for axes")                             \
     many("band_shifts", 4, 2, plan_shift(bands[i]), "likewise")                                    \
     many("widths", 4, 2, tile.extents[i] / unit, "for each side, the runs that start in a line")   \
     many("reciprocals", 4, 2, plan_map_reciprocal(tile.extents[i] / unit),                         \
