@@ -220,8 +220,8 @@ static __device__ __forceinline__ void mslgen_fill(mslgen_pack<T, N> &pack, T va
 }
 #endif
 
-#ifndef MSLGEN_F3B30E312DA5
-#define MSLGEN_F3B30E312DA5
+#ifndef MSLGEN_103F79301E61
+#define MSLGEN_103F79301E61
 // A thread's runs of N elements may go on into later rows. At the start of each, an index jumps.
 template <int Tensors, typename Index>
 struct mslgen_path {
@@ -232,7 +232,7 @@ template <int Runs, int N, int Tensors, typename Index, typename Block>
 static __device__ __forceinline__ void mslgen_find_path(mslgen_path<Tensors, Index> &path, const Block &block, Index first) {
     const Index line = mslgen_divide(first, block.magics[0], block.shifts[0]), last = mslgen_divide(first + (N - 1), block.magics[0], block.shifts[0]);
     Index plane = mslgen_divide(line, block.magics[1], block.shifts[1]), next = mslgen_divide(last, block.magics[1], block.shifts[1]);
-    path.column = last == line ? 0 : block.width - (unsigned)((line + 1) * block.sizes[0] - first);
+    path.column = last == line ? 0 : block.width - (unsigned)((line + 1) * block.size - first);
     path.runs = first + N <= block.count && (next == plane || last == line + 1);
     _Pragma("unroll") for (unsigned run = 1; run < Runs; run++)
         path.runs += path.runs == run && first + run * block.gap + N <= block.count;
@@ -252,13 +252,13 @@ static __device__ __forceinline__ void mslgen_find_path(mslgen_path<Tensors, Ind
 template <int Tensors, typename Index, typename Block>
 static __device__ __forceinline__ Index mslgen_step(mslgen_path<Tensors, Index> &path, const Block &block, int t, unsigned run, unsigned lane) {
     const unsigned rows = lane ? (path.column + lane) * block.reciprocal >> 20 : 0;
-    return path.at[t] + lane * block.carries[t] + rows * path.jumps[t] + (run < path.runs ? run * block.gaps[t] : 0);
+    return path.at[t] + lane * block.carries[t] + rows * path.jumps[t] + (run < path.runs ? run * block.gaps[t % 8] : 0);
 }
 template <int Runs, typename T, int N, typename Stored, typename Path, typename Block>
 static __device__ __forceinline__ void mslgen_gather(int pass, mslgen_run<T, N> *runs, const Stored *from, Path &path, const Block &block, int t) {
     if (!pass && block.in_packs[t]) _Pragma("unroll") for (unsigned run = 0; run < Runs; run++)
         mslgen_fetch(runs[run], from, mslgen_step(path, block, t, run, 0));
-    if (pass && !block.in_packs[t] && block.gaps[t]) _Pragma("unroll") for (unsigned i = 0; i < Runs * N; i++)
+    if (pass && !block.in_packs[t] && block.gaps[t % 8]) _Pragma("unroll") for (unsigned i = 0; i < Runs * N; i++)
         runs[i / N].pack.lane[i % N] = mslgen_load(from, mslgen_step(path, block, t, i / N, i % N));
     else if (pass && !block.in_packs[t]) _Pragma("unroll") for (unsigned i = 0; i < Runs * N; i++)
         runs[i / N].pack.lane[i % N] = i < N ? mslgen_load(from, mslgen_step(path, block, t, 0, i)) : runs[0].pack.lane[i % N];
@@ -337,7 +337,7 @@ static __device__ __forceinline__ void mslgen_store_tile(bool in_packs, Stored *
 }
 #endif
 
-typedef char dequantise_is_defined_once[610801];
+typedef char dequantise_is_defined_once[11398];
 #ifndef MSLGEN_HAS_dequantise
 #define MSLGEN_HAS_dequantise
 
@@ -352,16 +352,16 @@ struct dequantise_flat_block {
 };
 
 struct dequantise_strided_block {
-    unsigned count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24], gap, gaps[3], width, reciprocal, in_packs[3];
+    unsigned count, rank, size, magics[7], shifts[7], offsets[3], carries[24], gap, gaps[3], width, reciprocal, in_packs[3];
 };
 
 struct dequantise_wide_block {
-    unsigned long long count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24], gap, gaps[3];
+    unsigned long long count, rank, size, magics[7], shifts[7], offsets[3], carries[24], gap, gaps[3];
     unsigned width, reciprocal, in_packs[3];
 };
 
 struct dequantise_tiled_block {
-    unsigned count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24], split, in_packs, lengths[2], extents[2], step, overlap, bands[2], band_magics[2], band_shifts[2], widths[2], reciprocals[2], pitch, turns[3];
+    unsigned count, rank, size, magics[7], shifts[7], offsets[3], carries[24], split, in_packs, lengths[2], extents[2], step, overlap, bands[2], band_magics[2], band_shifts[2], widths[2], reciprocals[2], pitch, turns[3];
 };
 
 extern "C" __global__ void __launch_bounds__(256) dequantise_flat(
@@ -488,7 +488,7 @@ extern "C" __global__ void __launch_bounds__(256) dequantise_broadcast(
     const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
     mslgen_pack<unsigned char, 8> q_pack, s_pack;
     mslgen_pack<unsigned short, 8> y_pack;
-    const unsigned left = (line + 1) * block.sizes[0] - first;
+    const unsigned left = (line + 1) * block.size - first;
     const unsigned char q_value = mslgen_load_row(q_pack, q, mslgen_place<3>(0, block, first, line), block.carries[0] == 0);
     const unsigned char s_value = mslgen_load_row(s_pack, s, mslgen_place<3>(1, block, first, line), block.carries[1] == 0);
     if (block.carries[0] == 0) mslgen_fill(q_pack, q_value, 0);
@@ -546,7 +546,7 @@ extern "C" __global__ void __launch_bounds__(256) dequantise_per_row(
     const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
     mslgen_pack<unsigned char, 8> q_pack, s_pack;
     mslgen_pack<unsigned short, 8> y_pack;
-    const unsigned left = (line + 1) * block.sizes[0] - first;
+    const unsigned left = (line + 1) * block.size - first;
     const unsigned char q_value = mslgen_load_row(q_pack, q, mslgen_place<3>(0, block, first, line), 0 != 0);
     const unsigned char s_value = mslgen_load_row(s_pack, s, mslgen_place<3>(1, block, first, line), 1 != 0);
     if (0 != 0) mslgen_fill(q_pack, q_value, 0);

@@ -215,8 +215,8 @@ static inline void mslgen_fill(thread mslgen_pack<T, N> &pack, T value, uint fir
 }
 #endif
 
-#ifndef MSLGEN_237CA231EF98
-#define MSLGEN_237CA231EF98
+#ifndef MSLGEN_4A6C6D841C1B
+#define MSLGEN_4A6C6D841C1B
 // A thread's runs of N elements may go on into later rows. At the start of each, an index jumps.
 template <int Tensors, typename Index>
 struct mslgen_path {
@@ -227,7 +227,7 @@ template <int Runs, int N, int Tensors, typename Index, typename Block>
 static inline void mslgen_find_path(thread mslgen_path<Tensors, Index> &path, constant Block &block, Index first) {
     const Index line = mslgen_divide(first, block.magics[0], block.shifts[0]), last = mslgen_divide(first + (N - 1), block.magics[0], block.shifts[0]);
     Index plane = mslgen_divide(line, block.magics[1], block.shifts[1]), next = mslgen_divide(last, block.magics[1], block.shifts[1]);
-    path.column = last == line ? 0 : block.width - (uint)((line + 1) * block.sizes[0] - first);
+    path.column = last == line ? 0 : block.width - (uint)((line + 1) * block.size - first);
     path.runs = first + N <= block.count && (next == plane || last == line + 1);
     _Pragma("clang loop unroll(full)") for (uint run = 1; run < Runs; run++)
         path.runs += path.runs == run && first + run * block.gap + N <= block.count;
@@ -247,13 +247,13 @@ static inline void mslgen_find_path(thread mslgen_path<Tensors, Index> &path, co
 template <int Tensors, typename Index, typename Block>
 static inline Index mslgen_step(thread mslgen_path<Tensors, Index> &path, constant Block &block, int t, uint run, uint lane) {
     const uint rows = lane ? (path.column + lane) * block.reciprocal >> 20 : 0;
-    return path.at[t] + lane * block.carries[t] + rows * path.jumps[t] + (run < path.runs ? run * block.gaps[t] : 0);
+    return path.at[t] + lane * block.carries[t] + rows * path.jumps[t] + (run < path.runs ? run * block.gaps[t % 8] : 0);
 }
 template <int Runs, typename T, int N, typename Stored, typename Path, typename Block>
 static inline void mslgen_gather(int pass, thread mslgen_run<T, N> *runs, device const Stored *from, thread Path &path, constant Block &block, int t) {
     if (!pass && block.in_packs[t]) _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++)
         mslgen_fetch(runs[run], from, mslgen_step(path, block, t, run, 0));
-    if (pass && !block.in_packs[t] && block.gaps[t]) _Pragma("clang loop unroll(full)") for (uint i = 0; i < Runs * N; i++)
+    if (pass && !block.in_packs[t] && block.gaps[t % 8]) _Pragma("clang loop unroll(full)") for (uint i = 0; i < Runs * N; i++)
         runs[i / N].pack.lane[i % N] = mslgen_load(from, mslgen_step(path, block, t, i / N, i % N));
     else if (pass && !block.in_packs[t]) _Pragma("clang loop unroll(full)") for (uint i = 0; i < Runs * N; i++)
         runs[i / N].pack.lane[i % N] = i < N ? mslgen_load(from, mslgen_step(path, block, t, 0, i)) : runs[0].pack.lane[i % N];
@@ -332,7 +332,7 @@ static inline void mslgen_store_tile(bool in_packs, device Stored *to, mslgen_pa
 }
 #endif
 
-typedef char dequantise_is_defined_once[52690];
+typedef char dequantise_is_defined_once[694541];
 #ifndef MSLGEN_HAS_dequantise
 #define MSLGEN_HAS_dequantise
 
@@ -346,16 +346,16 @@ struct dequantise_flat_block {
 };
 
 struct dequantise_strided_block {
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24], gap, gaps[3], width, reciprocal, in_packs[3];
+    uint count, rank, size, magics[7], shifts[7], offsets[3], carries[24], gap, gaps[3], width, reciprocal, in_packs[3];
 };
 
 struct dequantise_wide_block {
-    ulong count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24], gap, gaps[3];
+    ulong count, rank, size, magics[7], shifts[7], offsets[3], carries[24], gap, gaps[3];
     uint width, reciprocal, in_packs[3];
 };
 
 struct dequantise_tiled_block {
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], carries[24], split, in_packs, lengths[2], extents[2], step, overlap, bands[2], band_magics[2], band_shifts[2], widths[2], reciprocals[2], pitch, turns[3];
+    uint count, rank, size, magics[7], shifts[7], offsets[3], carries[24], split, in_packs, lengths[2], extents[2], step, overlap, bands[2], band_magics[2], band_shifts[2], widths[2], reciprocals[2], pitch, turns[3];
 };
 
 [[max_total_threads_per_threadgroup(256)]] kernel void dequantise_flat(
@@ -489,7 +489,7 @@ struct dequantise_tiled_block {
     const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
     mslgen_pack<uchar, 8> q_pack, s_pack;
     mslgen_pack<bfloat, 8> y_pack;
-    const uint left = (line + 1) * block.sizes[0] - first;
+    const uint left = (line + 1) * block.size - first;
     const uchar q_value = mslgen_load_row(q_pack, q, mslgen_place<3>(0, block, first, line), block.carries[0] == 0);
     const uchar s_value = mslgen_load_row(s_pack, s, mslgen_place<3>(1, block, first, line), block.carries[1] == 0);
     if (block.carries[0] == 0) mslgen_fill(q_pack, q_value, 0);
@@ -549,7 +549,7 @@ struct dequantise_tiled_block {
     const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
     mslgen_pack<uchar, 8> q_pack, s_pack;
     mslgen_pack<bfloat, 8> y_pack;
-    const uint left = (line + 1) * block.sizes[0] - first;
+    const uint left = (line + 1) * block.size - first;
     const uchar q_value = mslgen_load_row(q_pack, q, mslgen_place<3>(0, block, first, line), 0 != 0);
     const uchar s_value = mslgen_load_row(s_pack, s, mslgen_place<3>(1, block, first, line), 1 != 0);
     if (0 != 0) mslgen_fill(q_pack, q_value, 0);
