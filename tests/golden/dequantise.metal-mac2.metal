@@ -148,37 +148,37 @@ static inline void mslgen_mac2_store_pack(device mslgen_mac2_packed<Bits> *to, I
 }
 #endif
 
-#ifndef MSLGEN_8717330ACE85
-#define MSLGEN_8717330ACE85
-// Loads `count` elements, from 1 to N, that are `stride` apart.
+#ifndef MSLGEN_21340DB16FD3
+#define MSLGEN_21340DB16FD3
+// N neighbours. They wait in whole words, since to part them a thread would have to wait for them
+// before it asked for more.
+template <typename T, int N>
+union mslgen_mac2_run {
+    mslgen_mac2_pack<T, N> pack;
+    uint words[(sizeof(T) * N + 3) / 4];
+};
+#endif
+
+#ifndef MSLGEN_49A0E3525781
+#define MSLGEN_49A0E3525781
 template <typename T, int N, typename Stored, typename Index>
-static inline void mslgen_mac2_load_run(
-    thread mslgen_mac2_pack<T, N> &pack, device const Stored *from, Index at, Index stride, uint count) {
-    if (stride == 1 && count == N && at % N == 0) {
-        mslgen_mac2_load_pack(pack, from, at);
-    } else if (stride == 0) {
-        const T value = mslgen_mac2_load(from, at);
-        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < N; lane++)
-            pack.lane[lane] = value;
-    } else {
-        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
-            pack.lane[lane] = mslgen_mac2_load(from, at + (lane < count ? lane : 0) * stride);
-    }
+static inline void mslgen_mac2_fetch(thread mslgen_mac2_run<T, N> &run, device const Stored *from, Index at) {
+    mslgen_mac2_load_pack(run.pack, from, at);
 }
 #endif
 
-#ifndef MSLGEN_97903B50B869
-#define MSLGEN_97903B50B869
-template <typename T, int N, typename Stored, typename Index>
-static inline void mslgen_mac2_store_run(
-    device Stored *to, Index at, Index stride, uint count, mslgen_mac2_pack<T, N> pack) {
-    if (stride == 1 && count == N && at % N == 0) {
-        mslgen_mac2_store_pack(to, at, pack);
-    } else {
-        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
-            if (lane < count)
-                mslgen_mac2_store(to, at + lane * stride, pack.lane[lane]);
+#ifndef MSLGEN_1D1BD6932D99
+#define MSLGEN_1D1BD6932D99
+template <typename T, int N, typename Index>
+static inline void mslgen_mac2_fetch(thread mslgen_mac2_run<T, N> &run, device const T *from, Index at) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        mslgen_mac2_load_pack(run.pack, from, at);
+        return;
     }
+    typedef mslgen_mac2_pack<uint, (sizeof(T) * N + 3) / 4> Words;
+    const Words words = *(device const Words *)(from + at);
+    _Pragma("clang loop unroll(full)") for (uint word = 0; word < sizeof(T) * N / 4; word++)
+        run.words[word] = words.lane[word];
 }
 #endif
 
@@ -193,71 +193,24 @@ static inline ulong mslgen_mac2_divide(ulong number, ulong magic, ulong shift) {
 }
 #endif
 
-#ifndef MSLGEN_4399455F695A
-#define MSLGEN_4399455F695A
-// A thread's N elements may run past the end of a row, where a tensor's index jumps by its carry.
-// A tensor that goes straight on there keeps its wide access.
-template <int Tensors, typename T, int N, typename Stored, typename Index, typename Block>
-static inline void mslgen_mac2_load_walk(
-    thread mslgen_mac2_pack<T, N> &pack, device const Stored *from, Index at, int tensor,
-    constant Block &block, Index column, bool wraps) {
-    const Index stride = block.strides[tensor], carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
-    if (!wraps || carry == 0)
-        return mslgen_mac2_load_run(pack, from, at, stride, N);
-    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++) {
-        const Index rows = mslgen_mac2_divide(column + lane, block.magics[0], block.shifts[0]);
-        pack.lane[lane] = mslgen_mac2_load(from, at + lane * stride + rows * carry);
+#ifndef MSLGEN_622B0C3352AC
+#define MSLGEN_622B0C3352AC
+// Where each tensor keeps place `number` of the axes from `axis` outward.
+template <int Tensors, typename Index, typename Block>
+static inline void mslgen_mac2_find_place(thread Index *at, constant Block &block, Index number, uint axis) {
+    _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++)
+        at[t] = axis ? 0 : block.offsets[t];
+    _Pragma("clang loop unroll(disable)") for (; number; axis++) {
+        _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++)
+            at[t] += number * block.carries[axis * Tensors + t];
+        number = axis + 1 < block.rank ? mslgen_mac2_divide(number, block.magics[axis], block.shifts[axis]) : 0;
     }
 }
-template <int Tensors, typename T, int N, typename Stored, typename Index, typename Block>
-static inline void mslgen_mac2_store_walk(
-    device Stored *to, Index at, int tensor, constant Block &block, Index column, bool wraps,
-    mslgen_mac2_pack<T, N> pack) {
-    const Index stride = block.strides[tensor], carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
-    if (!wraps || carry == 0)
-        return mslgen_mac2_store_run(to, at, stride, N, pack);
-    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++) {
-        const Index rows = mslgen_mac2_divide(column + lane, block.magics[0], block.shifts[0]);
-        mslgen_mac2_store(to, at + lane * stride + rows * carry, pack.lane[lane]);
-    }
+template <int Tensors, typename Index, typename Block>
+static inline Index mslgen_mac2_place(int t, constant Block &block, Index number, Index line) {
+    const Index plane = mslgen_mac2_divide(line, block.magics[1], block.shifts[1]);
+    return block.offsets[t] + number * block.carries[t] + line * block.carries[Tensors + t] + plane * block.carries[2 * Tensors + t];
 }
-#endif
-
-#ifndef MSLGEN_A8E15CC03CE1
-#define MSLGEN_A8E15CC03CE1
-// Finds where each of N tensors keeps the element that is number `index` over the axes from
-// `first` outward. Returns its place along that axis.
-template <int N, typename Index, typename Block, typename Number>
-static inline Index mslgen_mac2_locate(thread Index *at, constant Block &block, Number number, uint first) {
-    _Pragma("clang loop unroll(full)") for (int tensor = 0; tensor < N; tensor++)
-        at[tensor] = block.offsets[tensor];
-    Index index = (Index)number, found = 0;
-    _Pragma("clang loop unroll(disable)") for (uint axis = first; axis < block.rank; axis++) {
-        const Index outer = mslgen_mac2_divide(index, block.magics[axis], block.shifts[axis]);
-        const Index place = index - outer * block.sizes[axis];
-        _Pragma("clang loop unroll(full)") for (int tensor = 0; tensor < N; tensor++)
-            at[tensor] += place * block.strides[axis * N + tensor];
-        found = axis == first ? place : found;
-        index = outer;
-    }
-    return found;
-}
-#endif
-
-#ifndef MSLGEN_DB6874430E2B
-#define MSLGEN_DB6874430E2B
-// Where a tensor keeps an element of a layout that has at most three axes.
-template <int Tensors, typename Block>
-static inline uint mslgen_mac2_place(int tensor, constant Block &block, uint column, uint line) {
-    const uint plane = mslgen_mac2_divide(line, block.magics[1], block.shifts[1]), row = line - plane * block.sizes[1];
-    return block.offsets[tensor] + column * block.strides[tensor] +
-           row * block.strides[Tensors + tensor] + plane * block.strides[2 * Tensors + tensor];
-}
-#endif
-
-#ifndef MSLGEN_91F0B4FB41A9
-#define MSLGEN_91F0B4FB41A9
-// Loads an input's pack; or if it repeats along the row, gives its one value.
 template <typename T, int N, typename Stored>
 static inline T mslgen_mac2_load_row(thread mslgen_mac2_pack<T, N> &pack, device const Stored *from, uint at, bool repeats) {
     if (repeats)
@@ -272,63 +225,124 @@ static inline void mslgen_mac2_fill(thread mslgen_mac2_pack<T, N> &pack, T value
 }
 #endif
 
-#ifndef MSLGEN_4DC1D9D08898
-#define MSLGEN_4DC1D9D08898
-// A tile is a square over the first two axes, its sides, and is 8 runs of N elements wide.
-struct mslgen_mac2_share {
-    uint side, along[2], across[2]; // that a thread's two runs lie along; their starts on it, and on the other
+#ifndef MSLGEN_8E249B5A68FD
+#define MSLGEN_8E249B5A68FD
+// A thread's runs of N elements may go on into later rows. At the start of each, an index jumps.
+template <int Tensors, typename Index>
+struct mslgen_mac2_path {
+    Index at[Tensors], jumps[Tensors];
+    uint column, runs; // in a row of at most N; how many are whole, with jumps that are all alike
 };
-template <int N, typename Block>
-static inline mslgen_mac2_share mslgen_mac2_find_share(constant Block &block, uint side, uint member, uint near, uint far) {
-    const uint along = near + member % 8 * N, across = far + member / 8;
-    const uint line = near + member % (8 * N), first = far + member / (8 * N) * N;
-    return block.are_wide[side] ? mslgen_mac2_share{side, {along, along}, {across, across + 4 * N}}
-                                : mslgen_mac2_share{1 - side, {first, first + 4 * N}, {line, line}};
-}
-template <int Tensors, typename Block>
-static inline uint mslgen_mac2_reach(constant Block &block, int tensor, uint side, uint place) {
-    const uint folds = mslgen_mac2_divide(place, block.fold_magics[side], block.fold_shifts[side]);
-    return place * block.strides[side * Tensors + tensor] + folds * block.carries[side * Tensors + tensor];
-}
-template <int Tensors, bool IsWhole, typename T, int N, typename Stored, typename Block>
-static inline void mslgen_mac2_load_share(
-    thread mslgen_mac2_pack<T, N> *runs, device const Stored *from, uint at, int tensor, constant Block &block, mslgen_mac2_share share) {
-    const uint side = share.side, length = block.sizes[side], breadth = block.sizes[1 - side];
-    const uint lines[] = {at + mslgen_mac2_reach<Tensors>(block, tensor, 1 - side, share.across[0]),
-                          at + mslgen_mac2_reach<Tensors>(block, tensor, 1 - side, share.across[1] < breadth ? share.across[1] : share.across[0])};
-    if (!IsWhole && (share.along[0] >= length || share.across[0] >= breadth))
-        return;
-    if (IsWhole || (block.are_aligned[side * Tensors + tensor] && share.along[1] + N <= length)) {
-        _Pragma("clang loop unroll(full)") for (uint run = 0; run < 2; run++)
-            mslgen_mac2_load_pack(runs[run], from, lines[run] + mslgen_mac2_reach<Tensors>(block, tensor, side, share.along[run]));
-    } else _Pragma("clang loop unroll(full)") for (uint i = 0; i < 2 * N; i++) {
-        const uint along = share.along[i / N] + i % N < length ? share.along[i / N] + i % N : share.along[0];
-        runs[i / N].lane[i % N] = mslgen_mac2_load(from, lines[i / N] + mslgen_mac2_reach<Tensors>(block, tensor, side, along));
+template <int Runs, int N, int Tensors, typename Index, typename Block>
+static inline void mslgen_mac2_find_path(thread mslgen_mac2_path<Tensors, Index> &path, constant Block &block, Index first) {
+    const Index line = mslgen_mac2_divide(first, block.magics[0], block.shifts[0]), last = mslgen_mac2_divide(first + (N - 1), block.magics[0], block.shifts[0]);
+    Index plane = mslgen_mac2_divide(line, block.magics[1], block.shifts[1]), next = mslgen_mac2_divide(last, block.magics[1], block.shifts[1]);
+    path.column = last == line ? 0 : block.width - (uint)((line + 1) * block.size - first);
+    path.runs = first + N <= block.count && (next == plane || last == line + 1);
+    _Pragma("clang loop unroll(full)") for (uint run = 1; run < Runs; run++)
+        path.runs += path.runs == run && first + run * block.gap + N <= block.count;
+    _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++) {
+        path.at[t] = mslgen_mac2_place<Tensors>(t, block, first, line);
+        path.jumps[t] = block.carries[Tensors + t] + (next - plane) * block.carries[2 * Tensors + t];
+    }
+    _Pragma("clang loop unroll(disable)") for (uint axis = 3; axis < block.rank; axis++) {
+        plane = mslgen_mac2_divide(plane, block.magics[axis - 1], block.shifts[axis - 1]);
+        next = mslgen_mac2_divide(next, block.magics[axis - 1], block.shifts[axis - 1]);
+        _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++) {
+            path.at[t] += plane * block.carries[axis * Tensors + t];
+            path.jumps[t] += (next - plane) * block.carries[axis * Tensors + t];
+        }
     }
 }
-template <int Tensors, typename T, int N, typename Stored, typename Block>
-static inline void mslgen_mac2_store_share(
-    device Stored *to, uint at, int tensor, constant Block &block, mslgen_mac2_share share, uint run, mslgen_mac2_pack<T, N> pack) {
-    const uint side = share.side, line = at + mslgen_mac2_reach<Tensors>(block, tensor, 1 - side, share.across[run]);
-    if (block.are_aligned[side * Tensors + tensor] && share.along[run] + N <= block.sizes[side])
-        return mslgen_mac2_store_pack(to, line + mslgen_mac2_reach<Tensors>(block, tensor, side, share.along[run]), pack);
-    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
-        if (share.along[run] + lane < block.sizes[side])
-            mslgen_mac2_store(to, line + mslgen_mac2_reach<Tensors>(block, tensor, side, share.along[run] + lane), pack.lane[lane]);
+template <int Tensors, typename Index, typename Block>
+static inline Index mslgen_mac2_step(thread mslgen_mac2_path<Tensors, Index> &path, constant Block &block, int t, uint run, uint lane) {
+    const uint rows = lane ? (path.column + lane) * block.reciprocal >> 20 : 0;
+    return path.at[t] + lane * block.carries[t] + rows * path.jumps[t] + (run < path.runs ? run * block.gaps[t % 8] : 0);
 }
-template <typename T, int N>
-static inline void mslgen_mac2_turn(thread mslgen_mac2_pack<T, N> *runs, threadgroup T *tile, mslgen_mac2_share from, mslgen_mac2_share to) {
-    const uint width = 8 * N, pitch = width + (sizeof(T) < 4 ? 4 / sizeof(T) : 1), in = from.side ? 1 : pitch, out = to.side ? 1 : pitch;
-    _Pragma("clang loop unroll(full)") for (uint i = 0; i < 2 * N; i++)
-        tile[(from.along[i / N] % width + i % N) * in + from.across[i / N] % width * (pitch + 1 - in)] = runs[i / N].lane[i % N];
-    threadgroup_barrier(mem_flags::mem_threadgroup);
-    _Pragma("clang loop unroll(full)") for (uint i = 0; i < 2 * N; i++)
-        runs[i / N].lane[i % N] = tile[(to.along[i / N] % width + i % N) * out + to.across[i / N] % width * (pitch + 1 - out)];
-    threadgroup_barrier(mem_flags::mem_threadgroup);
+template <int Runs, typename T, int N, typename Stored, typename Path, typename Block>
+static inline void mslgen_mac2_gather(int pass, thread mslgen_mac2_run<T, N> *runs, device const Stored *from, thread Path &path, constant Block &block, int t) {
+    if (!pass && block.in_packs[t]) _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++)
+        mslgen_mac2_fetch(runs[run], from, mslgen_mac2_step(path, block, t, run, 0));
+    if (pass && !block.in_packs[t] && block.gaps[t % 8]) _Pragma("clang loop unroll(full)") for (uint i = 0; i < Runs * N; i++)
+        runs[i / N].pack.lane[i % N] = mslgen_mac2_load(from, mslgen_mac2_step(path, block, t, i / N, i % N));
+    else if (pass && !block.in_packs[t]) _Pragma("clang loop unroll(full)") for (uint i = 0; i < Runs * N; i++)
+        runs[i / N].pack.lane[i % N] = i < N ? mslgen_mac2_load(from, mslgen_mac2_step(path, block, t, 0, i)) : runs[0].pack.lane[i % N];
+}
+template <typename T, int N, typename Stored, typename Path, typename Block>
+static inline void mslgen_mac2_scatter(device Stored *to, mslgen_mac2_pack<T, N> pack, thread Path &path, constant Block &block, int t, uint run) {
+    if (block.in_packs[t])
+        mslgen_mac2_store_pack(to, mslgen_mac2_step(path, block, t, run, 0), pack);
+    else _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+        mslgen_mac2_store(to, mslgen_mac2_step(path, block, t, run, lane), pack.lane[lane]);
 }
 #endif
 
-typedef char dequantise_is_defined_once[82238];
+#ifndef MSLGEN_1E1F0BE03B77
+#define MSLGEN_1E1F0BE03B77
+// Lists how far into each tensor a tile's places are: those of its first side, then its second.
+template <int Tensors, int Places, int N, typename Block>
+static inline void mslgen_mac2_list_place(threadgroup uint *reaches, constant Block &block, uint slot, uint side, uint start) {
+    uint at[Tensors], first = side * block.extents[0], number = slot - first;
+    const uint place = block.in_packs || !side ? number : number / N + number % N * (block.extents[1] / N);
+    mslgen_mac2_find_place<Tensors>(at, block, start + place < block.lengths[side] ? start + place : start, side * block.split);
+    _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++)
+        reaches[t * Places + (block.turns[t] ? first + place : slot)] = at[t];
+}
+struct mslgen_mac2_spot {
+    uint along, line; // of a run, among those of a tensor that lies along one side
+};
+template <typename Block>
+static inline mslgen_mac2_spot mslgen_mac2_find_spot(constant Block &block, uint side, uint run) {
+    const uint line = run * block.reciprocals[side] >> 20;
+    return mslgen_mac2_spot{run - line * block.widths[side], line};
+}
+template <int N, typename Block>
+static inline mslgen_mac2_pack<uint, N> mslgen_mac2_reach(bool in_packs, threadgroup const uint *reaches, constant Block &block, uint side, mslgen_mac2_spot spot) {
+    threadgroup const uint *along = reaches + side * block.extents[0], *across = reaches + (1 - side) * block.extents[0];
+    mslgen_mac2_pack<uint, N> at = in_packs ? mslgen_mac2_pack<uint, N>{{across[spot.line]}} : ((threadgroup const mslgen_mac2_pack<uint, N> *)across)[spot.line];
+    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+        at.lane[lane] += along[spot.along * (in_packs ? N : 1)];
+    return at;
+}
+template <int Runs, typename T, int N, typename Stored, typename Block>
+static inline void mslgen_mac2_load_tile(bool in_packs, thread mslgen_mac2_pack<T, N> *runs, device const Stored *from,
+    threadgroup const uint *reaches, constant Block &block, uint side, uint member, uint members) {
+    _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
+        const mslgen_mac2_pack<uint, N> at = mslgen_mac2_reach<N>(in_packs, reaches, block, side, mslgen_mac2_find_spot(block, side, run * members + member));
+        if (in_packs)
+            mslgen_mac2_load_pack(runs[run], from, at.lane[0]);
+        else _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+            runs[run].lane[lane] = mslgen_mac2_load(from, at.lane[lane]);
+    }
+}
+template <int Runs, typename T, int N, typename Block>
+static inline void mslgen_mac2_turn(bool in_packs, thread mslgen_mac2_pack<T, N> *runs, threadgroup T *tile, constant Block &block, uint member, uint members) {
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
+        const mslgen_mac2_spot spot = mslgen_mac2_find_spot(block, 1, run * members + member);
+        ((threadgroup mslgen_mac2_pack<T, N> *)tile)[in_packs ? spot.line * block.pitch + spot.line / N + spot.along : spot.along * block.pitch + spot.line] = runs[run];
+    }
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    _Pragma("clang loop unroll(full)") for (uint i = 0; i < Runs * N; i++) {
+        const mslgen_mac2_spot spot = mslgen_mac2_find_spot(block, 0, i / N * members + member);
+        const uint step = block.pitch * (in_packs ? N : block.extents[1]);
+        runs[i / N].lane[i % N] = tile[(in_packs ? spot.along * (step + 1) * N + spot.line : spot.line * block.pitch * N + spot.along) + i % N * step];
+    }
+}
+template <typename T, int N, typename Stored, typename Block>
+static inline void mslgen_mac2_store_tile(bool in_packs, device Stored *to, mslgen_mac2_pack<T, N> pack, threadgroup const uint *reaches,
+    threadgroup const uint *leader, constant Block &block, mslgen_mac2_spot spot, uint left, uint top) {
+    const mslgen_mac2_pack<uint, N> at = mslgen_mac2_reach<N>(in_packs, reaches, block, 0, spot), leads = mslgen_mac2_reach<N>(in_packs, leader, block, 0, spot);
+    const uint early = left ? 0 : block.overlap, column = spot.along * (in_packs ? N : 1) + early, end = block.step + early;
+    if (in_packs && column - (leads.lane[0] & block.overlap) < end)
+        mslgen_mac2_store_pack(to, at.lane[0], pack);
+    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < (in_packs ? 0 : N); lane++)
+        if (((int)spot.line < (int)(block.lengths[1] - top - lane * (block.extents[1] / N))) & (column - (leads.lane[lane] & block.overlap) < end))
+            mslgen_mac2_store(to, at.lane[lane], pack.lane[lane]);
+}
+#endif
+
+typedef char dequantise_is_defined_once[86710];
 #ifndef MSLGEN_HAS_dequantise
 #define MSLGEN_HAS_dequantise
 
@@ -343,15 +357,16 @@ struct dequantise_flat_block {
 };
 
 struct dequantise_strided_block {
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24];
+    uint count, rank, size, magics[7], shifts[7], offsets[3], carries[24], gap, gaps[3], width, reciprocal, in_packs[3];
 };
 
 struct dequantise_wide_block {
-    ulong count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24];
+    ulong count, rank, size, magics[7], shifts[7], offsets[3], carries[24], gap, gaps[3];
+    uint width, reciprocal, in_packs[3];
 };
 
 struct dequantise_tiled_block {
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24], fold_magics[2], fold_shifts[2], are_wide[2], are_aligned[6], is_aligned[1], carries[6];
+    uint count, rank, size, magics[7], shifts[7], offsets[3], carries[24], split, in_packs, lengths[2], extents[2], step, overlap, bands[2], band_magics[2], band_shifts[2], widths[2], reciprocals[2], pitch, turns[3];
 };
 
 [[max_total_threads_per_threadgroup(256)]] kernel void dequantise_flat(
@@ -403,33 +418,25 @@ struct dequantise_tiled_block {
     device ushort *y [[buffer(2)]],
     constant dequantise_strided_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
-    const uint first = (group.x * members.x + member.x) * 8;
-    if (first >= block.count)
-        return;
-    const uint line = mslgen_mac2_divide(first, block.magics[0], block.shifts[0]);
-    const uint plane = mslgen_mac2_divide(line, block.magics[1], block.shifts[1]);
-    const uint column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
-    const uint wraps = mslgen_mac2_divide(column + 8 - 1, block.magics[0], block.shifts[0]);
-    uint at[3];
-    if (row + wraps < block.sizes[1]) {
-        mslgen_mac2_locate<3>(at, block, plane, 2);
-        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
-        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
-        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
-        mslgen_mac2_pack<uchar, 8> q_pack, s_pack;
-        mslgen_mac2_pack<ushort, 8> y_pack;
-        mslgen_mac2_load_walk<3>(q_pack, q, at[0], 0, block, column, wraps != 0);
-        mslgen_mac2_load_walk<3>(s_pack, s, at[1], 1, block, column, wraps != 0);
-        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
-            dequantise_element(q_pack.lane[lane], s_pack.lane[lane], y_pack.lane[lane]);
-        mslgen_mac2_store_walk<3>(y, at[2], 2, block, column, wraps != 0, y_pack);
-        return;
+    const uint start = (group.x * members.x + member.x) * 8, first = start < block.gap ? start : block.count;
+    mslgen_mac2_path<3, uint> path;
+    mslgen_mac2_find_path<4, 8>(path, block, first);
+    mslgen_mac2_run<uchar, 8> q_runs[4], s_runs[4];
+    mslgen_mac2_run<ushort, 8> y_runs[4];
+    if (path.runs) _Pragma("clang loop unroll(full)") for (int pass = 0; pass < 2; pass++) {
+        mslgen_mac2_gather<4>(pass, q_runs, q, path, block, 0);
+        mslgen_mac2_gather<4>(pass, s_runs, s, path, block, 1);
     }
-    _Pragma("clang loop unroll(disable)") for (uint next = first; next < first + 8 && next < block.count; next++) {
-        mslgen_mac2_locate<3>(at, block, next, 0);
+    _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) if (run < path.runs) {
+        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
+            dequantise_element(q_runs[run].pack.lane[lane], s_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
+        mslgen_mac2_scatter(y, y_runs[run].pack, path, block, 2, run);
+    }
+    _Pragma("clang loop unroll(disable)") for (uint i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
+        mslgen_mac2_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);
         ushort y_value;
-        dequantise_element(mslgen_mac2_load(q, at[0]), mslgen_mac2_load(s, at[1]), y_value);
-        mslgen_mac2_store(y, at[2], y_value);
+        dequantise_element(mslgen_mac2_load(q, path.at[0]), mslgen_mac2_load(s, path.at[1]), y_value);
+        mslgen_mac2_store(y, path.at[2], y_value);
     }
 }
 
@@ -440,33 +447,25 @@ struct dequantise_tiled_block {
     constant dequantise_wide_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
-    const ulong first = (((ulong)group.y * groups.x + group.x) * members.x + member.x) * 8;
-    if (first >= block.count)
-        return;
-    const ulong line = mslgen_mac2_divide(first, block.magics[0], block.shifts[0]);
-    const ulong plane = mslgen_mac2_divide(line, block.magics[1], block.shifts[1]);
-    const ulong column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
-    const ulong wraps = mslgen_mac2_divide(column + 8 - 1, block.magics[0], block.shifts[0]);
-    ulong at[3];
-    if (row + wraps < block.sizes[1]) {
-        mslgen_mac2_locate<3>(at, block, plane, 2);
-        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
-        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
-        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
-        mslgen_mac2_pack<uchar, 8> q_pack, s_pack;
-        mslgen_mac2_pack<ushort, 8> y_pack;
-        mslgen_mac2_load_walk<3>(q_pack, q, at[0], 0, block, column, wraps != 0);
-        mslgen_mac2_load_walk<3>(s_pack, s, at[1], 1, block, column, wraps != 0);
-        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
-            dequantise_element(q_pack.lane[lane], s_pack.lane[lane], y_pack.lane[lane]);
-        mslgen_mac2_store_walk<3>(y, at[2], 2, block, column, wraps != 0, y_pack);
-        return;
+    const ulong start = (((ulong)group.y * groups.x + group.x) * members.x + member.x) * 8, first = start < block.gap ? start : block.count;
+    mslgen_mac2_path<3, ulong> path;
+    mslgen_mac2_find_path<4, 8>(path, block, first);
+    mslgen_mac2_run<uchar, 8> q_runs[4], s_runs[4];
+    mslgen_mac2_run<ushort, 8> y_runs[4];
+    if (path.runs) _Pragma("clang loop unroll(full)") for (int pass = 0; pass < 2; pass++) {
+        mslgen_mac2_gather<4>(pass, q_runs, q, path, block, 0);
+        mslgen_mac2_gather<4>(pass, s_runs, s, path, block, 1);
     }
-    _Pragma("clang loop unroll(disable)") for (ulong next = first; next < first + 8 && next < block.count; next++) {
-        mslgen_mac2_locate<3>(at, block, next, 0);
+    _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) if (run < path.runs) {
+        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
+            dequantise_element(q_runs[run].pack.lane[lane], s_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
+        mslgen_mac2_scatter(y, y_runs[run].pack, path, block, 2, run);
+    }
+    _Pragma("clang loop unroll(disable)") for (uint i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
+        mslgen_mac2_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);
         ushort y_value;
-        dequantise_element(mslgen_mac2_load(q, at[0]), mslgen_mac2_load(s, at[1]), y_value);
-        mslgen_mac2_store(y, at[2], y_value);
+        dequantise_element(mslgen_mac2_load(q, path.at[0]), mslgen_mac2_load(s, path.at[1]), y_value);
+        mslgen_mac2_store(y, path.at[2], y_value);
     }
 }
 
@@ -479,11 +478,11 @@ struct dequantise_tiled_block {
     const uint first = (group.x * members.x + member.x) * 8;
     if (first >= block.count)
         return;
-    const uint line = mslgen_mac2_divide(first, block.magics[0], block.shifts[0]), column = first - line * block.sizes[0];
+    const uint line = mslgen_mac2_divide(first, block.magics[0], block.shifts[0]);
     mslgen_mac2_pack<uchar, 8> q_pack, s_pack;
     mslgen_mac2_pack<ushort, 8> y_pack;
-    mslgen_mac2_load_pack(q_pack, q, mslgen_mac2_place<3>(0, block, column, line));
-    mslgen_mac2_load_pack(s_pack, s, mslgen_mac2_place<3>(1, block, column, line));
+    mslgen_mac2_load_pack(q_pack, q, mslgen_mac2_place<3>(0, block, first, line));
+    mslgen_mac2_load_pack(s_pack, s, mslgen_mac2_place<3>(1, block, first, line));
     _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
         dequantise_element(q_pack.lane[lane], s_pack.lane[lane], y_pack.lane[lane]);
     mslgen_mac2_store_pack(y, first, y_pack);
@@ -498,17 +497,17 @@ struct dequantise_tiled_block {
     const uint first = (group.x * members.x + member.x) * 8;
     if (first >= block.count)
         return;
-    const uint line = mslgen_mac2_divide(first, block.magics[0], block.shifts[0]), column = first - line * block.sizes[0];
+    const uint line = mslgen_mac2_divide(first, block.magics[0], block.shifts[0]);
     mslgen_mac2_pack<uchar, 8> q_pack, s_pack;
     mslgen_mac2_pack<ushort, 8> y_pack;
-    const uint left = block.sizes[0] - column;
-    const uchar q_value = mslgen_mac2_load_row(q_pack, q, mslgen_mac2_place<3>(0, block, column, line), block.strides[0] == 0);
-    const uchar s_value = mslgen_mac2_load_row(s_pack, s, mslgen_mac2_place<3>(1, block, column, line), block.strides[1] == 0);
-    if (block.strides[0] == 0) mslgen_mac2_fill(q_pack, q_value, 0);
-    if (block.strides[1] == 0) mslgen_mac2_fill(s_pack, s_value, 0);
+    const uint left = (line + 1) * block.size - first;
+    const uchar q_value = mslgen_mac2_load_row(q_pack, q, mslgen_mac2_place<3>(0, block, first, line), block.carries[0] == 0);
+    const uchar s_value = mslgen_mac2_load_row(s_pack, s, mslgen_mac2_place<3>(1, block, first, line), block.carries[1] == 0);
+    if (block.carries[0] == 0) mslgen_mac2_fill(q_pack, q_value, 0);
+    if (block.carries[1] == 0) mslgen_mac2_fill(s_pack, s_value, 0);
     if (left < 8) {
-        if (block.strides[0] == 0) mslgen_mac2_fill(q_pack, mslgen_mac2_load(q, mslgen_mac2_place<3>(0, block, 0, line + 1)), left);
-        if (block.strides[1] == 0) mslgen_mac2_fill(s_pack, mslgen_mac2_load(s, mslgen_mac2_place<3>(1, block, 0, line + 1)), left);
+        if (block.carries[0] == 0) mslgen_mac2_fill(q_pack, mslgen_mac2_load(q, mslgen_mac2_place<3>(0, block, first + left, line + 1)), left);
+        if (block.carries[1] == 0) mslgen_mac2_fill(s_pack, mslgen_mac2_load(s, mslgen_mac2_place<3>(1, block, first + left, line + 1)), left);
     }
     _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
         dequantise_element(q_pack.lane[lane], s_pack.lane[lane], y_pack.lane[lane]);
@@ -521,30 +520,31 @@ struct dequantise_tiled_block {
     device ushort *y [[buffer(2)]],
     constant dequantise_tiled_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
-    threadgroup ushort tile[64 * (64 + 4)];
-    const uint band = mslgen_mac2_divide(group.x, block.magics[0], block.shifts[0]);
-    const uint plane = mslgen_mac2_divide(band, block.magics[1], block.shifts[1]);
-    const uint left = (group.x - band * ((block.sizes[0] + 64 - 1) / 64)) * 64, top = (band - plane * ((block.sizes[1] + 64 - 1) / 64)) * 64;
-    const mslgen_mac2_share share = mslgen_mac2_find_share<8>(block, 0, member.x, left, top), turned = mslgen_mac2_find_share<8>(block, 1, member.x, top, left);
-    uint at[3];
-    mslgen_mac2_locate<3>(at, block, plane, 2);
-    mslgen_mac2_pack<uchar, 8> q_runs[2] = {}, s_runs[2] = {};
-    mslgen_mac2_pack<ushort, 8> y_runs[2] = {};
-    if (block.is_aligned[0] && left + 64 <= block.sizes[0] && top + 64 <= block.sizes[1]) {
-        mslgen_mac2_load_share<3, true>(q_runs, q, at[0], 0, block, block.strides[3 + 0] == 1 && block.strides[0] > 1 ? turned : share);
-        mslgen_mac2_load_share<3, true>(s_runs, s, at[1], 1, block, block.strides[3 + 1] == 1 && block.strides[1] > 1 ? turned : share);
-    } else {
-        mslgen_mac2_load_share<3, false>(q_runs, q, at[0], 0, block, block.strides[3 + 0] == 1 && block.strides[0] > 1 ? turned : share);
-        mslgen_mac2_load_share<3, false>(s_runs, s, at[1], 1, block, block.strides[3 + 1] == 1 && block.strides[1] > 1 ? turned : share);
-    }
-    if (block.strides[3 + 0] == 1 && block.strides[0] > 1) mslgen_mac2_turn(q_runs, (threadgroup uchar *)tile, turned, share);
-    if (block.strides[3 + 1] == 1 && block.strides[1] > 1) mslgen_mac2_turn(s_runs, (threadgroup uchar *)tile, turned, share);
-    _Pragma("clang loop unroll(full)") for (uint run = 0; run < 2; run++) {
-        if (share.along[run] >= block.sizes[share.side] || share.across[run] >= block.sizes[1 - share.side])
-            return;
-        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
-            dequantise_element(q_runs[run].lane[lane], s_runs[run].lane[lane], y_runs[run].lane[lane]);
-        mslgen_mac2_store_share<3>(y, at[2], 2, block, share, run, y_runs[run]);
+    threadgroup mslgen_mac2_pack<uint, 8> list[3 * 384 / 8];
+    threadgroup mslgen_mac2_pack<ushort, 8> tile[640];
+    threadgroup uint *reaches = (threadgroup uint *)list;
+    const uint row = mslgen_mac2_divide(group.x, block.band_magics[0], block.band_shifts[0]), band = mslgen_mac2_divide(row, block.band_magics[1], block.band_shifts[1]);
+    const uint left = (group.x - (row - band) * block.bands[0]) * block.step, top = (row - band * block.bands[1]) * block.extents[1];
+    if (left >= block.lengths[0])
+        return;
+    _Pragma("clang loop unroll(disable)") for (uint slot = member.x; slot < block.extents[0] + block.extents[1]; slot += members.x)
+        mslgen_mac2_list_place<3, 384, 8>(reaches, block, slot, slot >= block.extents[0], slot < block.extents[0] ? left : top);
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    _Pragma("clang loop unroll(full)") for (uint in_packs = 0; in_packs < 2; in_packs++) if (in_packs == block.in_packs) {
+        mslgen_mac2_pack<uchar, 8> q_runs[2], s_runs[2];
+        mslgen_mac2_pack<ushort, 8> y_runs[2];
+        mslgen_mac2_load_tile<2>(in_packs, q_runs, q, reaches + 0 * 384, block, block.turns[0], member.x, members.x);
+        mslgen_mac2_load_tile<2>(in_packs, s_runs, s, reaches + 1 * 384, block, block.turns[1], member.x, members.x);
+        if (block.turns[0]) mslgen_mac2_turn<2>(in_packs, q_runs, (threadgroup uchar *)tile, block, member.x, members.x);
+        if (block.turns[1]) mslgen_mac2_turn<2>(in_packs, s_runs, (threadgroup uchar *)tile, block, member.x, members.x);
+        _Pragma("clang loop unroll(full)") for (uint run = 0; run < 2; run++) {
+            const mslgen_mac2_spot spot = mslgen_mac2_find_spot(block, 0, run * members.x + member.x);
+            if (left + spot.along * (in_packs ? 8 : 1) >= block.lengths[0] || top + spot.line >= block.lengths[1])
+                continue;
+            _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
+                dequantise_element(q_runs[run].lane[lane], s_runs[run].lane[lane], y_runs[run].lane[lane]);
+            mslgen_mac2_store_tile(in_packs, y, y_runs[run], reaches + 2 * 384, reaches + 2 * 384, block, spot, left, top);
+        }
     }
 }
 
@@ -557,17 +557,17 @@ struct dequantise_tiled_block {
     const uint first = (group.x * members.x + member.x) * 8;
     if (first >= block.count)
         return;
-    const uint line = mslgen_mac2_divide(first, block.magics[0], block.shifts[0]), column = first - line * block.sizes[0];
+    const uint line = mslgen_mac2_divide(first, block.magics[0], block.shifts[0]);
     mslgen_mac2_pack<uchar, 8> q_pack, s_pack;
     mslgen_mac2_pack<ushort, 8> y_pack;
-    const uint left = block.sizes[0] - column;
-    const uchar q_value = mslgen_mac2_load_row(q_pack, q, mslgen_mac2_place<3>(0, block, column, line), 0 != 0);
-    const uchar s_value = mslgen_mac2_load_row(s_pack, s, mslgen_mac2_place<3>(1, block, column, line), 1 != 0);
+    const uint left = (line + 1) * block.size - first;
+    const uchar q_value = mslgen_mac2_load_row(q_pack, q, mslgen_mac2_place<3>(0, block, first, line), 0 != 0);
+    const uchar s_value = mslgen_mac2_load_row(s_pack, s, mslgen_mac2_place<3>(1, block, first, line), 1 != 0);
     if (0 != 0) mslgen_mac2_fill(q_pack, q_value, 0);
     if (1 != 0) mslgen_mac2_fill(s_pack, s_value, 0);
     if (left < 8) {
-        if (0 != 0) mslgen_mac2_fill(q_pack, mslgen_mac2_load(q, mslgen_mac2_place<3>(0, block, 0, line + 1)), left);
-        if (1 != 0) mslgen_mac2_fill(s_pack, mslgen_mac2_load(s, mslgen_mac2_place<3>(1, block, 0, line + 1)), left);
+        if (0 != 0) mslgen_mac2_fill(q_pack, mslgen_mac2_load(q, mslgen_mac2_place<3>(0, block, first + left, line + 1)), left);
+        if (1 != 0) mslgen_mac2_fill(s_pack, mslgen_mac2_load(s, mslgen_mac2_place<3>(1, block, first + left, line + 1)), left);
     }
     _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
         dequantise_element(q_pack.lane[lane], s_pack.lane[lane], y_pack.lane[lane]);

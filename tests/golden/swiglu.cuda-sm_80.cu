@@ -86,37 +86,37 @@ static __device__ __forceinline__ void mslgen_store_pack(T *to, Index at, mslgen
 }
 #endif
 
-#ifndef MSLGEN_FF2661061271
-#define MSLGEN_FF2661061271
-// Loads `count` elements, from 1 to N, that are `stride` apart.
+#ifndef MSLGEN_788711C5280F
+#define MSLGEN_788711C5280F
+// N neighbours. They wait in whole words, since to part them a thread would have to wait for them
+// before it asked for more.
+template <typename T, int N>
+union mslgen_run {
+    mslgen_pack<T, N> pack;
+    unsigned words[(sizeof(T) * N + 3) / 4];
+};
+#endif
+
+#ifndef MSLGEN_A33D85CAAC76
+#define MSLGEN_A33D85CAAC76
 template <typename T, int N, typename Stored, typename Index>
-static __device__ __forceinline__ void mslgen_load_run(
-    mslgen_pack<T, N> &pack, const Stored *from, Index at, Index stride, unsigned count) {
-    if (stride == 1 && count == N && at % N == 0) {
-        mslgen_load_pack(pack, from, at);
-    } else if (stride == 0) {
-        const T value = mslgen_load(from, at);
-        _Pragma("unroll") for (int lane = 0; lane < N; lane++)
-            pack.lane[lane] = value;
-    } else {
-        _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
-            pack.lane[lane] = mslgen_load(from, at + (lane < count ? lane : 0) * stride);
-    }
+static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const Stored *from, Index at) {
+    mslgen_load_pack(run.pack, from, at);
 }
 #endif
 
-#ifndef MSLGEN_DD15083BEA88
-#define MSLGEN_DD15083BEA88
-template <typename T, int N, typename Stored, typename Index>
-static __device__ __forceinline__ void mslgen_store_run(
-    Stored *to, Index at, Index stride, unsigned count, mslgen_pack<T, N> pack) {
-    if (stride == 1 && count == N && at % N == 0) {
-        mslgen_store_pack(to, at, pack);
-    } else {
-        _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
-            if (lane < count)
-                mslgen_store(to, at + lane * stride, pack.lane[lane]);
+#ifndef MSLGEN_1D9A8CC6732F
+#define MSLGEN_1D9A8CC6732F
+template <typename T, int N, typename Index>
+static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const T *from, Index at) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        mslgen_load_pack(run.pack, from, at);
+        return;
     }
+    typedef mslgen_pack<unsigned, (sizeof(T) * N + 3) / 4> Words;
+    const Words words = *(const Words *)(from + at);
+    _Pragma("unroll") for (unsigned word = 0; word < sizeof(T) * N / 4; word++)
+        run.words[word] = words.lane[word];
 }
 #endif
 
@@ -131,71 +131,24 @@ static __device__ __forceinline__ unsigned long long mslgen_divide(unsigned long
 }
 #endif
 
-#ifndef MSLGEN_431357751FD1
-#define MSLGEN_431357751FD1
-// A thread's N elements may run past the end of a row, where a tensor's index jumps by its carry.
-// A tensor that goes straight on there keeps its wide access.
-template <int Tensors, typename T, int N, typename Stored, typename Index, typename Block>
-static __device__ __forceinline__ void mslgen_load_walk(
-    mslgen_pack<T, N> &pack, const Stored *from, Index at, int tensor,
-    const Block &block, Index column, bool wraps) {
-    const Index stride = block.strides[tensor], carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
-    if (!wraps || carry == 0)
-        return mslgen_load_run(pack, from, at, stride, N);
-    _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++) {
-        const Index rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
-        pack.lane[lane] = mslgen_load(from, at + lane * stride + rows * carry);
+#ifndef MSLGEN_9818C67AC55E
+#define MSLGEN_9818C67AC55E
+// Where each tensor keeps place `number` of the axes from `axis` outward.
+template <int Tensors, typename Index, typename Block>
+static __device__ __forceinline__ void mslgen_find_place(Index *at, const Block &block, Index number, unsigned axis) {
+    _Pragma("unroll") for (int t = 0; t < Tensors; t++)
+        at[t] = axis ? 0 : block.offsets[t];
+    _Pragma("unroll 1") for (; number; axis++) {
+        _Pragma("unroll") for (int t = 0; t < Tensors; t++)
+            at[t] += number * block.carries[axis * Tensors + t];
+        number = axis + 1 < block.rank ? mslgen_divide(number, block.magics[axis], block.shifts[axis]) : 0;
     }
 }
-template <int Tensors, typename T, int N, typename Stored, typename Index, typename Block>
-static __device__ __forceinline__ void mslgen_store_walk(
-    Stored *to, Index at, int tensor, const Block &block, Index column, bool wraps,
-    mslgen_pack<T, N> pack) {
-    const Index stride = block.strides[tensor], carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
-    if (!wraps || carry == 0)
-        return mslgen_store_run(to, at, stride, N, pack);
-    _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++) {
-        const Index rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
-        mslgen_store(to, at + lane * stride + rows * carry, pack.lane[lane]);
-    }
+template <int Tensors, typename Index, typename Block>
+static __device__ __forceinline__ Index mslgen_place(int t, const Block &block, Index number, Index line) {
+    const Index plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    return block.offsets[t] + number * block.carries[t] + line * block.carries[Tensors + t] + plane * block.carries[2 * Tensors + t];
 }
-#endif
-
-#ifndef MSLGEN_7BB7A7DBD865
-#define MSLGEN_7BB7A7DBD865
-// Finds where each of N tensors keeps the element that is number `index` over the axes from
-// `first` outward. Returns its place along that axis.
-template <int N, typename Index, typename Block, typename Number>
-static __device__ __forceinline__ Index mslgen_locate(Index *at, const Block &block, Number number, unsigned first) {
-    _Pragma("unroll") for (int tensor = 0; tensor < N; tensor++)
-        at[tensor] = block.offsets[tensor];
-    Index index = (Index)number, found = 0;
-    _Pragma("unroll 1") for (unsigned axis = first; axis < block.rank; axis++) {
-        const Index outer = mslgen_divide(index, block.magics[axis], block.shifts[axis]);
-        const Index place = index - outer * block.sizes[axis];
-        _Pragma("unroll") for (int tensor = 0; tensor < N; tensor++)
-            at[tensor] += place * block.strides[axis * N + tensor];
-        found = axis == first ? place : found;
-        index = outer;
-    }
-    return found;
-}
-#endif
-
-#ifndef MSLGEN_C7A48AB7AED7
-#define MSLGEN_C7A48AB7AED7
-// Where a tensor keeps an element of a layout that has at most three axes.
-template <int Tensors, typename Block>
-static __device__ __forceinline__ unsigned mslgen_place(int tensor, const Block &block, unsigned column, unsigned line) {
-    const unsigned plane = mslgen_divide(line, block.magics[1], block.shifts[1]), row = line - plane * block.sizes[1];
-    return block.offsets[tensor] + column * block.strides[tensor] +
-           row * block.strides[Tensors + tensor] + plane * block.strides[2 * Tensors + tensor];
-}
-#endif
-
-#ifndef MSLGEN_16E3655721F4
-#define MSLGEN_16E3655721F4
-// Loads an input's pack; or if it repeats along the row, gives its one value.
 template <typename T, int N, typename Stored>
 static __device__ __forceinline__ T mslgen_load_row(mslgen_pack<T, N> &pack, const Stored *from, unsigned at, bool repeats) {
     if (repeats)
@@ -210,63 +163,124 @@ static __device__ __forceinline__ void mslgen_fill(mslgen_pack<T, N> &pack, T va
 }
 #endif
 
-#ifndef MSLGEN_FCA7147659AA
-#define MSLGEN_FCA7147659AA
-// A tile is a square over the first two axes, its sides, and is 8 runs of N elements wide.
-struct mslgen_share {
-    unsigned side, along[2], across[2]; // that a thread's two runs lie along; their starts on it, and on the other
+#ifndef MSLGEN_103F79301E61
+#define MSLGEN_103F79301E61
+// A thread's runs of N elements may go on into later rows. At the start of each, an index jumps.
+template <int Tensors, typename Index>
+struct mslgen_path {
+    Index at[Tensors], jumps[Tensors];
+    unsigned column, runs; // in a row of at most N; how many are whole, with jumps that are all alike
 };
-template <int N, typename Block>
-static __device__ __forceinline__ mslgen_share mslgen_find_share(const Block &block, unsigned side, unsigned member, unsigned near, unsigned far) {
-    const unsigned along = near + member % 8 * N, across = far + member / 8;
-    const unsigned line = near + member % (8 * N), first = far + member / (8 * N) * N;
-    return block.are_wide[side] ? mslgen_share{side, {along, along}, {across, across + 4 * N}}
-                                : mslgen_share{1 - side, {first, first + 4 * N}, {line, line}};
-}
-template <int Tensors, typename Block>
-static __device__ __forceinline__ unsigned mslgen_reach(const Block &block, int tensor, unsigned side, unsigned place) {
-    const unsigned folds = mslgen_divide(place, block.fold_magics[side], block.fold_shifts[side]);
-    return place * block.strides[side * Tensors + tensor] + folds * block.carries[side * Tensors + tensor];
-}
-template <int Tensors, bool IsWhole, typename T, int N, typename Stored, typename Block>
-static __device__ __forceinline__ void mslgen_load_share(
-    mslgen_pack<T, N> *runs, const Stored *from, unsigned at, int tensor, const Block &block, mslgen_share share) {
-    const unsigned side = share.side, length = block.sizes[side], breadth = block.sizes[1 - side];
-    const unsigned lines[] = {at + mslgen_reach<Tensors>(block, tensor, 1 - side, share.across[0]),
-                          at + mslgen_reach<Tensors>(block, tensor, 1 - side, share.across[1] < breadth ? share.across[1] : share.across[0])};
-    if (!IsWhole && (share.along[0] >= length || share.across[0] >= breadth))
-        return;
-    if (IsWhole || (block.are_aligned[side * Tensors + tensor] && share.along[1] + N <= length)) {
-        _Pragma("unroll") for (unsigned run = 0; run < 2; run++)
-            mslgen_load_pack(runs[run], from, lines[run] + mslgen_reach<Tensors>(block, tensor, side, share.along[run]));
-    } else _Pragma("unroll") for (unsigned i = 0; i < 2 * N; i++) {
-        const unsigned along = share.along[i / N] + i % N < length ? share.along[i / N] + i % N : share.along[0];
-        runs[i / N].lane[i % N] = mslgen_load(from, lines[i / N] + mslgen_reach<Tensors>(block, tensor, side, along));
+template <int Runs, int N, int Tensors, typename Index, typename Block>
+static __device__ __forceinline__ void mslgen_find_path(mslgen_path<Tensors, Index> &path, const Block &block, Index first) {
+    const Index line = mslgen_divide(first, block.magics[0], block.shifts[0]), last = mslgen_divide(first + (N - 1), block.magics[0], block.shifts[0]);
+    Index plane = mslgen_divide(line, block.magics[1], block.shifts[1]), next = mslgen_divide(last, block.magics[1], block.shifts[1]);
+    path.column = last == line ? 0 : block.width - (unsigned)((line + 1) * block.size - first);
+    path.runs = first + N <= block.count && (next == plane || last == line + 1);
+    _Pragma("unroll") for (unsigned run = 1; run < Runs; run++)
+        path.runs += path.runs == run && first + run * block.gap + N <= block.count;
+    _Pragma("unroll") for (int t = 0; t < Tensors; t++) {
+        path.at[t] = mslgen_place<Tensors>(t, block, first, line);
+        path.jumps[t] = block.carries[Tensors + t] + (next - plane) * block.carries[2 * Tensors + t];
+    }
+    _Pragma("unroll 1") for (unsigned axis = 3; axis < block.rank; axis++) {
+        plane = mslgen_divide(plane, block.magics[axis - 1], block.shifts[axis - 1]);
+        next = mslgen_divide(next, block.magics[axis - 1], block.shifts[axis - 1]);
+        _Pragma("unroll") for (int t = 0; t < Tensors; t++) {
+            path.at[t] += plane * block.carries[axis * Tensors + t];
+            path.jumps[t] += (next - plane) * block.carries[axis * Tensors + t];
+        }
     }
 }
-template <int Tensors, typename T, int N, typename Stored, typename Block>
-static __device__ __forceinline__ void mslgen_store_share(
-    Stored *to, unsigned at, int tensor, const Block &block, mslgen_share share, unsigned run, mslgen_pack<T, N> pack) {
-    const unsigned side = share.side, line = at + mslgen_reach<Tensors>(block, tensor, 1 - side, share.across[run]);
-    if (block.are_aligned[side * Tensors + tensor] && share.along[run] + N <= block.sizes[side])
-        return mslgen_store_pack(to, line + mslgen_reach<Tensors>(block, tensor, side, share.along[run]), pack);
-    _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
-        if (share.along[run] + lane < block.sizes[side])
-            mslgen_store(to, line + mslgen_reach<Tensors>(block, tensor, side, share.along[run] + lane), pack.lane[lane]);
+template <int Tensors, typename Index, typename Block>
+static __device__ __forceinline__ Index mslgen_step(mslgen_path<Tensors, Index> &path, const Block &block, int t, unsigned run, unsigned lane) {
+    const unsigned rows = lane ? (path.column + lane) * block.reciprocal >> 20 : 0;
+    return path.at[t] + lane * block.carries[t] + rows * path.jumps[t] + (run < path.runs ? run * block.gaps[t % 8] : 0);
 }
-template <typename T, int N>
-static __device__ __forceinline__ void mslgen_turn(mslgen_pack<T, N> *runs, T *tile, mslgen_share from, mslgen_share to) {
-    const unsigned width = 8 * N, pitch = width + (sizeof(T) < 4 ? 4 / sizeof(T) : 1), in = from.side ? 1 : pitch, out = to.side ? 1 : pitch;
-    _Pragma("unroll") for (unsigned i = 0; i < 2 * N; i++)
-        tile[(from.along[i / N] % width + i % N) * in + from.across[i / N] % width * (pitch + 1 - in)] = runs[i / N].lane[i % N];
-    __syncthreads();
-    _Pragma("unroll") for (unsigned i = 0; i < 2 * N; i++)
-        runs[i / N].lane[i % N] = tile[(to.along[i / N] % width + i % N) * out + to.across[i / N] % width * (pitch + 1 - out)];
-    __syncthreads();
+template <int Runs, typename T, int N, typename Stored, typename Path, typename Block>
+static __device__ __forceinline__ void mslgen_gather(int pass, mslgen_run<T, N> *runs, const Stored *from, Path &path, const Block &block, int t) {
+    if (!pass && block.in_packs[t]) _Pragma("unroll") for (unsigned run = 0; run < Runs; run++)
+        mslgen_fetch(runs[run], from, mslgen_step(path, block, t, run, 0));
+    if (pass && !block.in_packs[t] && block.gaps[t % 8]) _Pragma("unroll") for (unsigned i = 0; i < Runs * N; i++)
+        runs[i / N].pack.lane[i % N] = mslgen_load(from, mslgen_step(path, block, t, i / N, i % N));
+    else if (pass && !block.in_packs[t]) _Pragma("unroll") for (unsigned i = 0; i < Runs * N; i++)
+        runs[i / N].pack.lane[i % N] = i < N ? mslgen_load(from, mslgen_step(path, block, t, 0, i)) : runs[0].pack.lane[i % N];
+}
+template <typename T, int N, typename Stored, typename Path, typename Block>
+static __device__ __forceinline__ void mslgen_scatter(Stored *to, mslgen_pack<T, N> pack, Path &path, const Block &block, int t, unsigned run) {
+    if (block.in_packs[t])
+        mslgen_store_pack(to, mslgen_step(path, block, t, run, 0), pack);
+    else _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
+        mslgen_store(to, mslgen_step(path, block, t, run, lane), pack.lane[lane]);
 }
 #endif
 
-typedef char swiglu_bf16_is_defined_once[888640];
+#ifndef MSLGEN_1E71FBCA2B2C
+#define MSLGEN_1E71FBCA2B2C
+// Lists how far into each tensor a tile's places are: those of its first side, then its second.
+template <int Tensors, int Places, int N, typename Block>
+static __device__ __forceinline__ void mslgen_list_place(unsigned *reaches, const Block &block, unsigned slot, unsigned side, unsigned start) {
+    unsigned at[Tensors], first = side * block.extents[0], number = slot - first;
+    const unsigned place = block.in_packs || !side ? number : number / N + number % N * (block.extents[1] / N);
+    mslgen_find_place<Tensors>(at, block, start + place < block.lengths[side] ? start + place : start, side * block.split);
+    _Pragma("unroll") for (int t = 0; t < Tensors; t++)
+        reaches[t * Places + (block.turns[t] ? first + place : slot)] = at[t];
+}
+struct mslgen_spot {
+    unsigned along, line; // of a run, among those of a tensor that lies along one side
+};
+template <typename Block>
+static __device__ __forceinline__ mslgen_spot mslgen_find_spot(const Block &block, unsigned side, unsigned run) {
+    const unsigned line = run * block.reciprocals[side] >> 20;
+    return mslgen_spot{run - line * block.widths[side], line};
+}
+template <int N, typename Block>
+static __device__ __forceinline__ mslgen_pack<unsigned, N> mslgen_reach(bool in_packs, const unsigned *reaches, const Block &block, unsigned side, mslgen_spot spot) {
+    const unsigned *along = reaches + side * block.extents[0], *across = reaches + (1 - side) * block.extents[0];
+    mslgen_pack<unsigned, N> at = in_packs ? mslgen_pack<unsigned, N>{{across[spot.line]}} : ((const mslgen_pack<unsigned, N> *)across)[spot.line];
+    _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
+        at.lane[lane] += along[spot.along * (in_packs ? N : 1)];
+    return at;
+}
+template <int Runs, typename T, int N, typename Stored, typename Block>
+static __device__ __forceinline__ void mslgen_load_tile(bool in_packs, mslgen_pack<T, N> *runs, const Stored *from,
+    const unsigned *reaches, const Block &block, unsigned side, unsigned member, unsigned members) {
+    _Pragma("unroll") for (unsigned run = 0; run < Runs; run++) {
+        const mslgen_pack<unsigned, N> at = mslgen_reach<N>(in_packs, reaches, block, side, mslgen_find_spot(block, side, run * members + member));
+        if (in_packs)
+            mslgen_load_pack(runs[run], from, at.lane[0]);
+        else _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
+            runs[run].lane[lane] = mslgen_load(from, at.lane[lane]);
+    }
+}
+template <int Runs, typename T, int N, typename Block>
+static __device__ __forceinline__ void mslgen_turn(bool in_packs, mslgen_pack<T, N> *runs, T *tile, const Block &block, unsigned member, unsigned members) {
+    __syncthreads();
+    _Pragma("unroll") for (unsigned run = 0; run < Runs; run++) {
+        const mslgen_spot spot = mslgen_find_spot(block, 1, run * members + member);
+        ((mslgen_pack<T, N> *)tile)[in_packs ? spot.line * block.pitch + spot.line / N + spot.along : spot.along * block.pitch + spot.line] = runs[run];
+    }
+    __syncthreads();
+    _Pragma("unroll") for (unsigned i = 0; i < Runs * N; i++) {
+        const mslgen_spot spot = mslgen_find_spot(block, 0, i / N * members + member);
+        const unsigned step = block.pitch * (in_packs ? N : block.extents[1]);
+        runs[i / N].lane[i % N] = tile[(in_packs ? spot.along * (step + 1) * N + spot.line : spot.line * block.pitch * N + spot.along) + i % N * step];
+    }
+}
+template <typename T, int N, typename Stored, typename Block>
+static __device__ __forceinline__ void mslgen_store_tile(bool in_packs, Stored *to, mslgen_pack<T, N> pack, const unsigned *reaches,
+    const unsigned *leader, const Block &block, mslgen_spot spot, unsigned left, unsigned top) {
+    const mslgen_pack<unsigned, N> at = mslgen_reach<N>(in_packs, reaches, block, 0, spot), leads = mslgen_reach<N>(in_packs, leader, block, 0, spot);
+    const unsigned early = left ? 0 : block.overlap, column = spot.along * (in_packs ? N : 1) + early, end = block.step + early;
+    if (in_packs && column - (leads.lane[0] & block.overlap) < end)
+        mslgen_store_pack(to, at.lane[0], pack);
+    _Pragma("unroll") for (unsigned lane = 0; lane < (in_packs ? 0 : N); lane++)
+        if (((int)spot.line < (int)(block.lengths[1] - top - lane * (block.extents[1] / N))) & (column - (leads.lane[lane] & block.overlap) < end))
+            mslgen_store(to, at.lane[lane], pack.lane[lane]);
+}
+#endif
+
+typedef char swiglu_bf16_is_defined_once[356623];
 #ifndef MSLGEN_HAS_swiglu_bf16
 #define MSLGEN_HAS_swiglu_bf16
 
@@ -281,15 +295,16 @@ struct swiglu_bf16_flat_block {
 };
 
 struct swiglu_bf16_strided_block {
-    unsigned count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24];
+    unsigned count, rank, size, magics[7], shifts[7], offsets[3], carries[24], gap, gaps[3], width, reciprocal, in_packs[3];
 };
 
 struct swiglu_bf16_wide_block {
-    unsigned long long count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24];
+    unsigned long long count, rank, size, magics[7], shifts[7], offsets[3], carries[24], gap, gaps[3];
+    unsigned width, reciprocal, in_packs[3];
 };
 
 struct swiglu_bf16_tiled_block {
-    unsigned count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24], fold_magics[2], fold_shifts[2], are_wide[2], are_aligned[6], is_aligned[1], carries[6];
+    unsigned count, rank, size, magics[7], shifts[7], offsets[3], carries[24], split, in_packs, lengths[2], extents[2], step, overlap, bands[2], band_magics[2], band_shifts[2], widths[2], reciprocals[2], pitch, turns[3];
 };
 
 extern "C" __global__ void __launch_bounds__(128) swiglu_bf16_flat(
@@ -336,32 +351,24 @@ extern "C" __global__ void __launch_bounds__(128) swiglu_bf16_strided(
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
     const __grid_constant__ swiglu_bf16_strided_block block) {
-    const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
-    if (first >= block.count)
-        return;
-    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const unsigned plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
-    const unsigned column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
-    const unsigned wraps = mslgen_divide(column + 8 - 1, block.magics[0], block.shifts[0]);
-    unsigned at[3];
-    if (row + wraps < block.sizes[1]) {
-        mslgen_locate<3>(at, block, plane, 2);
-        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
-        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
-        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
-        mslgen_pack<unsigned short, 8> x_pack, up_pack, y_pack;
-        mslgen_load_walk<3>(x_pack, x, at[0], 0, block, column, wraps != 0);
-        mslgen_load_walk<3>(up_pack, up, at[1], 1, block, column, wraps != 0);
-        _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
-            swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
-        mslgen_store_walk<3>(y, at[2], 2, block, column, wraps != 0, y_pack);
-        return;
+    const unsigned start = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8, first = start < block.gap ? start : block.count;
+    mslgen_path<3, unsigned> path;
+    mslgen_find_path<4, 8>(path, block, first);
+    mslgen_run<unsigned short, 8> x_runs[4], up_runs[4], y_runs[4];
+    if (path.runs) _Pragma("unroll") for (int pass = 0; pass < 2; pass++) {
+        mslgen_gather<4>(pass, x_runs, x, path, block, 0);
+        mslgen_gather<4>(pass, up_runs, up, path, block, 1);
     }
-    _Pragma("unroll 1") for (unsigned next = first; next < first + 8 && next < block.count; next++) {
-        mslgen_locate<3>(at, block, next, 0);
+    _Pragma("unroll") for (unsigned run = 0; run < 4; run++) if (run < path.runs) {
+        _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
+            swiglu_bf16_element(x_runs[run].pack.lane[lane], up_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
+        mslgen_scatter(y, y_runs[run].pack, path, block, 2, run);
+    }
+    _Pragma("unroll 1") for (unsigned i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
+        mslgen_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);
         unsigned short y_value;
-        swiglu_bf16_element(mslgen_load(x, at[0]), mslgen_load(up, at[1]), y_value);
-        mslgen_store(y, at[2], y_value);
+        swiglu_bf16_element(mslgen_load(x, path.at[0]), mslgen_load(up, path.at[1]), y_value);
+        mslgen_store(y, path.at[2], y_value);
     }
 }
 
@@ -370,32 +377,24 @@ extern "C" __global__ void __launch_bounds__(128) swiglu_bf16_wide(
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
     const __grid_constant__ swiglu_bf16_wide_block block) {
-    const unsigned long long first = (((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
-    if (first >= block.count)
-        return;
-    const unsigned long long line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const unsigned long long plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
-    const unsigned long long column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
-    const unsigned long long wraps = mslgen_divide(column + 8 - 1, block.magics[0], block.shifts[0]);
-    unsigned long long at[3];
-    if (row + wraps < block.sizes[1]) {
-        mslgen_locate<3>(at, block, plane, 2);
-        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
-        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
-        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
-        mslgen_pack<unsigned short, 8> x_pack, up_pack, y_pack;
-        mslgen_load_walk<3>(x_pack, x, at[0], 0, block, column, wraps != 0);
-        mslgen_load_walk<3>(up_pack, up, at[1], 1, block, column, wraps != 0);
-        _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
-            swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
-        mslgen_store_walk<3>(y, at[2], 2, block, column, wraps != 0, y_pack);
-        return;
+    const unsigned long long start = (((unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x) + unsigned(blockIdx.x)) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8, first = start < block.gap ? start : block.count;
+    mslgen_path<3, unsigned long long> path;
+    mslgen_find_path<4, 8>(path, block, first);
+    mslgen_run<unsigned short, 8> x_runs[4], up_runs[4], y_runs[4];
+    if (path.runs) _Pragma("unroll") for (int pass = 0; pass < 2; pass++) {
+        mslgen_gather<4>(pass, x_runs, x, path, block, 0);
+        mslgen_gather<4>(pass, up_runs, up, path, block, 1);
     }
-    _Pragma("unroll 1") for (unsigned long long next = first; next < first + 8 && next < block.count; next++) {
-        mslgen_locate<3>(at, block, next, 0);
+    _Pragma("unroll") for (unsigned run = 0; run < 4; run++) if (run < path.runs) {
+        _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
+            swiglu_bf16_element(x_runs[run].pack.lane[lane], up_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
+        mslgen_scatter(y, y_runs[run].pack, path, block, 2, run);
+    }
+    _Pragma("unroll 1") for (unsigned i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
+        mslgen_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);
         unsigned short y_value;
-        swiglu_bf16_element(mslgen_load(x, at[0]), mslgen_load(up, at[1]), y_value);
-        mslgen_store(y, at[2], y_value);
+        swiglu_bf16_element(mslgen_load(x, path.at[0]), mslgen_load(up, path.at[1]), y_value);
+        mslgen_store(y, path.at[2], y_value);
     }
 }
 
@@ -407,10 +406,10 @@ extern "C" __global__ void __launch_bounds__(128) swiglu_bf16_aligned(
     const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
     if (first >= block.count)
         return;
-    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]), column = first - line * block.sizes[0];
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
     mslgen_pack<unsigned short, 8> x_pack, up_pack, y_pack;
-    mslgen_load_pack(x_pack, x, mslgen_place<3>(0, block, column, line));
-    mslgen_load_pack(up_pack, up, mslgen_place<3>(1, block, column, line));
+    mslgen_load_pack(x_pack, x, mslgen_place<3>(0, block, first, line));
+    mslgen_load_pack(up_pack, up, mslgen_place<3>(1, block, first, line));
     _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
         swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
     mslgen_store_pack(y, first, y_pack);
@@ -424,16 +423,16 @@ extern "C" __global__ void __launch_bounds__(128) swiglu_bf16_broadcast(
     const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
     if (first >= block.count)
         return;
-    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]), column = first - line * block.sizes[0];
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
     mslgen_pack<unsigned short, 8> x_pack, up_pack, y_pack;
-    const unsigned left = block.sizes[0] - column;
-    const unsigned short x_value = mslgen_load_row(x_pack, x, mslgen_place<3>(0, block, column, line), block.strides[0] == 0);
-    const unsigned short up_value = mslgen_load_row(up_pack, up, mslgen_place<3>(1, block, column, line), block.strides[1] == 0);
-    if (block.strides[0] == 0) mslgen_fill(x_pack, x_value, 0);
-    if (block.strides[1] == 0) mslgen_fill(up_pack, up_value, 0);
+    const unsigned left = (line + 1) * block.size - first;
+    const unsigned short x_value = mslgen_load_row(x_pack, x, mslgen_place<3>(0, block, first, line), block.carries[0] == 0);
+    const unsigned short up_value = mslgen_load_row(up_pack, up, mslgen_place<3>(1, block, first, line), block.carries[1] == 0);
+    if (block.carries[0] == 0) mslgen_fill(x_pack, x_value, 0);
+    if (block.carries[1] == 0) mslgen_fill(up_pack, up_value, 0);
     if (left < 8) {
-        if (block.strides[0] == 0) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, 0, line + 1)), left);
-        if (block.strides[1] == 0) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, 0, line + 1)), left);
+        if (block.carries[0] == 0) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, first + left, line + 1)), left);
+        if (block.carries[1] == 0) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, first + left, line + 1)), left);
     }
     _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
         swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
@@ -445,29 +444,30 @@ extern "C" __global__ void __launch_bounds__(256) swiglu_bf16_tiled(
     const unsigned short *__restrict__ up,
     unsigned short *__restrict__ y,
     const __grid_constant__ swiglu_bf16_tiled_block block) {
-    __shared__ unsigned short tile[64 * (64 + 4)];
-    const unsigned band = mslgen_divide(unsigned(blockIdx.x), block.magics[0], block.shifts[0]);
-    const unsigned plane = mslgen_divide(band, block.magics[1], block.shifts[1]);
-    const unsigned left = (unsigned(blockIdx.x) - band * ((block.sizes[0] + 64 - 1) / 64)) * 64, top = (band - plane * ((block.sizes[1] + 64 - 1) / 64)) * 64;
-    const mslgen_share share = mslgen_find_share<8>(block, 0, unsigned(threadIdx.x), left, top), turned = mslgen_find_share<8>(block, 1, unsigned(threadIdx.x), top, left);
-    unsigned at[3];
-    mslgen_locate<3>(at, block, plane, 2);
-    mslgen_pack<unsigned short, 8> x_runs[2] = {}, up_runs[2] = {}, y_runs[2] = {};
-    if (block.is_aligned[0] && left + 64 <= block.sizes[0] && top + 64 <= block.sizes[1]) {
-        mslgen_load_share<3, true>(x_runs, x, at[0], 0, block, block.strides[3 + 0] == 1 && block.strides[0] > 1 ? turned : share);
-        mslgen_load_share<3, true>(up_runs, up, at[1], 1, block, block.strides[3 + 1] == 1 && block.strides[1] > 1 ? turned : share);
-    } else {
-        mslgen_load_share<3, false>(x_runs, x, at[0], 0, block, block.strides[3 + 0] == 1 && block.strides[0] > 1 ? turned : share);
-        mslgen_load_share<3, false>(up_runs, up, at[1], 1, block, block.strides[3 + 1] == 1 && block.strides[1] > 1 ? turned : share);
-    }
-    if (block.strides[3 + 0] == 1 && block.strides[0] > 1) mslgen_turn(x_runs, (unsigned short *)tile, turned, share);
-    if (block.strides[3 + 1] == 1 && block.strides[1] > 1) mslgen_turn(up_runs, (unsigned short *)tile, turned, share);
-    _Pragma("unroll") for (unsigned run = 0; run < 2; run++) {
-        if (share.along[run] >= block.sizes[share.side] || share.across[run] >= block.sizes[1 - share.side])
-            return;
-        _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
-            swiglu_bf16_element(x_runs[run].lane[lane], up_runs[run].lane[lane], y_runs[run].lane[lane]);
-        mslgen_store_share<3>(y, at[2], 2, block, share, run, y_runs[run]);
+    __shared__ mslgen_pack<unsigned, 8> list[3 * 384 / 8];
+    __shared__ mslgen_pack<unsigned short, 8> tile[640];
+    unsigned *reaches = (unsigned *)list;
+    const unsigned row = mslgen_divide(unsigned(blockIdx.x), block.band_magics[0], block.band_shifts[0]), band = mslgen_divide(row, block.band_magics[1], block.band_shifts[1]);
+    const unsigned left = (unsigned(blockIdx.x) - (row - band) * block.bands[0]) * block.step, top = (row - band * block.bands[1]) * block.extents[1];
+    if (left >= block.lengths[0])
+        return;
+    _Pragma("unroll 1") for (unsigned slot = unsigned(threadIdx.x); slot < block.extents[0] + block.extents[1]; slot += unsigned(blockDim.x))
+        mslgen_list_place<3, 384, 8>(reaches, block, slot, slot >= block.extents[0], slot < block.extents[0] ? left : top);
+    __syncthreads();
+    _Pragma("unroll") for (unsigned in_packs = 0; in_packs < 2; in_packs++) if (in_packs == block.in_packs) {
+        mslgen_pack<unsigned short, 8> x_runs[2], up_runs[2], y_runs[2];
+        mslgen_load_tile<2>(in_packs, x_runs, x, reaches + 0 * 384, block, block.turns[0], unsigned(threadIdx.x), unsigned(blockDim.x));
+        mslgen_load_tile<2>(in_packs, up_runs, up, reaches + 1 * 384, block, block.turns[1], unsigned(threadIdx.x), unsigned(blockDim.x));
+        if (block.turns[0]) mslgen_turn<2>(in_packs, x_runs, (unsigned short *)tile, block, unsigned(threadIdx.x), unsigned(blockDim.x));
+        if (block.turns[1]) mslgen_turn<2>(in_packs, up_runs, (unsigned short *)tile, block, unsigned(threadIdx.x), unsigned(blockDim.x));
+        _Pragma("unroll") for (unsigned run = 0; run < 2; run++) {
+            const mslgen_spot spot = mslgen_find_spot(block, 0, run * unsigned(blockDim.x) + unsigned(threadIdx.x));
+            if (left + spot.along * (in_packs ? 8 : 1) >= block.lengths[0] || top + spot.line >= block.lengths[1])
+                continue;
+            _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
+                swiglu_bf16_element(x_runs[run].lane[lane], up_runs[run].lane[lane], y_runs[run].lane[lane]);
+            mslgen_store_tile(in_packs, y, y_runs[run], reaches + 2 * 384, reaches + 2 * 384, block, spot, left, top);
+        }
     }
 }
 
@@ -479,16 +479,16 @@ extern "C" __global__ void __launch_bounds__(128) swiglu_bf16_per_row(
     const unsigned first = (unsigned(blockIdx.x) * unsigned(blockDim.x) + unsigned(threadIdx.x)) * 8;
     if (first >= block.count)
         return;
-    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]), column = first - line * block.sizes[0];
+    const unsigned line = mslgen_divide(first, block.magics[0], block.shifts[0]);
     mslgen_pack<unsigned short, 8> x_pack, up_pack, y_pack;
-    const unsigned left = block.sizes[0] - column;
-    const unsigned short x_value = mslgen_load_row(x_pack, x, mslgen_place<3>(0, block, column, line), 0 != 0);
-    const unsigned short up_value = mslgen_load_row(up_pack, up, mslgen_place<3>(1, block, column, line), 1 != 0);
+    const unsigned left = (line + 1) * block.size - first;
+    const unsigned short x_value = mslgen_load_row(x_pack, x, mslgen_place<3>(0, block, first, line), 0 != 0);
+    const unsigned short up_value = mslgen_load_row(up_pack, up, mslgen_place<3>(1, block, first, line), 1 != 0);
     if (0 != 0) mslgen_fill(x_pack, x_value, 0);
     if (1 != 0) mslgen_fill(up_pack, up_value, 0);
     if (left < 8) {
-        if (0 != 0) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, 0, line + 1)), left);
-        if (1 != 0) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, 0, line + 1)), left);
+        if (0 != 0) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, first + left, line + 1)), left);
+        if (1 != 0) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, first + left, line + 1)), left);
     }
     _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
         swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);

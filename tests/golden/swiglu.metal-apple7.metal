@@ -59,37 +59,37 @@ static inline void mslgen_store_pack(device T *to, Index at, mslgen_pack<T, N> p
 }
 #endif
 
-#ifndef MSLGEN_87D78421BD4B
-#define MSLGEN_87D78421BD4B
-// Loads `count` elements, from 1 to N, that are `stride` apart.
+#ifndef MSLGEN_8C531B943D27
+#define MSLGEN_8C531B943D27
+// N neighbours. They wait in whole words, since to part them a thread would have to wait for them
+// before it asked for more.
+template <typename T, int N>
+union mslgen_run {
+    mslgen_pack<T, N> pack;
+    uint words[(sizeof(T) * N + 3) / 4];
+};
+#endif
+
+#ifndef MSLGEN_F90FED510E2B
+#define MSLGEN_F90FED510E2B
 template <typename T, int N, typename Stored, typename Index>
-static inline void mslgen_load_run(
-    thread mslgen_pack<T, N> &pack, device const Stored *from, Index at, Index stride, uint count) {
-    if (stride == 1 && count == N && at % N == 0) {
-        mslgen_load_pack(pack, from, at);
-    } else if (stride == 0) {
-        const T value = mslgen_load(from, at);
-        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < N; lane++)
-            pack.lane[lane] = value;
-    } else {
-        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
-            pack.lane[lane] = mslgen_load(from, at + (lane < count ? lane : 0) * stride);
-    }
+static inline void mslgen_fetch(thread mslgen_run<T, N> &run, device const Stored *from, Index at) {
+    mslgen_load_pack(run.pack, from, at);
 }
 #endif
 
-#ifndef MSLGEN_CDCBDF132A43
-#define MSLGEN_CDCBDF132A43
-template <typename T, int N, typename Stored, typename Index>
-static inline void mslgen_store_run(
-    device Stored *to, Index at, Index stride, uint count, mslgen_pack<T, N> pack) {
-    if (stride == 1 && count == N && at % N == 0) {
-        mslgen_store_pack(to, at, pack);
-    } else {
-        _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
-            if (lane < count)
-                mslgen_store(to, at + lane * stride, pack.lane[lane]);
+#ifndef MSLGEN_EB456D86E3DC
+#define MSLGEN_EB456D86E3DC
+template <typename T, int N, typename Index>
+static inline void mslgen_fetch(thread mslgen_run<T, N> &run, device const T *from, Index at) {
+    if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
+        mslgen_load_pack(run.pack, from, at);
+        return;
     }
+    typedef mslgen_pack<uint, (sizeof(T) * N + 3) / 4> Words;
+    const Words words = *(device const Words *)(from + at);
+    _Pragma("clang loop unroll(full)") for (uint word = 0; word < sizeof(T) * N / 4; word++)
+        run.words[word] = words.lane[word];
 }
 #endif
 
@@ -104,71 +104,24 @@ static inline ulong mslgen_divide(ulong number, ulong magic, ulong shift) {
 }
 #endif
 
-#ifndef MSLGEN_D5331EC8484F
-#define MSLGEN_D5331EC8484F
-// A thread's N elements may run past the end of a row, where a tensor's index jumps by its carry.
-// A tensor that goes straight on there keeps its wide access.
-template <int Tensors, typename T, int N, typename Stored, typename Index, typename Block>
-static inline void mslgen_load_walk(
-    thread mslgen_pack<T, N> &pack, device const Stored *from, Index at, int tensor,
-    constant Block &block, Index column, bool wraps) {
-    const Index stride = block.strides[tensor], carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
-    if (!wraps || carry == 0)
-        return mslgen_load_run(pack, from, at, stride, N);
-    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++) {
-        const Index rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
-        pack.lane[lane] = mslgen_load(from, at + lane * stride + rows * carry);
+#ifndef MSLGEN_22DB23AF7A21
+#define MSLGEN_22DB23AF7A21
+// Where each tensor keeps place `number` of the axes from `axis` outward.
+template <int Tensors, typename Index, typename Block>
+static inline void mslgen_find_place(thread Index *at, constant Block &block, Index number, uint axis) {
+    _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++)
+        at[t] = axis ? 0 : block.offsets[t];
+    _Pragma("clang loop unroll(disable)") for (; number; axis++) {
+        _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++)
+            at[t] += number * block.carries[axis * Tensors + t];
+        number = axis + 1 < block.rank ? mslgen_divide(number, block.magics[axis], block.shifts[axis]) : 0;
     }
 }
-template <int Tensors, typename T, int N, typename Stored, typename Index, typename Block>
-static inline void mslgen_store_walk(
-    device Stored *to, Index at, int tensor, constant Block &block, Index column, bool wraps,
-    mslgen_pack<T, N> pack) {
-    const Index stride = block.strides[tensor], carry = block.strides[Tensors + tensor] - block.sizes[0] * stride;
-    if (!wraps || carry == 0)
-        return mslgen_store_run(to, at, stride, N, pack);
-    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++) {
-        const Index rows = mslgen_divide(column + lane, block.magics[0], block.shifts[0]);
-        mslgen_store(to, at + lane * stride + rows * carry, pack.lane[lane]);
-    }
+template <int Tensors, typename Index, typename Block>
+static inline Index mslgen_place(int t, constant Block &block, Index number, Index line) {
+    const Index plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
+    return block.offsets[t] + number * block.carries[t] + line * block.carries[Tensors + t] + plane * block.carries[2 * Tensors + t];
 }
-#endif
-
-#ifndef MSLGEN_FA56F17A0505
-#define MSLGEN_FA56F17A0505
-// Finds where each of N tensors keeps the element that is number `index` over the axes from
-// `first` outward. Returns its place along that axis.
-template <int N, typename Index, typename Block, typename Number>
-static inline Index mslgen_locate(thread Index *at, constant Block &block, Number number, uint first) {
-    _Pragma("clang loop unroll(full)") for (int tensor = 0; tensor < N; tensor++)
-        at[tensor] = block.offsets[tensor];
-    Index index = (Index)number, found = 0;
-    _Pragma("clang loop unroll(disable)") for (uint axis = first; axis < block.rank; axis++) {
-        const Index outer = mslgen_divide(index, block.magics[axis], block.shifts[axis]);
-        const Index place = index - outer * block.sizes[axis];
-        _Pragma("clang loop unroll(full)") for (int tensor = 0; tensor < N; tensor++)
-            at[tensor] += place * block.strides[axis * N + tensor];
-        found = axis == first ? place : found;
-        index = outer;
-    }
-    return found;
-}
-#endif
-
-#ifndef MSLGEN_650E5E854009
-#define MSLGEN_650E5E854009
-// Where a tensor keeps an element of a layout that has at most three axes.
-template <int Tensors, typename Block>
-static inline uint mslgen_place(int tensor, constant Block &block, uint column, uint line) {
-    const uint plane = mslgen_divide(line, block.magics[1], block.shifts[1]), row = line - plane * block.sizes[1];
-    return block.offsets[tensor] + column * block.strides[tensor] +
-           row * block.strides[Tensors + tensor] + plane * block.strides[2 * Tensors + tensor];
-}
-#endif
-
-#ifndef MSLGEN_7A0E61FE4898
-#define MSLGEN_7A0E61FE4898
-// Loads an input's pack; or if it repeats along the row, gives its one value.
 template <typename T, int N, typename Stored>
 static inline T mslgen_load_row(thread mslgen_pack<T, N> &pack, device const Stored *from, uint at, bool repeats) {
     if (repeats)
@@ -183,63 +136,124 @@ static inline void mslgen_fill(thread mslgen_pack<T, N> &pack, T value, uint fir
 }
 #endif
 
-#ifndef MSLGEN_657E3FDBD28C
-#define MSLGEN_657E3FDBD28C
-// A tile is a square over the first two axes, its sides, and is 8 runs of N elements wide.
-struct mslgen_share {
-    uint side, along[2], across[2]; // that a thread's two runs lie along; their starts on it, and on the other
+#ifndef MSLGEN_4A6C6D841C1B
+#define MSLGEN_4A6C6D841C1B
+// A thread's runs of N elements may go on into later rows. At the start of each, an index jumps.
+template <int Tensors, typename Index>
+struct mslgen_path {
+    Index at[Tensors], jumps[Tensors];
+    uint column, runs; // in a row of at most N; how many are whole, with jumps that are all alike
 };
-template <int N, typename Block>
-static inline mslgen_share mslgen_find_share(constant Block &block, uint side, uint member, uint near, uint far) {
-    const uint along = near + member % 8 * N, across = far + member / 8;
-    const uint line = near + member % (8 * N), first = far + member / (8 * N) * N;
-    return block.are_wide[side] ? mslgen_share{side, {along, along}, {across, across + 4 * N}}
-                                : mslgen_share{1 - side, {first, first + 4 * N}, {line, line}};
-}
-template <int Tensors, typename Block>
-static inline uint mslgen_reach(constant Block &block, int tensor, uint side, uint place) {
-    const uint folds = mslgen_divide(place, block.fold_magics[side], block.fold_shifts[side]);
-    return place * block.strides[side * Tensors + tensor] + folds * block.carries[side * Tensors + tensor];
-}
-template <int Tensors, bool IsWhole, typename T, int N, typename Stored, typename Block>
-static inline void mslgen_load_share(
-    thread mslgen_pack<T, N> *runs, device const Stored *from, uint at, int tensor, constant Block &block, mslgen_share share) {
-    const uint side = share.side, length = block.sizes[side], breadth = block.sizes[1 - side];
-    const uint lines[] = {at + mslgen_reach<Tensors>(block, tensor, 1 - side, share.across[0]),
-                          at + mslgen_reach<Tensors>(block, tensor, 1 - side, share.across[1] < breadth ? share.across[1] : share.across[0])};
-    if (!IsWhole && (share.along[0] >= length || share.across[0] >= breadth))
-        return;
-    if (IsWhole || (block.are_aligned[side * Tensors + tensor] && share.along[1] + N <= length)) {
-        _Pragma("clang loop unroll(full)") for (uint run = 0; run < 2; run++)
-            mslgen_load_pack(runs[run], from, lines[run] + mslgen_reach<Tensors>(block, tensor, side, share.along[run]));
-    } else _Pragma("clang loop unroll(full)") for (uint i = 0; i < 2 * N; i++) {
-        const uint along = share.along[i / N] + i % N < length ? share.along[i / N] + i % N : share.along[0];
-        runs[i / N].lane[i % N] = mslgen_load(from, lines[i / N] + mslgen_reach<Tensors>(block, tensor, side, along));
+template <int Runs, int N, int Tensors, typename Index, typename Block>
+static inline void mslgen_find_path(thread mslgen_path<Tensors, Index> &path, constant Block &block, Index first) {
+    const Index line = mslgen_divide(first, block.magics[0], block.shifts[0]), last = mslgen_divide(first + (N - 1), block.magics[0], block.shifts[0]);
+    Index plane = mslgen_divide(line, block.magics[1], block.shifts[1]), next = mslgen_divide(last, block.magics[1], block.shifts[1]);
+    path.column = last == line ? 0 : block.width - (uint)((line + 1) * block.size - first);
+    path.runs = first + N <= block.count && (next == plane || last == line + 1);
+    _Pragma("clang loop unroll(full)") for (uint run = 1; run < Runs; run++)
+        path.runs += path.runs == run && first + run * block.gap + N <= block.count;
+    _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++) {
+        path.at[t] = mslgen_place<Tensors>(t, block, first, line);
+        path.jumps[t] = block.carries[Tensors + t] + (next - plane) * block.carries[2 * Tensors + t];
+    }
+    _Pragma("clang loop unroll(disable)") for (uint axis = 3; axis < block.rank; axis++) {
+        plane = mslgen_divide(plane, block.magics[axis - 1], block.shifts[axis - 1]);
+        next = mslgen_divide(next, block.magics[axis - 1], block.shifts[axis - 1]);
+        _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++) {
+            path.at[t] += plane * block.carries[axis * Tensors + t];
+            path.jumps[t] += (next - plane) * block.carries[axis * Tensors + t];
+        }
     }
 }
-template <int Tensors, typename T, int N, typename Stored, typename Block>
-static inline void mslgen_store_share(
-    device Stored *to, uint at, int tensor, constant Block &block, mslgen_share share, uint run, mslgen_pack<T, N> pack) {
-    const uint side = share.side, line = at + mslgen_reach<Tensors>(block, tensor, 1 - side, share.across[run]);
-    if (block.are_aligned[side * Tensors + tensor] && share.along[run] + N <= block.sizes[side])
-        return mslgen_store_pack(to, line + mslgen_reach<Tensors>(block, tensor, side, share.along[run]), pack);
-    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
-        if (share.along[run] + lane < block.sizes[side])
-            mslgen_store(to, line + mslgen_reach<Tensors>(block, tensor, side, share.along[run] + lane), pack.lane[lane]);
+template <int Tensors, typename Index, typename Block>
+static inline Index mslgen_step(thread mslgen_path<Tensors, Index> &path, constant Block &block, int t, uint run, uint lane) {
+    const uint rows = lane ? (path.column + lane) * block.reciprocal >> 20 : 0;
+    return path.at[t] + lane * block.carries[t] + rows * path.jumps[t] + (run < path.runs ? run * block.gaps[t % 8] : 0);
 }
-template <typename T, int N>
-static inline void mslgen_turn(thread mslgen_pack<T, N> *runs, threadgroup T *tile, mslgen_share from, mslgen_share to) {
-    const uint width = 8 * N, pitch = width + (sizeof(T) < 4 ? 4 / sizeof(T) : 1), in = from.side ? 1 : pitch, out = to.side ? 1 : pitch;
-    _Pragma("clang loop unroll(full)") for (uint i = 0; i < 2 * N; i++)
-        tile[(from.along[i / N] % width + i % N) * in + from.across[i / N] % width * (pitch + 1 - in)] = runs[i / N].lane[i % N];
-    threadgroup_barrier(mem_flags::mem_threadgroup);
-    _Pragma("clang loop unroll(full)") for (uint i = 0; i < 2 * N; i++)
-        runs[i / N].lane[i % N] = tile[(to.along[i / N] % width + i % N) * out + to.across[i / N] % width * (pitch + 1 - out)];
-    threadgroup_barrier(mem_flags::mem_threadgroup);
+template <int Runs, typename T, int N, typename Stored, typename Path, typename Block>
+static inline void mslgen_gather(int pass, thread mslgen_run<T, N> *runs, device const Stored *from, thread Path &path, constant Block &block, int t) {
+    if (!pass && block.in_packs[t]) _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++)
+        mslgen_fetch(runs[run], from, mslgen_step(path, block, t, run, 0));
+    if (pass && !block.in_packs[t] && block.gaps[t % 8]) _Pragma("clang loop unroll(full)") for (uint i = 0; i < Runs * N; i++)
+        runs[i / N].pack.lane[i % N] = mslgen_load(from, mslgen_step(path, block, t, i / N, i % N));
+    else if (pass && !block.in_packs[t]) _Pragma("clang loop unroll(full)") for (uint i = 0; i < Runs * N; i++)
+        runs[i / N].pack.lane[i % N] = i < N ? mslgen_load(from, mslgen_step(path, block, t, 0, i)) : runs[0].pack.lane[i % N];
+}
+template <typename T, int N, typename Stored, typename Path, typename Block>
+static inline void mslgen_scatter(device Stored *to, mslgen_pack<T, N> pack, thread Path &path, constant Block &block, int t, uint run) {
+    if (block.in_packs[t])
+        mslgen_store_pack(to, mslgen_step(path, block, t, run, 0), pack);
+    else _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+        mslgen_store(to, mslgen_step(path, block, t, run, lane), pack.lane[lane]);
 }
 #endif
 
-typedef char swiglu_bf16_is_defined_once[913867];
+#ifndef MSLGEN_480C2DF0AA13
+#define MSLGEN_480C2DF0AA13
+// Lists how far into each tensor a tile's places are: those of its first side, then its second.
+template <int Tensors, int Places, int N, typename Block>
+static inline void mslgen_list_place(threadgroup uint *reaches, constant Block &block, uint slot, uint side, uint start) {
+    uint at[Tensors], first = side * block.extents[0], number = slot - first;
+    const uint place = block.in_packs || !side ? number : number / N + number % N * (block.extents[1] / N);
+    mslgen_find_place<Tensors>(at, block, start + place < block.lengths[side] ? start + place : start, side * block.split);
+    _Pragma("clang loop unroll(full)") for (int t = 0; t < Tensors; t++)
+        reaches[t * Places + (block.turns[t] ? first + place : slot)] = at[t];
+}
+struct mslgen_spot {
+    uint along, line; // of a run, among those of a tensor that lies along one side
+};
+template <typename Block>
+static inline mslgen_spot mslgen_find_spot(constant Block &block, uint side, uint run) {
+    const uint line = run * block.reciprocals[side] >> 20;
+    return mslgen_spot{run - line * block.widths[side], line};
+}
+template <int N, typename Block>
+static inline mslgen_pack<uint, N> mslgen_reach(bool in_packs, threadgroup const uint *reaches, constant Block &block, uint side, mslgen_spot spot) {
+    threadgroup const uint *along = reaches + side * block.extents[0], *across = reaches + (1 - side) * block.extents[0];
+    mslgen_pack<uint, N> at = in_packs ? mslgen_pack<uint, N>{{across[spot.line]}} : ((threadgroup const mslgen_pack<uint, N> *)across)[spot.line];
+    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+        at.lane[lane] += along[spot.along * (in_packs ? N : 1)];
+    return at;
+}
+template <int Runs, typename T, int N, typename Stored, typename Block>
+static inline void mslgen_load_tile(bool in_packs, thread mslgen_pack<T, N> *runs, device const Stored *from,
+    threadgroup const uint *reaches, constant Block &block, uint side, uint member, uint members) {
+    _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
+        const mslgen_pack<uint, N> at = mslgen_reach<N>(in_packs, reaches, block, side, mslgen_find_spot(block, side, run * members + member));
+        if (in_packs)
+            mslgen_load_pack(runs[run], from, at.lane[0]);
+        else _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+            runs[run].lane[lane] = mslgen_load(from, at.lane[lane]);
+    }
+}
+template <int Runs, typename T, int N, typename Block>
+static inline void mslgen_turn(bool in_packs, thread mslgen_pack<T, N> *runs, threadgroup T *tile, constant Block &block, uint member, uint members) {
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
+        const mslgen_spot spot = mslgen_find_spot(block, 1, run * members + member);
+        ((threadgroup mslgen_pack<T, N> *)tile)[in_packs ? spot.line * block.pitch + spot.line / N + spot.along : spot.along * block.pitch + spot.line] = runs[run];
+    }
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    _Pragma("clang loop unroll(full)") for (uint i = 0; i < Runs * N; i++) {
+        const mslgen_spot spot = mslgen_find_spot(block, 0, i / N * members + member);
+        const uint step = block.pitch * (in_packs ? N : block.extents[1]);
+        runs[i / N].lane[i % N] = tile[(in_packs ? spot.along * (step + 1) * N + spot.line : spot.line * block.pitch * N + spot.along) + i % N * step];
+    }
+}
+template <typename T, int N, typename Stored, typename Block>
+static inline void mslgen_store_tile(bool in_packs, device Stored *to, mslgen_pack<T, N> pack, threadgroup const uint *reaches,
+    threadgroup const uint *leader, constant Block &block, mslgen_spot spot, uint left, uint top) {
+    const mslgen_pack<uint, N> at = mslgen_reach<N>(in_packs, reaches, block, 0, spot), leads = mslgen_reach<N>(in_packs, leader, block, 0, spot);
+    const uint early = left ? 0 : block.overlap, column = spot.along * (in_packs ? N : 1) + early, end = block.step + early;
+    if (in_packs && column - (leads.lane[0] & block.overlap) < end)
+        mslgen_store_pack(to, at.lane[0], pack);
+    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < (in_packs ? 0 : N); lane++)
+        if (((int)spot.line < (int)(block.lengths[1] - top - lane * (block.extents[1] / N))) & (column - (leads.lane[lane] & block.overlap) < end))
+            mslgen_store(to, at.lane[lane], pack.lane[lane]);
+}
+#endif
+
+typedef char swiglu_bf16_is_defined_once[355580];
 #ifndef MSLGEN_HAS_swiglu_bf16
 #define MSLGEN_HAS_swiglu_bf16
 
@@ -254,15 +268,16 @@ struct swiglu_bf16_flat_block {
 };
 
 struct swiglu_bf16_strided_block {
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24];
+    uint count, rank, size, magics[7], shifts[7], offsets[3], carries[24], gap, gaps[3], width, reciprocal, in_packs[3];
 };
 
 struct swiglu_bf16_wide_block {
-    ulong count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24];
+    ulong count, rank, size, magics[7], shifts[7], offsets[3], carries[24], gap, gaps[3];
+    uint width, reciprocal, in_packs[3];
 };
 
 struct swiglu_bf16_tiled_block {
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24], fold_magics[2], fold_shifts[2], are_wide[2], are_aligned[6], is_aligned[1], carries[6];
+    uint count, rank, size, magics[7], shifts[7], offsets[3], carries[24], split, in_packs, lengths[2], extents[2], step, overlap, bands[2], band_magics[2], band_shifts[2], widths[2], reciprocals[2], pitch, turns[3];
 };
 
 [[max_total_threads_per_threadgroup(256)]] kernel void swiglu_bf16_flat(
@@ -312,32 +327,24 @@ struct swiglu_bf16_tiled_block {
     device bfloat *y [[buffer(2)]],
     constant swiglu_bf16_strided_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
-    const uint first = (group.x * members.x + member.x) * 8;
-    if (first >= block.count)
-        return;
-    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const uint plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
-    const uint column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
-    const uint wraps = mslgen_divide(column + 8 - 1, block.magics[0], block.shifts[0]);
-    uint at[3];
-    if (row + wraps < block.sizes[1]) {
-        mslgen_locate<3>(at, block, plane, 2);
-        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
-        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
-        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
-        mslgen_pack<bfloat, 8> x_pack, up_pack, y_pack;
-        mslgen_load_walk<3>(x_pack, x, at[0], 0, block, column, wraps != 0);
-        mslgen_load_walk<3>(up_pack, up, at[1], 1, block, column, wraps != 0);
-        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
-            swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
-        mslgen_store_walk<3>(y, at[2], 2, block, column, wraps != 0, y_pack);
-        return;
+    const uint start = (group.x * members.x + member.x) * 8, first = start < block.gap ? start : block.count;
+    mslgen_path<3, uint> path;
+    mslgen_find_path<4, 8>(path, block, first);
+    mslgen_run<bfloat, 8> x_runs[4], up_runs[4], y_runs[4];
+    if (path.runs) _Pragma("clang loop unroll(full)") for (int pass = 0; pass < 2; pass++) {
+        mslgen_gather<4>(pass, x_runs, x, path, block, 0);
+        mslgen_gather<4>(pass, up_runs, up, path, block, 1);
     }
-    _Pragma("clang loop unroll(disable)") for (uint next = first; next < first + 8 && next < block.count; next++) {
-        mslgen_locate<3>(at, block, next, 0);
+    _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) if (run < path.runs) {
+        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
+            swiglu_bf16_element(x_runs[run].pack.lane[lane], up_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
+        mslgen_scatter(y, y_runs[run].pack, path, block, 2, run);
+    }
+    _Pragma("clang loop unroll(disable)") for (uint i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
+        mslgen_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);
         bfloat y_value;
-        swiglu_bf16_element(mslgen_load(x, at[0]), mslgen_load(up, at[1]), y_value);
-        mslgen_store(y, at[2], y_value);
+        swiglu_bf16_element(mslgen_load(x, path.at[0]), mslgen_load(up, path.at[1]), y_value);
+        mslgen_store(y, path.at[2], y_value);
     }
 }
 
@@ -348,32 +355,24 @@ struct swiglu_bf16_tiled_block {
     constant swiglu_bf16_wide_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 groups [[threadgroups_per_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
-    const ulong first = (((ulong)group.y * groups.x + group.x) * members.x + member.x) * 8;
-    if (first >= block.count)
-        return;
-    const ulong line = mslgen_divide(first, block.magics[0], block.shifts[0]);
-    const ulong plane = mslgen_divide(line, block.magics[1], block.shifts[1]);
-    const ulong column = first - line * block.sizes[0], row = line - plane * block.sizes[1];
-    const ulong wraps = mslgen_divide(column + 8 - 1, block.magics[0], block.shifts[0]);
-    ulong at[3];
-    if (row + wraps < block.sizes[1]) {
-        mslgen_locate<3>(at, block, plane, 2);
-        at[0] += column * block.strides[0] + row * block.strides[3 + 0];
-        at[1] += column * block.strides[1] + row * block.strides[3 + 1];
-        at[2] += column * block.strides[2] + row * block.strides[3 + 2];
-        mslgen_pack<bfloat, 8> x_pack, up_pack, y_pack;
-        mslgen_load_walk<3>(x_pack, x, at[0], 0, block, column, wraps != 0);
-        mslgen_load_walk<3>(up_pack, up, at[1], 1, block, column, wraps != 0);
-        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
-            swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
-        mslgen_store_walk<3>(y, at[2], 2, block, column, wraps != 0, y_pack);
-        return;
+    const ulong start = (((ulong)group.y * groups.x + group.x) * members.x + member.x) * 8, first = start < block.gap ? start : block.count;
+    mslgen_path<3, ulong> path;
+    mslgen_find_path<4, 8>(path, block, first);
+    mslgen_run<bfloat, 8> x_runs[4], up_runs[4], y_runs[4];
+    if (path.runs) _Pragma("clang loop unroll(full)") for (int pass = 0; pass < 2; pass++) {
+        mslgen_gather<4>(pass, x_runs, x, path, block, 0);
+        mslgen_gather<4>(pass, up_runs, up, path, block, 1);
     }
-    _Pragma("clang loop unroll(disable)") for (ulong next = first; next < first + 8 && next < block.count; next++) {
-        mslgen_locate<3>(at, block, next, 0);
+    _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) if (run < path.runs) {
+        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
+            swiglu_bf16_element(x_runs[run].pack.lane[lane], up_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
+        mslgen_scatter(y, y_runs[run].pack, path, block, 2, run);
+    }
+    _Pragma("clang loop unroll(disable)") for (uint i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
+        mslgen_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);
         bfloat y_value;
-        swiglu_bf16_element(mslgen_load(x, at[0]), mslgen_load(up, at[1]), y_value);
-        mslgen_store(y, at[2], y_value);
+        swiglu_bf16_element(mslgen_load(x, path.at[0]), mslgen_load(up, path.at[1]), y_value);
+        mslgen_store(y, path.at[2], y_value);
     }
 }
 
@@ -386,10 +385,10 @@ struct swiglu_bf16_tiled_block {
     const uint first = (group.x * members.x + member.x) * 8;
     if (first >= block.count)
         return;
-    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]), column = first - line * block.sizes[0];
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
     mslgen_pack<bfloat, 8> x_pack, up_pack, y_pack;
-    mslgen_load_pack(x_pack, x, mslgen_place<3>(0, block, column, line));
-    mslgen_load_pack(up_pack, up, mslgen_place<3>(1, block, column, line));
+    mslgen_load_pack(x_pack, x, mslgen_place<3>(0, block, first, line));
+    mslgen_load_pack(up_pack, up, mslgen_place<3>(1, block, first, line));
     _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
         swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
     mslgen_store_pack(y, first, y_pack);
@@ -404,16 +403,16 @@ struct swiglu_bf16_tiled_block {
     const uint first = (group.x * members.x + member.x) * 8;
     if (first >= block.count)
         return;
-    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]), column = first - line * block.sizes[0];
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
     mslgen_pack<bfloat, 8> x_pack, up_pack, y_pack;
-    const uint left = block.sizes[0] - column;
-    const bfloat x_value = mslgen_load_row(x_pack, x, mslgen_place<3>(0, block, column, line), block.strides[0] == 0);
-    const bfloat up_value = mslgen_load_row(up_pack, up, mslgen_place<3>(1, block, column, line), block.strides[1] == 0);
-    if (block.strides[0] == 0) mslgen_fill(x_pack, x_value, 0);
-    if (block.strides[1] == 0) mslgen_fill(up_pack, up_value, 0);
+    const uint left = (line + 1) * block.size - first;
+    const bfloat x_value = mslgen_load_row(x_pack, x, mslgen_place<3>(0, block, first, line), block.carries[0] == 0);
+    const bfloat up_value = mslgen_load_row(up_pack, up, mslgen_place<3>(1, block, first, line), block.carries[1] == 0);
+    if (block.carries[0] == 0) mslgen_fill(x_pack, x_value, 0);
+    if (block.carries[1] == 0) mslgen_fill(up_pack, up_value, 0);
     if (left < 8) {
-        if (block.strides[0] == 0) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, 0, line + 1)), left);
-        if (block.strides[1] == 0) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, 0, line + 1)), left);
+        if (block.carries[0] == 0) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, first + left, line + 1)), left);
+        if (block.carries[1] == 0) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, first + left, line + 1)), left);
     }
     _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
         swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
@@ -426,29 +425,30 @@ struct swiglu_bf16_tiled_block {
     device bfloat *y [[buffer(2)]],
     constant swiglu_bf16_tiled_block &block [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
-    threadgroup ushort tile[64 * (64 + 4)];
-    const uint band = mslgen_divide(group.x, block.magics[0], block.shifts[0]);
-    const uint plane = mslgen_divide(band, block.magics[1], block.shifts[1]);
-    const uint left = (group.x - band * ((block.sizes[0] + 64 - 1) / 64)) * 64, top = (band - plane * ((block.sizes[1] + 64 - 1) / 64)) * 64;
-    const mslgen_share share = mslgen_find_share<8>(block, 0, member.x, left, top), turned = mslgen_find_share<8>(block, 1, member.x, top, left);
-    uint at[3];
-    mslgen_locate<3>(at, block, plane, 2);
-    mslgen_pack<bfloat, 8> x_runs[2] = {}, up_runs[2] = {}, y_runs[2] = {};
-    if (block.is_aligned[0] && left + 64 <= block.sizes[0] && top + 64 <= block.sizes[1]) {
-        mslgen_load_share<3, true>(x_runs, x, at[0], 0, block, block.strides[3 + 0] == 1 && block.strides[0] > 1 ? turned : share);
-        mslgen_load_share<3, true>(up_runs, up, at[1], 1, block, block.strides[3 + 1] == 1 && block.strides[1] > 1 ? turned : share);
-    } else {
-        mslgen_load_share<3, false>(x_runs, x, at[0], 0, block, block.strides[3 + 0] == 1 && block.strides[0] > 1 ? turned : share);
-        mslgen_load_share<3, false>(up_runs, up, at[1], 1, block, block.strides[3 + 1] == 1 && block.strides[1] > 1 ? turned : share);
-    }
-    if (block.strides[3 + 0] == 1 && block.strides[0] > 1) mslgen_turn(x_runs, (threadgroup bfloat *)tile, turned, share);
-    if (block.strides[3 + 1] == 1 && block.strides[1] > 1) mslgen_turn(up_runs, (threadgroup bfloat *)tile, turned, share);
-    _Pragma("clang loop unroll(full)") for (uint run = 0; run < 2; run++) {
-        if (share.along[run] >= block.sizes[share.side] || share.across[run] >= block.sizes[1 - share.side])
-            return;
-        _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
-            swiglu_bf16_element(x_runs[run].lane[lane], up_runs[run].lane[lane], y_runs[run].lane[lane]);
-        mslgen_store_share<3>(y, at[2], 2, block, share, run, y_runs[run]);
+    threadgroup mslgen_pack<uint, 8> list[3 * 384 / 8];
+    threadgroup mslgen_pack<ushort, 8> tile[640];
+    threadgroup uint *reaches = (threadgroup uint *)list;
+    const uint row = mslgen_divide(group.x, block.band_magics[0], block.band_shifts[0]), band = mslgen_divide(row, block.band_magics[1], block.band_shifts[1]);
+    const uint left = (group.x - (row - band) * block.bands[0]) * block.step, top = (row - band * block.bands[1]) * block.extents[1];
+    if (left >= block.lengths[0])
+        return;
+    _Pragma("clang loop unroll(disable)") for (uint slot = member.x; slot < block.extents[0] + block.extents[1]; slot += members.x)
+        mslgen_list_place<3, 384, 8>(reaches, block, slot, slot >= block.extents[0], slot < block.extents[0] ? left : top);
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    _Pragma("clang loop unroll(full)") for (uint in_packs = 0; in_packs < 2; in_packs++) if (in_packs == block.in_packs) {
+        mslgen_pack<bfloat, 8> x_runs[2], up_runs[2], y_runs[2];
+        mslgen_load_tile<2>(in_packs, x_runs, x, reaches + 0 * 384, block, block.turns[0], member.x, members.x);
+        mslgen_load_tile<2>(in_packs, up_runs, up, reaches + 1 * 384, block, block.turns[1], member.x, members.x);
+        if (block.turns[0]) mslgen_turn<2>(in_packs, x_runs, (threadgroup bfloat *)tile, block, member.x, members.x);
+        if (block.turns[1]) mslgen_turn<2>(in_packs, up_runs, (threadgroup bfloat *)tile, block, member.x, members.x);
+        _Pragma("clang loop unroll(full)") for (uint run = 0; run < 2; run++) {
+            const mslgen_spot spot = mslgen_find_spot(block, 0, run * members.x + member.x);
+            if (left + spot.along * (in_packs ? 8 : 1) >= block.lengths[0] || top + spot.line >= block.lengths[1])
+                continue;
+            _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
+                swiglu_bf16_element(x_runs[run].lane[lane], up_runs[run].lane[lane], y_runs[run].lane[lane]);
+            mslgen_store_tile(in_packs, y, y_runs[run], reaches + 2 * 384, reaches + 2 * 384, block, spot, left, top);
+        }
     }
 }
 
@@ -461,16 +461,16 @@ struct swiglu_bf16_tiled_block {
     const uint first = (group.x * members.x + member.x) * 8;
     if (first >= block.count)
         return;
-    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]), column = first - line * block.sizes[0];
+    const uint line = mslgen_divide(first, block.magics[0], block.shifts[0]);
     mslgen_pack<bfloat, 8> x_pack, up_pack, y_pack;
-    const uint left = block.sizes[0] - column;
-    const bfloat x_value = mslgen_load_row(x_pack, x, mslgen_place<3>(0, block, column, line), 0 != 0);
-    const bfloat up_value = mslgen_load_row(up_pack, up, mslgen_place<3>(1, block, column, line), 1 != 0);
+    const uint left = (line + 1) * block.size - first;
+    const bfloat x_value = mslgen_load_row(x_pack, x, mslgen_place<3>(0, block, first, line), 0 != 0);
+    const bfloat up_value = mslgen_load_row(up_pack, up, mslgen_place<3>(1, block, first, line), 1 != 0);
     if (0 != 0) mslgen_fill(x_pack, x_value, 0);
     if (1 != 0) mslgen_fill(up_pack, up_value, 0);
     if (left < 8) {
-        if (0 != 0) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, 0, line + 1)), left);
-        if (1 != 0) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, 0, line + 1)), left);
+        if (0 != 0) mslgen_fill(x_pack, mslgen_load(x, mslgen_place<3>(0, block, first + left, line + 1)), left);
+        if (1 != 0) mslgen_fill(up_pack, mslgen_load(up, mslgen_place<3>(1, block, first + left, line + 1)), left);
     }
     _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
         swiglu_bf16_element(x_pack.lane[lane], up_pack.lane[lane], y_pack.lane[lane]);
