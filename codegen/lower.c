@@ -98,8 +98,10 @@ static const char *access_pattern(Unit *unit, const Kernel *kernel, Node node) {
     int words = node.access.words;
     const char *from =
         node.access.place ? arena_format(arena, "($0 + %d)", node.access.place) : "$0";
+    bool is_ahead = unit->reads_ahead && words == 4 && type == MSLGEN_U32;
     if (node.op == OP_READ && words)
-        return arena_format(arena, "%sread<%s, %d>(%s, %s, $2)", prefix, name, words, from, at);
+        return arena_format(arena, "%sread%s<%s, %d>(%s, %s, $2)", prefix, is_ahead ? "_ahead" : "",
+                            name, words, from, at);
     if (node.op == OP_READ) {
         const char *load = is_packed ? arena_format(arena, "%sload($0, $1)", prefix)
                                      : arena_format(arena, "%s[$1]", from);

@@ -56,8 +56,13 @@ static void describe_pass(Job *job) {
 static void split_pass(Job *job) { job->pieces = split(&job->unit.library, &job->kernel); }
 
 static void lower_pass(Job *job) {
-    for (size_t i = 0; i < job->pieces.count; i++)
-        lower(&job->unit, &job->pieces.items[i].body, job->unit.math);
+    Unit *unit = &job->unit;
+    for (size_t i = 0; i < job->pieces.count; i++) {
+        Piece *piece = &job->pieces.items[i];
+        unit->reads_ahead =
+            piece->role == PIECE_LONG_RUN && *dialect_word(unit, span_of("loadahead"));
+        lower(unit, &piece->body, unit->math);
+    }
 }
 
 static void schedule_pass(Job *job) {

@@ -16,6 +16,7 @@ typedef struct Target {
     bool addressed;              // an entry is given pointers, not buffers and offsets
     size_t most_tensors;         // 0 for no limit of its own
     uint32_t group_threads;
+    uint32_t group_bytes;            // of memory that a group may declare
     uint32_t cores;                  // of a large GPU, which a launch should fill
     const char *const *flags;        // for the offline compiler; NULL ends them
     const struct Matrices *matrices; // its matrix units, if it has any

@@ -18,7 +18,8 @@ typedef struct Unit {
     LIST(const char *) methods;   // expressions with $0, $1 and $2 for the operands, from 1
     const Source *source;         // with `at`, what an error in lowering points at
     uint32_t at;
-    int depth; // of the library's fns that are being lowered
+    int depth;        // of the library's fns that are being lowered
+    bool reads_ahead; // whether the wide reads of the piece at hand ask for their neighbours too
 } Unit;
 
 // ---- methods.c ----------------------------------------------------------------------------------

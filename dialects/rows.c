@@ -14,6 +14,7 @@ static const Word words[] = {
     {"own", ""},
     {"math", ""},
     {"fusedmath", ""},
+    {"loadahead", ""},
     {"loadlast", ""},
     {"storelast", ""},
     {"global"},

@@ -15,11 +15,11 @@ static const struct {
 } families[] = {
     // Of 31 buffers, one is the block.
     [LANGUAGE_METAL] = {"metal", {.extension = "metal", .flushes_subnormals = true, .most_tensors = 30,
-                                  .group_threads = 256, .cores = 40, .matrices = &metal_matrices}},
+                                  .group_threads = 256, .group_bytes = 32 << 10, .cores = 40, .matrices = &metal_matrices}},
     [LANGUAGE_CUDA] = {"cuda", {.extension = "cu", .has_measured_estimates = true, .addressed = true,
-                                .group_threads = 128, .cores = 132, .matrices = &cuda_matrices}},
+                                .group_threads = 128, .group_bytes = 48 << 10, .cores = 132, .matrices = &cuda_matrices}},
     [LANGUAGE_HIP] = {"hip", {.extension = "hip", .addressed = true, .group_threads = 256,
-                              .cores = 304, .matrices = &hip_matrices}},
+                              .group_bytes = 64 << 10, .cores = 304, .matrices = &hip_matrices}},
 };
 
 // Each row is some architectures that are alike. The first of a family's first row is its default.

@@ -58,7 +58,8 @@ typedef struct Naming {
     // From find_product, for the left operand and the right one.
     AxisSet factors[2];
     bool is_computed[2];
-    bool unpacks; // the right one, so it has long runs
+    bool unpacks;   // the right one, so it has long runs
+    bool has_parts; // from split: those give their elements' scales apart
 } Naming;
 
 static inline AxisSet axes_of(const Naming *naming, Shape shape) {

@@ -35,6 +35,7 @@ static const Layout layouts[] = {
     {plan_map_strided, 4, {3, 2, 3, 2},  {{1, 3, 6, 18}},      {{0, 7, -2, 0}, 4},     {{12, 6, 2, 1}}},
     {plan_map_strided, 4, {9, 2, 3, 17}, {{17, 153, 306, 1}},  {{0, 17, 0, -1}, 16},   {{102, 51, 17, 1}}},
     {plan_map_strided, 2, {70, 9},       {{1, 70}},            {{0, 1}},               {{9, 1}}},
+    {plan_map_strided, 3, {5, 21, 16},   {{336, 1, 21}},       {{0, 0, 1}},            {{336, 16, 1}}},
     {plan_map_tiled,   2, {64, 128},     {{128, 1}},           {{1, 64}},              {{128, 1}}},
     {plan_map_tiled,   2, {40, 264},     {{1, 40}},            {{264, 1}},             {{264, 1}}},
     {plan_map_tiled,   3, {17, 7, 8},     {{8, 136, 1}},       {{0, 8, 1}},            {{56, 8, 1}}},
@@ -270,7 +271,8 @@ static void the_wide_entry_runs(void **state) {
     plan_layout layout = {
         2, COUNT, {COLUMNS, ROWS}, {{-1, 1}, {COLUMNS, COLUMNS}}, {COLUMNS - 1, 0}};
     mslgen_dispatch dispatch = {0};
-    plan_map_put(&(plan_kernel){2, .tuning = {4, 256, 2}}, &layout, plan_map_wide, &dispatch);
+    plan_map_put(&(plan_kernel){2, three_shorts + 1, .tuning = {4, 256, 2}}, &layout, plan_map_wide,
+                 &dispatch);
     Launch launch = {{2, 2, 1},          256, 2, tensors, (uint64_t[]){0, 0}, dispatch.block,
                      dispatch.block_size};
     sim_backend.launch(sim, entry, &launch, &error);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "ir/axes/facts.h"
+#include "ir/axes/product.h"
 #include "ir/split/split.h"
 
 typedef struct Indexer {
@@ -78,6 +79,12 @@ NodeId small_float(Graph *graph, NodeId id, Facts facts, double less);
 // An integer of `bits` bits that joins several fields, by a way that its neighbours in a word
 // share.
 NodeId joined_fields(Graph *graph, NodeId id, int bits);
+
+// ---- scales.c -----------------------------------------------------------------------------------
+
+// Whether the values are small codes times one scale. They are then replaced by the codes, and the
+// scale is the product of the factors, of which the second may be 0 for none.
+bool find_scale(const Graph *graph, NodeId values[SCALED_RUN], NodeId factors[2]);
 
 // ---- addresses.c --------------------------------------------------------------------------------
 

@@ -281,17 +281,35 @@ static NodeId lane_of(Indexer *x, Node node, int lane) {
     return lane ? joined(x, node.type, (Sum){first, lane}) : first;
 }
 
+static bool find_parts(Indexer *x, const NodeId *values, NodeId *parts) {
+    memcpy(parts, values, LONG_RUN * sizeof *parts);
+    for (int first = 0; first < LONG_RUN; first += SCALED_RUN) {
+        NodeId factors[2];
+        if (!find_scale(&x->graph, parts + first, factors))
+            return false;
+        parts[LONG_RUN + first / SCALED_RUN] =
+            factors[1] ? binary(x, OP_MUL, factors[0], factors[1]) : factors[0];
+    }
+    return true;
+}
+
 // An operand's first parameter is its value. The other lanes' go last.
 static void add_lane_outputs(Indexer *x, const NodeId *moved, size_t count, bool varies) {
     Kernel *body = &x->piece->body;
-    size_t first = body->param_count, total = first + (size_t)x->lanes - 1;
+    NodeId values[LONG_RUN + RUN_PARTS];
+    uint32_t lanes = (uint32_t)x->lanes;
+    for (uint32_t lane = 0; lane < lanes; lane++)
+        values[lane] = moved[(varies ? lane * count : 0) + body->params[0].result];
+    if (lanes == LONG_RUN && (x->naming->has_parts = find_parts(x, values, values + lanes)))
+        lanes += RUN_PARTS;
+
+    size_t first = body->param_count, total = first + lanes - 1;
     Param *params = memcpy(NEW(x->graph.arena, Param, total), body->params, first * sizeof *params);
     Port *ports = memcpy(NEW(x->graph.arena, Port, total), x->piece->ports, first * sizeof *ports);
-    NodeId value = params[0].result;
-    for (uint32_t lane = 0; lane < (uint32_t)x->lanes; lane++) {
+    for (uint32_t lane = 0; lane < lanes; lane++) {
         size_t at = lane ? first + lane - 1 : 0;
         params[at] = params[0];
-        params[at].result = moved[(varies ? lane * count : 0) + value];
+        params[at].result = values[lane];
         ports[at] = (Port){PORT_LANE, lane};
     }
     x->piece->ports = ports;

@@ -50,6 +50,26 @@ def test_one_row_by_each_format(format):
         assert_is_product(kernel(x, rows), x, decode(format, rows))
 
 
+# A run's scale is applied to its sum. That must lose no small term, make no overflow of its own,
+# and hide none of an element's. The rows are long enough to pass through a group's memory in parts.
+def test_one_row_by_scales_of_any_size():
+    rng, device = np.random.default_rng(7), need_device("sim:metal")
+    kernel = mslgen.kernel(
+        "import gguf\nkernel k(x: f32[m, c], w: u8[n, bytes]) -> (y: f32[m, n]) {"
+        " y = sum(x * mxfp4(w, n, c), c) }",
+        device=device,
+    )
+    blocks = rng.integers(0, 256, (8, 130, 17), np.uint8)
+    sizes = rng.uniform(1, 2, (1, 4160)).astype(np.float32)
+    for x_power, w_power in (-120, 15), (-120, 100), (110, 0), (120, -110), (-60, -60), (-99, 127):
+        blocks[..., 0] = w_power + 127 - rng.integers(0, 2, (8, 130))
+        x, w = np.ldexp(sizes, x_power), blocks.reshape(8, -1)
+        if w_power < 127:
+            assert_is_product(kernel(x, w), x, decode("mxfp4", w))
+        else:
+            assert np.isnan(kernel(x, w)).all()  # of infinities with both signs
+
+
 def test_experts_in_signed_bytes(device):
     rng, ids = np.random.default_rng(6), np.int32([2, 0, 2])
     x, w = rng.normal(size=(3, 64)).astype(np.float32), random_weights(rng, "q4_0", (3, 5, 64), 1)

@@ -220,8 +220,8 @@ static __device__ __forceinline__ void mslgen_fill(mslgen_pack<T, N> &pack, T va
 }
 #endif
 
-#ifndef MSLGEN_103F79301E61
-#define MSLGEN_103F79301E61
+#ifndef MSLGEN_81914D6357FA
+#define MSLGEN_81914D6357FA
 // A thread's runs of N elements may go on into later rows. At the start of each, an index jumps.
 template <int Tensors, typename Index>
 struct mslgen_path {
@@ -264,11 +264,11 @@ static __device__ __forceinline__ void mslgen_gather(int pass, mslgen_run<T, N> 
         runs[i / N].pack.lane[i % N] = i < N ? mslgen_load(from, mslgen_step(path, block, t, 0, i)) : runs[0].pack.lane[i % N];
 }
 template <typename T, int N, typename Stored, typename Path, typename Block>
-static __device__ __forceinline__ void mslgen_scatter(Stored *to, mslgen_pack<T, N> pack, Path &path, const Block &block, int t, unsigned run) {
+static __device__ __forceinline__ void mslgen_scatter(Stored *to, mslgen_run<T, N> &values, Path &path, const Block &block, int t, unsigned run) {
     if (block.in_packs[t])
-        mslgen_store_pack(to, mslgen_step(path, block, t, run, 0), pack);
+        mslgen_store_pack(to, mslgen_step(path, block, t, run, 0), values.pack);
     else _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
-        mslgen_store(to, mslgen_step(path, block, t, run, lane), pack.lane[lane]);
+        mslgen_store(to, mslgen_step(path, block, t, run, lane), values.pack.lane[lane]);
 }
 #endif
 
@@ -337,7 +337,7 @@ static __device__ __forceinline__ void mslgen_store_tile(bool in_packs, Stored *
 }
 #endif
 
-typedef char dequantise_is_defined_once[11398];
+typedef char dequantise_is_defined_once[334503];
 #ifndef MSLGEN_HAS_dequantise
 #define MSLGEN_HAS_dequantise
 
@@ -422,7 +422,7 @@ extern "C" __global__ void __launch_bounds__(256) dequantise_strided(
     _Pragma("unroll") for (unsigned run = 0; run < 4; run++) if (run < path.runs) {
         _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
             dequantise_element(q_runs[run].pack.lane[lane], s_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
-        mslgen_scatter(y, y_runs[run].pack, path, block, 2, run);
+        mslgen_scatter(y, y_runs[run], path, block, 2, run);
     }
     _Pragma("unroll 1") for (unsigned i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
         mslgen_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);
@@ -449,7 +449,7 @@ extern "C" __global__ void __launch_bounds__(256) dequantise_wide(
     _Pragma("unroll") for (unsigned run = 0; run < 4; run++) if (run < path.runs) {
         _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
             dequantise_element(q_runs[run].pack.lane[lane], s_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
-        mslgen_scatter(y, y_runs[run].pack, path, block, 2, run);
+        mslgen_scatter(y, y_runs[run], path, block, 2, run);
     }
     _Pragma("unroll 1") for (unsigned i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
         mslgen_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);

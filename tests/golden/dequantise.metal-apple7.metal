@@ -215,8 +215,8 @@ static inline void mslgen_fill(thread mslgen_pack<T, N> &pack, T value, uint fir
 }
 #endif
 
-#ifndef MSLGEN_4A6C6D841C1B
-#define MSLGEN_4A6C6D841C1B
+#ifndef MSLGEN_B04DC501479A
+#define MSLGEN_B04DC501479A
 // A thread's runs of N elements may go on into later rows. At the start of each, an index jumps.
 template <int Tensors, typename Index>
 struct mslgen_path {
@@ -259,11 +259,11 @@ static inline void mslgen_gather(int pass, thread mslgen_run<T, N> *runs, device
         runs[i / N].pack.lane[i % N] = i < N ? mslgen_load(from, mslgen_step(path, block, t, 0, i)) : runs[0].pack.lane[i % N];
 }
 template <typename T, int N, typename Stored, typename Path, typename Block>
-static inline void mslgen_scatter(device Stored *to, mslgen_pack<T, N> pack, thread Path &path, constant Block &block, int t, uint run) {
+static inline void mslgen_scatter(device Stored *to, thread mslgen_run<T, N> &values, thread Path &path, constant Block &block, int t, uint run) {
     if (block.in_packs[t])
-        mslgen_store_pack(to, mslgen_step(path, block, t, run, 0), pack);
+        mslgen_store_pack(to, mslgen_step(path, block, t, run, 0), values.pack);
     else _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
-        mslgen_store(to, mslgen_step(path, block, t, run, lane), pack.lane[lane]);
+        mslgen_store(to, mslgen_step(path, block, t, run, lane), values.pack.lane[lane]);
 }
 #endif
 
@@ -332,7 +332,7 @@ static inline void mslgen_store_tile(bool in_packs, device Stored *to, mslgen_pa
 }
 #endif
 
-typedef char dequantise_is_defined_once[694541];
+typedef char dequantise_is_defined_once[306201];
 #ifndef MSLGEN_HAS_dequantise
 #define MSLGEN_HAS_dequantise
 
@@ -419,7 +419,7 @@ struct dequantise_tiled_block {
     _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) if (run < path.runs) {
         _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
             dequantise_element(q_runs[run].pack.lane[lane], s_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
-        mslgen_scatter(y, y_runs[run].pack, path, block, 2, run);
+        mslgen_scatter(y, y_runs[run], path, block, 2, run);
     }
     _Pragma("clang loop unroll(disable)") for (uint i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
         mslgen_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);
@@ -448,7 +448,7 @@ struct dequantise_tiled_block {
     _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) if (run < path.runs) {
         _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
             dequantise_element(q_runs[run].pack.lane[lane], s_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
-        mslgen_scatter(y, y_runs[run].pack, path, block, 2, run);
+        mslgen_scatter(y, y_runs[run], path, block, 2, run);
     }
     _Pragma("clang loop unroll(disable)") for (uint i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
         mslgen_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);

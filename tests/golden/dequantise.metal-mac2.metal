@@ -225,8 +225,8 @@ static inline void mslgen_mac2_fill(thread mslgen_mac2_pack<T, N> &pack, T value
 }
 #endif
 
-#ifndef MSLGEN_8E249B5A68FD
-#define MSLGEN_8E249B5A68FD
+#ifndef MSLGEN_A91F1630EDD3
+#define MSLGEN_A91F1630EDD3
 // A thread's runs of N elements may go on into later rows. At the start of each, an index jumps.
 template <int Tensors, typename Index>
 struct mslgen_mac2_path {
@@ -269,11 +269,11 @@ static inline void mslgen_mac2_gather(int pass, thread mslgen_mac2_run<T, N> *ru
         runs[i / N].pack.lane[i % N] = i < N ? mslgen_mac2_load(from, mslgen_mac2_step(path, block, t, 0, i)) : runs[0].pack.lane[i % N];
 }
 template <typename T, int N, typename Stored, typename Path, typename Block>
-static inline void mslgen_mac2_scatter(device Stored *to, mslgen_mac2_pack<T, N> pack, thread Path &path, constant Block &block, int t, uint run) {
+static inline void mslgen_mac2_scatter(device Stored *to, thread mslgen_mac2_run<T, N> &values, thread Path &path, constant Block &block, int t, uint run) {
     if (block.in_packs[t])
-        mslgen_mac2_store_pack(to, mslgen_mac2_step(path, block, t, run, 0), pack);
+        mslgen_mac2_store_pack(to, mslgen_mac2_step(path, block, t, run, 0), values.pack);
     else _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
-        mslgen_mac2_store(to, mslgen_mac2_step(path, block, t, run, lane), pack.lane[lane]);
+        mslgen_mac2_store(to, mslgen_mac2_step(path, block, t, run, lane), values.pack.lane[lane]);
 }
 #endif
 
@@ -342,7 +342,7 @@ static inline void mslgen_mac2_store_tile(bool in_packs, device Stored *to, mslg
 }
 #endif
 
-typedef char dequantise_is_defined_once[86710];
+typedef char dequantise_is_defined_once[529829];
 #ifndef MSLGEN_HAS_dequantise
 #define MSLGEN_HAS_dequantise
 
@@ -430,7 +430,7 @@ struct dequantise_tiled_block {
     _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) if (run < path.runs) {
         _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
             dequantise_element(q_runs[run].pack.lane[lane], s_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
-        mslgen_mac2_scatter(y, y_runs[run].pack, path, block, 2, run);
+        mslgen_mac2_scatter(y, y_runs[run], path, block, 2, run);
     }
     _Pragma("clang loop unroll(disable)") for (uint i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
         mslgen_mac2_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);
@@ -459,7 +459,7 @@ struct dequantise_tiled_block {
     _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) if (run < path.runs) {
         _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
             dequantise_element(q_runs[run].pack.lane[lane], s_runs[run].pack.lane[lane], y_runs[run].pack.lane[lane]);
-        mslgen_mac2_scatter(y, y_runs[run].pack, path, block, 2, run);
+        mslgen_mac2_scatter(y, y_runs[run], path, block, 2, run);
     }
     _Pragma("clang loop unroll(disable)") for (uint i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
         mslgen_mac2_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);

@@ -355,8 +355,8 @@ static __device__ __forceinline__ void mslgen_stage_whole(mslgen_unit_bf16 unit,
 }
 #endif
 
-#ifndef MSLGEN_A856C03A5ECA
-#define MSLGEN_A856C03A5ECA
+#ifndef MSLGEN_807D6ADF83C9
+#define MSLGEN_807D6ADF83C9
 // Fills a tile from the next `terms` terms of `lines` lines, with zeros for any other terms.
 template <typename Tile>
 static __device__ __forceinline__ void mslgen_stage(mslgen_unit_bf16 unit, Tile &tile, mslgen_bf16 matrix, unsigned lines, unsigned terms, unsigned place) {
@@ -369,7 +369,7 @@ static __device__ __forceinline__ void mslgen_stage(mslgen_unit_bf16 unit, Tile 
     // Neighbouring threads take neighbouring elements, and each has a batch of loads under way.
     // Where an operand is gathered, a batch is one run, whose elements share their line's subscripts.
     const unsigned length = 1, per_row = Tile::columns / length < Tile::threads ? Tile::columns / length : (unsigned)Tile::threads;
-    const unsigned down = Tile::threads / per_row, batch = 16 > 1 && Tile::rows / down < 16 ? Tile::rows / down : 16;
+    const unsigned down = Tile::threads / per_row, batch = 32 > 1 && Tile::rows / down < 32 ? Tile::rows / down : 32;
     _Pragma("unroll 1") for (unsigned column = place % per_row * length; column < Tile::columns; column += per_row * length) {
         _Pragma("unroll 1") for (unsigned top = place / per_row; top < filled; top += batch * down) {
             mslgen_pack<unsigned short, length> cells[batch] = {};
@@ -498,13 +498,13 @@ static __device__ __forceinline__ void mslgen_load_run(
 }
 #endif
 
-#ifndef MSLGEN_DD15083BEA88
-#define MSLGEN_DD15083BEA88
+#ifndef MSLGEN_86DA1EA5BDB0
+#define MSLGEN_86DA1EA5BDB0
 template <typename T, int N, typename Stored, typename Index>
 static __device__ __forceinline__ void mslgen_store_run(
     Stored *to, Index at, Index stride, unsigned count, mslgen_pack<T, N> pack) {
     if (stride == 1 && count == N && at % N == 0) {
-        mslgen_store_pack(to, at, pack);
+        mslgen_store_pack(to, at / N * N, pack);
     } else {
         _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
             if (lane < count)
@@ -513,7 +513,7 @@ static __device__ __forceinline__ void mslgen_store_run(
 }
 #endif
 
-typedef char linear_gelu_is_defined_once[363766];
+typedef char linear_gelu_is_defined_once[314868];
 #ifndef MSLGEN_HAS_linear_gelu
 #define MSLGEN_HAS_linear_gelu
 
@@ -954,7 +954,7 @@ extern "C" __global__ void __launch_bounds__(128, 2) linear_gelu_tiled(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (64 == 128)
             break;
@@ -1042,7 +1042,7 @@ extern "C" __global__ void __launch_bounds__(128, 2) linear_gelu_tiled_turned(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (64 == 128)
             break;
@@ -1130,7 +1130,7 @@ extern "C" __global__ void __launch_bounds__(128, 2) linear_gelu_tiled_both_turn
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (64 == 128)
             break;
@@ -1234,7 +1234,7 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_medium(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (64 == 64)
             break;
@@ -1338,7 +1338,7 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_medium_turned(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (64 == 64)
             break;
@@ -1442,7 +1442,7 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_medium_both_tur
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (64 == 64)
             break;
@@ -1546,7 +1546,7 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_small(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1650,7 +1650,7 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_small_turned(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1754,7 +1754,7 @@ extern "C" __global__ void __launch_bounds__(128, 4) linear_gelu_small_both_turn
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1819,7 +1819,7 @@ extern "C" __global__ void __launch_bounds__(128) linear_gelu_tiny(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 4 && y_at % 4 == 0) mslgen_store_pack(y, y_at / 4 * 4, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         _Pragma("unroll") for (int i = 0; i < 3; i++)
             sums[i] = sums[i + 1];
@@ -1870,7 +1870,7 @@ extern "C" __global__ void __launch_bounds__(128) linear_gelu_gather(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 4 && y_at % 4 == 0) mslgen_store_pack(y, y_at / 4 * 4, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
     }
 }

@@ -344,8 +344,8 @@ static __device__ __forceinline__ void mslgen_stage_whole(mslgen_unit_bf16 unit,
 }
 #endif
 
-#ifndef MSLGEN_682F3CC7DEAA
-#define MSLGEN_682F3CC7DEAA
+#ifndef MSLGEN_D4B667F672A4
+#define MSLGEN_D4B667F672A4
 // Fills a tile from the next `terms` terms of `lines` lines, with zeros for any other terms.
 template <typename Tile>
 static __device__ __forceinline__ void mslgen_stage(mslgen_unit_bf16 unit, Tile &tile, mslgen_bf16 matrix, unsigned lines, unsigned terms, unsigned place) {
@@ -367,7 +367,7 @@ static __device__ __forceinline__ void mslgen_stage(mslgen_unit_bf16 unit, Tile 
     // Neighbouring threads take neighbouring elements, and each has a batch of loads under way.
     // Where an operand is gathered, a batch is one run, whose elements share their line's subscripts.
     const unsigned length = 1, per_row = Tile::columns / length < Tile::threads ? Tile::columns / length : (unsigned)Tile::threads;
-    const unsigned down = Tile::threads / per_row, batch = 16 > 1 && Tile::rows / down < 16 ? Tile::rows / down : 16;
+    const unsigned down = Tile::threads / per_row, batch = 32 > 1 && Tile::rows / down < 32 ? Tile::rows / down : 32;
     _Pragma("unroll 1") for (unsigned column = place % per_row * length; column < Tile::columns; column += per_row * length) {
         _Pragma("unroll 1") for (unsigned top = place / per_row; top < filled; top += batch * down) {
             mslgen_pack<unsigned short, length> cells[batch] = {};
@@ -497,13 +497,13 @@ static __device__ __forceinline__ void mslgen_load_run(
 }
 #endif
 
-#ifndef MSLGEN_DD15083BEA88
-#define MSLGEN_DD15083BEA88
+#ifndef MSLGEN_86DA1EA5BDB0
+#define MSLGEN_86DA1EA5BDB0
 template <typename T, int N, typename Stored, typename Index>
 static __device__ __forceinline__ void mslgen_store_run(
     Stored *to, Index at, Index stride, unsigned count, mslgen_pack<T, N> pack) {
     if (stride == 1 && count == N && at % N == 0) {
-        mslgen_store_pack(to, at, pack);
+        mslgen_store_pack(to, at / N * N, pack);
     } else {
         _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
             if (lane < count)
@@ -525,7 +525,7 @@ static __device__ __forceinline__ void mslgen_await_batches() {
 }
 #endif
 
-typedef char linear_gelu_is_defined_once[906316];
+typedef char linear_gelu_is_defined_once[624706];
 #ifndef MSLGEN_HAS_linear_gelu
 #define MSLGEN_HAS_linear_gelu
 
@@ -958,7 +958,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_tiled(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 128)
             break;
@@ -1033,7 +1033,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_tiled_turned(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 128)
             break;
@@ -1108,7 +1108,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_tiled_both_turned(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 128)
             break;
@@ -1213,7 +1213,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_medium(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (64 == 64)
             break;
@@ -1318,7 +1318,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_medium_turned(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (64 == 64)
             break;
@@ -1423,7 +1423,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_medium_both_turned
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (64 == 64)
             break;
@@ -1528,7 +1528,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_small(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1633,7 +1633,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_small_turned(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1738,7 +1738,7 @@ extern "C" __global__ void __launch_bounds__(256) linear_gelu_small_both_turned(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1804,7 +1804,7 @@ extern "C" __global__ void __launch_bounds__(128) linear_gelu_tiny(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 4 && y_at % 4 == 0) mslgen_store_pack(y, y_at / 4 * 4, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         _Pragma("unroll") for (int i = 0; i < 3; i++)
             sums[i] = sums[i + 1];
@@ -1856,7 +1856,7 @@ extern "C" __global__ void __launch_bounds__(128) linear_gelu_gather(
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("unroll") for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 4 && y_at % 4 == 0) mslgen_store_pack(y, y_at / 4 * 4, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
     }
 }

@@ -473,13 +473,13 @@ static inline void mslgen_load_run(
 }
 #endif
 
-#ifndef MSLGEN_CDCBDF132A43
-#define MSLGEN_CDCBDF132A43
+#ifndef MSLGEN_E3836B18AE62
+#define MSLGEN_E3836B18AE62
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_store_run(
     device Stored *to, Index at, Index stride, uint count, mslgen_pack<T, N> pack) {
     if (stride == 1 && count == N && at % N == 0) {
-        mslgen_store_pack(to, at, pack);
+        mslgen_store_pack(to, at / N * N, pack);
     } else {
         _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
             if (lane < count)
@@ -488,7 +488,7 @@ static inline void mslgen_store_run(
 }
 #endif
 
-typedef char linear_gelu_is_defined_once[370876];
+typedef char linear_gelu_is_defined_once[670817];
 #ifndef MSLGEN_HAS_linear_gelu
 #define MSLGEN_HAS_linear_gelu
 
@@ -930,7 +930,7 @@ struct linear_gelu_row_block {
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 64)
             break;
@@ -1007,7 +1007,7 @@ struct linear_gelu_row_block {
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 64)
             break;
@@ -1084,7 +1084,7 @@ struct linear_gelu_row_block {
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (16 == 64)
             break;
@@ -1178,7 +1178,7 @@ struct linear_gelu_row_block {
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1272,7 +1272,7 @@ struct linear_gelu_row_block {
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1366,7 +1366,7 @@ struct linear_gelu_row_block {
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1460,7 +1460,7 @@ struct linear_gelu_row_block {
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (16 == 16)
             break;
@@ -1554,7 +1554,7 @@ struct linear_gelu_row_block {
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (16 == 16)
             break;
@@ -1648,7 +1648,7 @@ struct linear_gelu_row_block {
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (16 == 16)
             break;
@@ -1716,7 +1716,7 @@ struct linear_gelu_row_block {
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 4 && y_at % 4 == 0) mslgen_store_pack(y, y_at / 4 * 4, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         _Pragma("clang loop unroll(full)") for (int i = 0; i < 3; i++)
             sums[i] = sums[i + 1];
@@ -1771,7 +1771,7 @@ struct linear_gelu_row_block {
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 4 && y_at % 4 == 0) mslgen_store_pack(y, y_at / 4 * 4, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
     }
 }

@@ -509,13 +509,13 @@ static inline void mslgen_mac2_load_run(
 }
 #endif
 
-#ifndef MSLGEN_97903B50B869
-#define MSLGEN_97903B50B869
+#ifndef MSLGEN_983F7779443A
+#define MSLGEN_983F7779443A
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_mac2_store_run(
     device Stored *to, Index at, Index stride, uint count, mslgen_mac2_pack<T, N> pack) {
     if (stride == 1 && count == N && at % N == 0) {
-        mslgen_mac2_store_pack(to, at, pack);
+        mslgen_mac2_store_pack(to, at / N * N, pack);
     } else {
         _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
             if (lane < count)
@@ -524,7 +524,7 @@ static inline void mslgen_mac2_store_run(
 }
 #endif
 
-typedef char linear_gelu_is_defined_once[108988];
+typedef char linear_gelu_is_defined_once[377447];
 #ifndef MSLGEN_HAS_linear_gelu
 #define MSLGEN_HAS_linear_gelu
 
@@ -967,7 +967,7 @@ struct linear_gelu_row_block {
             mslgen_mac2_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_mac2_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (16 == 128)
             break;
@@ -1044,7 +1044,7 @@ struct linear_gelu_row_block {
             mslgen_mac2_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_mac2_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (16 == 128)
             break;
@@ -1121,7 +1121,7 @@ struct linear_gelu_row_block {
             mslgen_mac2_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_mac2_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (16 == 128)
             break;
@@ -1215,7 +1215,7 @@ struct linear_gelu_row_block {
             mslgen_mac2_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_mac2_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1309,7 +1309,7 @@ struct linear_gelu_row_block {
             mslgen_mac2_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_mac2_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1403,7 +1403,7 @@ struct linear_gelu_row_block {
             mslgen_mac2_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_mac2_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 32)
             break;
@@ -1471,7 +1471,7 @@ struct linear_gelu_row_block {
             mslgen_mac2_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 4 && y_at % 4 == 0) mslgen_mac2_store_pack(y, y_at / 4 * 4, y_pack); else mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         _Pragma("clang loop unroll(full)") for (int i = 0; i < 3; i++)
             sums[i] = sums[i + 1];
@@ -1526,7 +1526,7 @@ struct linear_gelu_row_block {
             mslgen_mac2_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 4; lane++)
                 linear_gelu_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 4 && y_at % 4 == 0) mslgen_mac2_store_pack(y, y_at / 4 * 4, y_pack); else mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_mac2_store_run(y, y_at, block.strides[1], count, y_pack);
         }
     }
 }

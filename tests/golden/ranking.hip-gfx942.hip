@@ -104,13 +104,13 @@ static __device__ __forceinline__ void mslgen_load_run(
 }
 #endif
 
-#ifndef MSLGEN_DD15083BEA88
-#define MSLGEN_DD15083BEA88
+#ifndef MSLGEN_86DA1EA5BDB0
+#define MSLGEN_86DA1EA5BDB0
 template <typename T, int N, typename Stored, typename Index>
 static __device__ __forceinline__ void mslgen_store_run(
     Stored *to, Index at, Index stride, unsigned count, mslgen_pack<T, N> pack) {
     if (stride == 1 && count == N && at % N == 0) {
-        mslgen_store_pack(to, at, pack);
+        mslgen_store_pack(to, at / N * N, pack);
     } else {
         _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
             if (lane < count)
@@ -319,7 +319,7 @@ static __device__ __forceinline__ void mslgen_tally(unsigned *counter) {
 }
 #endif
 
-typedef char rank_experts_is_defined_once[141279];
+typedef char rank_experts_is_defined_once[34749];
 #ifndef MSLGEN_HAS_rank_experts
 #define MSLGEN_HAS_rank_experts
 
@@ -364,7 +364,8 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_held(
     mslgen_pack<unsigned short, 8> bias_lanes;
     mslgen_load_run(logit_lanes, logit, block.offsets[0] + first + start, (unsigned long long)1, count);
     mslgen_load_run(bias_lanes, bias, block.offsets[1] + first + start, (unsigned long long)1, count);
-    unsigned short keys[8], orders[8];
+    unsigned short keys[8];
+    unsigned orders[8];
     unsigned indices[8];
     _Pragma("unroll") for (unsigned lane = 0; lane < 8; lane++) {
         unsigned short key;

@@ -90,13 +90,13 @@ static inline void mslgen_load_run(
 }
 #endif
 
-#ifndef MSLGEN_CDCBDF132A43
-#define MSLGEN_CDCBDF132A43
+#ifndef MSLGEN_E3836B18AE62
+#define MSLGEN_E3836B18AE62
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_store_run(
     device Stored *to, Index at, Index stride, uint count, mslgen_pack<T, N> pack) {
     if (stride == 1 && count == N && at % N == 0) {
-        mslgen_store_pack(to, at, pack);
+        mslgen_store_pack(to, at / N * N, pack);
     } else {
         _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
             if (lane < count)
@@ -305,7 +305,7 @@ static inline void mslgen_tally(threadgroup uint *counter) {
 }
 #endif
 
-typedef char rank_experts_is_defined_once[186886];
+typedef char rank_experts_is_defined_once[955892];
 #ifndef MSLGEN_HAS_rank_experts
 #define MSLGEN_HAS_rank_experts
 
@@ -351,7 +351,8 @@ struct rank_experts_held_block {
     mslgen_pack<bfloat, 8> bias_lanes;
     mslgen_load_run(logit_lanes, logit, block.offsets[0] + first + start, (ulong)1, count);
     mslgen_load_run(bias_lanes, bias, block.offsets[1] + first + start, (ulong)1, count);
-    ushort keys[8], orders[8];
+    ushort keys[8];
+    uint orders[8];
     uint indices[8];
     _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++) {
         bfloat key;

@@ -108,13 +108,13 @@ static inline void mslgen_mac2_load_run(
 }
 #endif
 
-#ifndef MSLGEN_97903B50B869
-#define MSLGEN_97903B50B869
+#ifndef MSLGEN_983F7779443A
+#define MSLGEN_983F7779443A
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_mac2_store_run(
     device Stored *to, Index at, Index stride, uint count, mslgen_mac2_pack<T, N> pack) {
     if (stride == 1 && count == N && at % N == 0) {
-        mslgen_mac2_store_pack(to, at, pack);
+        mslgen_mac2_store_pack(to, at / N * N, pack);
     } else {
         _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
             if (lane < count)
@@ -323,7 +323,7 @@ static inline void mslgen_mac2_tally(threadgroup uint *counter) {
 }
 #endif
 
-typedef char rank_experts_is_defined_once[927185];
+typedef char rank_experts_is_defined_once[22906];
 #ifndef MSLGEN_HAS_rank_experts
 #define MSLGEN_HAS_rank_experts
 
@@ -370,7 +370,8 @@ struct rank_experts_held_block {
     mslgen_mac2_pack<ushort, 8> bias_lanes;
     mslgen_mac2_load_run(logit_lanes, logit, block.offsets[0] + first + start, (ulong)1, count);
     mslgen_mac2_load_run(bias_lanes, bias, block.offsets[1] + first + start, (ulong)1, count);
-    ushort keys[8], orders[8];
+    ushort keys[8];
+    uint orders[8];
     uint indices[8];
     _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++) {
         ushort key;

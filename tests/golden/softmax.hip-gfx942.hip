@@ -251,13 +251,13 @@ static __device__ __forceinline__ void mslgen_load_run(
 }
 #endif
 
-#ifndef MSLGEN_DD15083BEA88
-#define MSLGEN_DD15083BEA88
+#ifndef MSLGEN_86DA1EA5BDB0
+#define MSLGEN_86DA1EA5BDB0
 template <typename T, int N, typename Stored, typename Index>
 static __device__ __forceinline__ void mslgen_store_run(
     Stored *to, Index at, Index stride, unsigned count, mslgen_pack<T, N> pack) {
     if (stride == 1 && count == N && at % N == 0) {
-        mslgen_store_pack(to, at, pack);
+        mslgen_store_pack(to, at / N * N, pack);
     } else {
         _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
             if (lane < count)
@@ -400,7 +400,7 @@ static __device__ __forceinline__ void mslgen_put_across(T *to, unsigned at, uns
 }
 #endif
 
-typedef char softmax_bf16_is_defined_once[873948];
+typedef char softmax_bf16_is_defined_once[340139];
 #ifndef MSLGEN_HAS_softmax_bf16
 #define MSLGEN_HAS_softmax_bf16
 
@@ -437,13 +437,13 @@ static __device__ __forceinline__ void softmax_bf16_element(unsigned short x, fl
 }
 
 struct softmax_bf16_held_block {
-    unsigned count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
+    unsigned count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span, axis_count, team_shift, team, seats, apart_shift, chunk_count, step, crew_shift, overhang;
     unsigned long long shifted;
 };
 
 struct softmax_bf16_long_block {
     unsigned long long count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span;
-    unsigned axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
+    unsigned axis_count, team_shift, team, seats, apart_shift, chunk_count, step, crew_shift, overhang;
     unsigned long long shifted;
 };
 
@@ -452,9 +452,9 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_held(
     unsigned short *__restrict__ y,
     const softmax_bf16_held_block block) {
     __shared__ unsigned long long slots[512];
-    const unsigned team = 1u << block.team_shift;
-    const unsigned part = unsigned(threadIdx.x) & (team - 1), seat = unsigned(threadIdx.x) >> block.team_shift;
-    const unsigned row = unsigned(blockIdx.x) * (unsigned(blockDim.x) >> block.team_shift) + seat;
+    const unsigned team = block.team;
+    const unsigned part = unsigned(threadIdx.x) & ((1u << block.team_shift) - 1), seat = unsigned(threadIdx.x) >> block.team_shift;
+    const unsigned row = unsigned(blockIdx.x) * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     unsigned at[2];
@@ -490,8 +490,8 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_held(
             ((float *)(slots + 0))[unsigned(threadIdx.x)] = peak;
             ((float *)(slots + 256))[unsigned(threadIdx.x)] = exp_sum;
             __syncthreads();
-            other_peak = ((float *)(slots + 0))[unsigned(threadIdx.x) ^ flip];
-            other_exp_sum = ((float *)(slots + 256))[unsigned(threadIdx.x) ^ flip];
+            other_peak = ((unsigned(threadIdx.x) ^ flip) & -flip) < unsigned(blockDim.x) ? ((float *)(slots + 0))[(unsigned(threadIdx.x) ^ flip) & -flip] : -3.4028235e+38f;
+            other_exp_sum = ((unsigned(threadIdx.x) ^ flip) & -flip) < unsigned(blockDim.x) ? ((float *)(slots + 256))[(unsigned(threadIdx.x) ^ flip) & -flip] : 0.0f;
             __syncthreads();
         }
         softmax_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
@@ -551,8 +551,8 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_long(
     const bool split = block.chunk_count > 1;
     __shared__ unsigned long long slots[512];
     const unsigned team = 1u << block.team_shift;
-    const unsigned part = unsigned(threadIdx.x) & (team - 1), seat = unsigned(threadIdx.x) >> block.team_shift;
-    const unsigned long long row = ((split ? 0 : (unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x)) + unsigned(blockIdx.x)) * (unsigned(blockDim.x) >> block.team_shift) + seat;
+    const unsigned part = unsigned(threadIdx.x) & ((1u << block.team_shift) - 1), seat = unsigned(threadIdx.x) >> block.team_shift;
+    const unsigned long long row = ((split ? 0 : (unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x)) + unsigned(blockIdx.x)) * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     unsigned long long at[2];
@@ -664,7 +664,7 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_strided(
     const unsigned team = 1u << block.team_shift;
     const unsigned apart = 1u << block.apart_shift, part = unsigned(threadIdx.x) >> block.apart_shift & (team - 1);
     const unsigned seat = (unsigned(threadIdx.x) & (apart - 1)) | (unsigned(threadIdx.x) >> block.team_shift & ~(apart - 1));
-    const unsigned row = unsigned(blockIdx.x) * (unsigned(blockDim.x) >> block.team_shift) + seat;
+    const unsigned row = unsigned(blockIdx.x) * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     unsigned at[2];
@@ -754,7 +754,7 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_wide(
     const unsigned team = 1u << block.team_shift;
     const unsigned apart = 1u << block.apart_shift, part = unsigned(threadIdx.x) >> block.apart_shift & (team - 1);
     const unsigned seat = (unsigned(threadIdx.x) & (apart - 1)) | (unsigned(threadIdx.x) >> block.team_shift & ~(apart - 1));
-    const unsigned long long row = ((split ? 0 : (unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x)) + unsigned(blockIdx.x)) * (unsigned(blockDim.x) >> block.team_shift) + seat;
+    const unsigned long long row = ((split ? 0 : (unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x)) + unsigned(blockIdx.x)) * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     unsigned long long at[2];
@@ -843,9 +843,9 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_ragged(
     unsigned short *__restrict__ y,
     const softmax_bf16_held_block block) {
     __shared__ unsigned long long slots[512];
-    const unsigned team = 1u << block.team_shift;
-    const unsigned part = unsigned(threadIdx.x) & (team - 1), seat = unsigned(threadIdx.x) >> block.team_shift;
-    const unsigned row = unsigned(blockIdx.x) * (unsigned(blockDim.x) >> block.team_shift) + seat;
+    const unsigned team = block.team;
+    const unsigned part = unsigned(threadIdx.x) & ((1u << block.team_shift) - 1), seat = unsigned(threadIdx.x) >> block.team_shift;
+    const unsigned row = unsigned(blockIdx.x) * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     unsigned at[2];
@@ -895,8 +895,8 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_ragged(
             ((float *)(slots + 0))[unsigned(threadIdx.x)] = peak;
             ((float *)(slots + 256))[unsigned(threadIdx.x)] = exp_sum;
             __syncthreads();
-            other_peak = ((float *)(slots + 0))[unsigned(threadIdx.x) ^ flip];
-            other_exp_sum = ((float *)(slots + 256))[unsigned(threadIdx.x) ^ flip];
+            other_peak = ((unsigned(threadIdx.x) ^ flip) & -flip) < unsigned(blockDim.x) ? ((float *)(slots + 0))[(unsigned(threadIdx.x) ^ flip) & -flip] : -3.4028235e+38f;
+            other_exp_sum = ((unsigned(threadIdx.x) ^ flip) & -flip) < unsigned(blockDim.x) ? ((float *)(slots + 256))[(unsigned(threadIdx.x) ^ flip) & -flip] : 0.0f;
             __syncthreads();
         }
         softmax_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
@@ -929,8 +929,8 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_lines(
     const bool split = block.chunk_count > 1;
     __shared__ unsigned long long slots[512];
     const unsigned team = 1u << block.team_shift;
-    const unsigned part = unsigned(threadIdx.x) & (team - 1), seat = unsigned(threadIdx.x) >> block.team_shift;
-    const unsigned long long row = ((split ? 0 : (unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x)) + unsigned(blockIdx.x)) * (unsigned(blockDim.x) >> block.team_shift) + seat;
+    const unsigned part = unsigned(threadIdx.x) & ((1u << block.team_shift) - 1), seat = unsigned(threadIdx.x) >> block.team_shift;
+    const unsigned long long row = ((split ? 0 : (unsigned long long)unsigned(blockIdx.y) * unsigned(gridDim.x)) + unsigned(blockIdx.x)) * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     unsigned long long at[2];
@@ -1063,7 +1063,7 @@ extern "C" __global__ void __launch_bounds__(512) softmax_bf16_columns(
     const unsigned team = 1u << block.team_shift;
     const unsigned apart = 1u << block.apart_shift, part = unsigned(threadIdx.x) >> block.apart_shift & (team - 1);
     const unsigned seat = (unsigned(threadIdx.x) & (apart - 1)) | (unsigned(threadIdx.x) >> block.team_shift & ~(apart - 1));
-    const unsigned row = unsigned(blockIdx.x) * (unsigned(blockDim.x) >> block.team_shift) + seat;
+    const unsigned row = unsigned(blockIdx.x) * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     unsigned at[2];

@@ -230,13 +230,13 @@ static inline void mslgen_mac2_load_run(
 }
 #endif
 
-#ifndef MSLGEN_97903B50B869
-#define MSLGEN_97903B50B869
+#ifndef MSLGEN_983F7779443A
+#define MSLGEN_983F7779443A
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_mac2_store_run(
     device Stored *to, Index at, Index stride, uint count, mslgen_mac2_pack<T, N> pack) {
     if (stride == 1 && count == N && at % N == 0) {
-        mslgen_mac2_store_pack(to, at, pack);
+        mslgen_mac2_store_pack(to, at / N * N, pack);
     } else {
         _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
             if (lane < count)
@@ -379,7 +379,7 @@ static inline void mslgen_mac2_put_across(device T *to, uint at, uint step, uint
 }
 #endif
 
-typedef char softmax_bf16_is_defined_once[458936];
+typedef char softmax_bf16_is_defined_once[841438];
 #ifndef MSLGEN_HAS_softmax_bf16
 #define MSLGEN_HAS_softmax_bf16
 
@@ -416,13 +416,13 @@ static inline void softmax_bf16_element(ushort x, float peak, float share, threa
 }
 
 struct softmax_bf16_held_block {
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
+    uint count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span, axis_count, team_shift, team, seats, apart_shift, chunk_count, step, crew_shift, overhang;
     ulong shifted;
 };
 
 struct softmax_bf16_long_block {
     ulong count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span;
-    uint axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
+    uint axis_count, team_shift, team, seats, apart_shift, chunk_count, step, crew_shift, overhang;
     ulong shifted;
 };
 
@@ -432,9 +432,9 @@ struct softmax_bf16_long_block {
     constant softmax_bf16_held_block &block [[buffer(2)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
     threadgroup ulong slots[512];
-    const uint team = 1u << block.team_shift;
-    const uint part = member.x & (team - 1), seat = member.x >> block.team_shift;
-    const uint row = group.x * (members.x >> block.team_shift) + seat;
+    const uint team = block.team;
+    const uint part = member.x & ((1u << block.team_shift) - 1), seat = member.x >> block.team_shift;
+    const uint row = group.x * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     uint at[2];
@@ -466,8 +466,8 @@ struct softmax_bf16_long_block {
         ((threadgroup float *)(slots + 0))[member.x] = peak;
         ((threadgroup float *)(slots + 256))[member.x] = exp_sum;
         threadgroup_barrier(mem_flags::mem_threadgroup);
-        other_peak = ((threadgroup float *)(slots + 0))[member.x ^ flip];
-        other_exp_sum = ((threadgroup float *)(slots + 256))[member.x ^ flip];
+        other_peak = ((member.x ^ flip) & -flip) < members.x ? ((threadgroup float *)(slots + 0))[(member.x ^ flip) & -flip] : -3.4028235e+38f;
+        other_exp_sum = ((member.x ^ flip) & -flip) < members.x ? ((threadgroup float *)(slots + 256))[(member.x ^ flip) & -flip] : 0.0f;
         threadgroup_barrier(mem_flags::mem_threadgroup);
         softmax_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
     }
@@ -530,8 +530,8 @@ struct softmax_bf16_long_block {
     const bool split = block.chunk_count > 1;
     threadgroup ulong slots[512];
     const uint team = 1u << block.team_shift;
-    const uint part = member.x & (team - 1), seat = member.x >> block.team_shift;
-    const ulong row = ((split ? 0 : (ulong)group.y * groups.x) + group.x) * (members.x >> block.team_shift) + seat;
+    const uint part = member.x & ((1u << block.team_shift) - 1), seat = member.x >> block.team_shift;
+    const ulong row = ((split ? 0 : (ulong)group.y * groups.x) + group.x) * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     ulong at[2];
@@ -640,7 +640,7 @@ struct softmax_bf16_long_block {
     const uint team = 1u << block.team_shift;
     const uint apart = 1u << block.apart_shift, part = member.x >> block.apart_shift & (team - 1);
     const uint seat = (member.x & (apart - 1)) | (member.x >> block.team_shift & ~(apart - 1));
-    const uint row = group.x * (members.x >> block.team_shift) + seat;
+    const uint row = group.x * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     uint at[2];
@@ -728,7 +728,7 @@ struct softmax_bf16_long_block {
     const uint team = 1u << block.team_shift;
     const uint apart = 1u << block.apart_shift, part = member.x >> block.apart_shift & (team - 1);
     const uint seat = (member.x & (apart - 1)) | (member.x >> block.team_shift & ~(apart - 1));
-    const ulong row = ((split ? 0 : (ulong)group.y * groups.x) + group.x) * (members.x >> block.team_shift) + seat;
+    const ulong row = ((split ? 0 : (ulong)group.y * groups.x) + group.x) * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     ulong at[2];
@@ -813,9 +813,9 @@ struct softmax_bf16_long_block {
     constant softmax_bf16_held_block &block [[buffer(2)]], uint3 group [[threadgroup_position_in_grid]],
     uint3 member [[thread_position_in_threadgroup]], uint3 members [[threads_per_threadgroup]]) {
     threadgroup ulong slots[512];
-    const uint team = 1u << block.team_shift;
-    const uint part = member.x & (team - 1), seat = member.x >> block.team_shift;
-    const uint row = group.x * (members.x >> block.team_shift) + seat;
+    const uint team = block.team;
+    const uint part = member.x & ((1u << block.team_shift) - 1), seat = member.x >> block.team_shift;
+    const uint row = group.x * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     uint at[2];
@@ -861,8 +861,8 @@ struct softmax_bf16_long_block {
         ((threadgroup float *)(slots + 0))[member.x] = peak;
         ((threadgroup float *)(slots + 256))[member.x] = exp_sum;
         threadgroup_barrier(mem_flags::mem_threadgroup);
-        other_peak = ((threadgroup float *)(slots + 0))[member.x ^ flip];
-        other_exp_sum = ((threadgroup float *)(slots + 256))[member.x ^ flip];
+        other_peak = ((member.x ^ flip) & -flip) < members.x ? ((threadgroup float *)(slots + 0))[(member.x ^ flip) & -flip] : -3.4028235e+38f;
+        other_exp_sum = ((member.x ^ flip) & -flip) < members.x ? ((threadgroup float *)(slots + 256))[(member.x ^ flip) & -flip] : 0.0f;
         threadgroup_barrier(mem_flags::mem_threadgroup);
         softmax_bf16_merge1(peak, exp_sum, other_peak, other_exp_sum, peak, exp_sum);
     }
@@ -897,8 +897,8 @@ struct softmax_bf16_long_block {
     const bool split = block.chunk_count > 1;
     threadgroup ulong slots[512];
     const uint team = 1u << block.team_shift;
-    const uint part = member.x & (team - 1), seat = member.x >> block.team_shift;
-    const ulong row = ((split ? 0 : (ulong)group.y * groups.x) + group.x) * (members.x >> block.team_shift) + seat;
+    const uint part = member.x & ((1u << block.team_shift) - 1), seat = member.x >> block.team_shift;
+    const ulong row = ((split ? 0 : (ulong)group.y * groups.x) + group.x) * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     ulong at[2];
@@ -1028,7 +1028,7 @@ struct softmax_bf16_long_block {
     const uint team = 1u << block.team_shift;
     const uint apart = 1u << block.apart_shift, part = member.x >> block.apart_shift & (team - 1);
     const uint seat = (member.x & (apart - 1)) | (member.x >> block.team_shift & ~(apart - 1));
-    const uint row = group.x * (members.x >> block.team_shift) + seat;
+    const uint row = group.x * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     uint at[2];

@@ -27,6 +27,7 @@ enum {
 
 // With more, a thread of strided has one run and a tile is small, to save registers and memory.
 enum { plan_map_few_tensors = 8 };
+enum { plan_map_uncached_runs = 1 << 21 }; // of 16 bytes each
 
 static inline bool plan_map_shape(const plan_kernel *kernel, const mslgen_view *views,
                                   bool with_outputs, plan_space *space, mslgen_dispatch *dispatch) {
@@ -66,6 +67,35 @@ static inline bool plan_map_has_packs(const plan_layout *layout, int tensor, int
     return starts % lanes == 0;
 }
 
+// Of the axes from `first`, one with that stride, or 0.
+static inline int plan_map_find_axis(const plan_layout *layout, int tensor, int first,
+                                     int64_t stride) {
+    for (int axis = first; axis < layout->rank; axis++)
+        if (layout->strides[axis][tensor] == stride)
+            return axis;
+    return 0;
+}
+
+// Whether every input repeats along some axis, so that a launch does little but store.
+static inline bool plan_map_only_stores(const plan_kernel *kernel, const plan_layout *layout) {
+    for (int t = 0; t < kernel->tensor_count; t++)
+        if (kernel->tensors[t].reads && layout->strides[0][t] &&
+            !plan_map_find_axis(layout, t, 1, 0))
+            return false;
+    return true;
+}
+
+// 0 if a tensor's runs are not packs. 2 for an output that is too large for a cache to keep, and
+// would only push out the inputs, which are all read again and again. Otherwise 1.
+static inline uint32_t plan_map_way(const plan_kernel *kernel, const plan_layout *layout,
+                                    int tensor) {
+    uint64_t lanes = kernel->tuning[plan_map_lanes], bits = kernel->tensors[tensor].bits;
+    if (!plan_map_has_packs(layout, tensor, 0, layout->rank, (uint32_t)lanes))
+        return 0;
+    bool is_large = lanes * bits == 128 && layout->count / lanes >= plan_map_uncached_runs;
+    return 1 + (kernel->tensors[tensor].writes && is_large && plan_map_only_stores(kernel, layout));
+}
+
 // For n * size up to 2^20, n / size is n * this >> 20.
 static inline uint32_t plan_map_reciprocal(uint32_t size) { return (1u << 20) / size + 1; }
 
@@ -103,9 +133,8 @@ static inline int64_t plan_map_carry(const plan_layout *layout, int split, int a
          (int64_t)steps * layout->strides[last][i], "what that adds to each tensor's index")       \
     one("width", 4, row, "the first size, or a run's length if that is less")                      \
     one("reciprocal", 4, plan_map_reciprocal(row), "floor(2^20 / width) + 1")                      \
-    many("in_packs", 4, (kernel)->tensor_count,                                                    \
-         plan_map_has_packs(layout, i, 0, layout->rank, lanes),                                    \
-         "for each tensor, 1 if every whole run is one aligned access")
+    many("in_packs", 4, (kernel)->tensor_count, plan_map_way(kernel, layout, i),                   \
+         "for each tensor, 1 if every whole run is one aligned access; 2 if it need not be cached")
 // clang-format on
 
 // Fills in the block of an entry that is neither flat nor tiled. Returns how many elements the
@@ -163,15 +192,6 @@ static inline bool plan_map_turns(const plan_kernel *kernel, const plan_layout *
                                   int tensor) {
     return !kernel->tensors[tensor].writes && layout->strides[axis][tensor] == 1 &&
            plan_magnitude(layout->strides[0][tensor]) > 1;
-}
-
-// Of the axes from `first`, one with that stride, or 0.
-static inline int plan_map_find_axis(const plan_layout *layout, int tensor, int first,
-                                     int64_t stride) {
-    for (int axis = first; axis < layout->rank; axis++)
-        if (layout->strides[axis][tensor] == stride)
-            return axis;
-    return 0;
 }
 
 // The axis along which a tensor goes on in memory, where that is against the outputs' order, or 0.
@@ -241,7 +261,7 @@ static inline void plan_map_shape_tile(const plan_kernel *kernel, const plan_lay
         height = plan_map_even(tile->piece, height + run, run);
     uint32_t most = plan_map_fit(kernel, tile, height);
     if (tile->lengths[0] <= most ||
-        (!is_aligned && tile->lengths[0] <= plan_map_fit(kernel, tile, 32))) {
+        (!is_aligned && tile->lengths[0] <= plan_map_fit(kernel, tile, 16))) {
         tile->extents[0] = tile->step = run * (uint32_t)plan_groups_of(tile->lengths[0], run);
     } else if (most < 2 * sector) {
         tile->extents[0] = tile->step = plan_map_even(tile->lengths[0], most, run);
@@ -272,9 +292,14 @@ static inline bool plan_map_tiles(const plan_kernel *kernel, const plan_layout *
         tile.in_packs &= plan_map_turns(kernel, layout, tile.split, t)
                              ? plan_map_has_packs(layout, t, tile.split, layout->rank, run)
                              : plan_map_has_packs(layout, t, 0, tile.split, run);
-    // A few long streams are gathered well enough, and would leave much of a tile empty.
+    // A few long streams are gathered well enough, and would leave much of a tile empty. So are
+    // small matrices that are each transposed.
+    bool has_streams = tile.lengths[0] < 2 * run && tile.piece >= 4 * run;
+    bool has_matrices = tile.split == 1 && tile.piece == given->sizes[1] &&
+                        tile.lengths[0] >= 2 * run &&
+                        (uint64_t)tile.lengths[0] * tile.piece <= 1024;
     if (!plan_has(kernel, plan_map_tiled) || tile.lengths[1] < 2 * run ||
-        (!tile.in_packs && tile.lengths[0] < 2 * run && tile.piece >= 4 * run))
+        (!tile.in_packs && (has_streams || has_matrices)))
         return false;
     tile.room = threads * lanes;
     plan_map_shape_tile(kernel, layout, &tile);
@@ -318,15 +343,6 @@ static inline bool plan_map_broadcasts(const plan_kernel *kernel, const plan_lay
                      ((dense || aligned) && !(layout->offsets[t] & (uint64_t)part));
     }
     return serves;
-}
-
-// Whether every input repeats along some axis, so that a launch does little but store.
-static inline bool plan_map_only_stores(const plan_kernel *kernel, const plan_layout *layout) {
-    for (int t = 0; t < kernel->tensor_count; t++)
-        if (kernel->tensors[t].reads && layout->strides[0][t] &&
-            !plan_map_find_axis(layout, t, 1, 0))
-            return false;
-    return true;
 }
 
 static inline int plan_map_entry(const plan_kernel *kernel, const plan_layout *layout) {

@@ -50,9 +50,11 @@ static const char *operand_port(const void *unit, const Piece *piece, size_t ind
     Port port = piece->ports[index];
     if (!written)
         return port.kind == PORT_PLACE ? "place" : port.kind == PORT_NUMBER ? "number" : NULL;
-    return piece->role == PIECE_TERM
-               ? "code"
-               : arena_format(((const Unit *)unit)->arena, "codes[%u]", port.index);
+    if (piece->role == PIECE_TERM)
+        return "code";
+    return arena_format(((const Unit *)unit)->arena,
+                        port.index < LONG_RUN ? "codes[%u]" : "run.parts[%u]",
+                        port.index < LONG_RUN ? port.index : port.index - LONG_RUN);
 }
 
 // The tensors that a computed operand reads.
@@ -85,6 +87,9 @@ static void define_computed(const Scope *outer, const Product *product, const Sp
                           {"longrun", calls[2]},
                           {"step", *calls[2] ? "N == $longlanes ? N : 8" : "8"},
                           {"longlanes", number_text(product->unit->arena, LONG_RUN)},
+                          {"parts", side && outer->kernel->naming->has_parts
+                                        ? number_text(product->unit->arena, RUN_PARTS)
+                                        : ""},
                           {"number", "number"},
                           {"blocktype", arena_format(product->unit->arena, "%s_block",
                                                      emitted->entries.items[0]->name)},
@@ -135,7 +140,7 @@ static void define_operand(const Scope *outer, const Product *product, const Spl
         {"verbatim", word_if(is_verbatim(operand, matrix_unit->cell))},
         {"quads", word_if(!operand.run && !operand.scales && !type_in(operand.type, PACKED))},
         {"batch", operand.run                               ? "1"
-                  : is_cell && type_bytes(operand.type) < 4 ? "16"
+                  : is_cell && type_bytes(operand.type) < 4 ? "32"
                                                             : "8"},
         {"together", operand.run == SHORT_RUN ? "Tile::run" : "1"},
         {"longest", longest > DECODED_RUN ? number_text(arena, longest) : "$stagerun"},

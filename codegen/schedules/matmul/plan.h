@@ -39,6 +39,7 @@ enum {
     plan_matmul_terms,       // that a thread of the row entry takes at once
     plan_matmul_turned_span, // the columns of a thread in a skinny, turned entry
     plan_matmul_row_span,    // and in the row entry
+    plan_matmul_row_threads, // in a group of that
     plan_matmul_left_axes,   // with named axes: the sets that the operands vary along
     plan_matmul_right_axes,
     plan_matmul_ordered, // each sum is one chain of fma, so no threads share its terms
@@ -89,6 +90,7 @@ typedef struct plan_matmul_job {
     bool packs; // an output has 4- or 6-bit elements
     bool swapped, has_long_runs;
     uint64_t planes;
+    uint32_t singly[2]; // the bytes of an operand's element, if it is loaded one at a time; or 0
 } plan_matmul_job;
 
 static inline void plan_matmul_add_column(const plan_kernel *kernel, const mslgen_view *views,
@@ -232,6 +234,20 @@ static inline bool plan_matmul_is_turned(const plan_matmul_job *job, int side) {
     return job->steps[side] != 1 && job->layout.strides[1 - side][job->columns - 4 + side] == 1;
 }
 
+// For the job's `singly`: a tensor whose lines are not whole, aligned runs of 16 bytes.
+static inline uint32_t plan_matmul_singly(const plan_kernel *kernel, const plan_matmul_job *job,
+                                          int side) {
+    if (kernel->tuning[side] >= plan_matmul_computed)
+        return 0;
+    bool turned = plan_matmul_is_turned(job, side);
+    int column = job->columns - 4 + side;
+    uint32_t bytes = kernel->tensors[kernel->tuning[side]].bits / 8;
+    uint64_t starts = job->layout.offsets[column] |
+                      (uint64_t)(turned ? job->steps[side] | job->layout.sizes[1 - side]
+                                        : job->layout.strides[1 - side][column] | job->depth);
+    return starts * bytes % 16 || (!turned && job->steps[side] != 1) ? bytes : 0;
+}
+
 // Computes the transpose of the product instead, from the operands the other way round.
 static inline void plan_matmul_swap(plan_matmul_job *job) {
     plan_layout *layout = &job->layout;
@@ -259,6 +275,11 @@ static inline uint32_t plan_matmul_span_of(const plan_kernel *kernel, int entry)
                                                          : plan_matmul_turned_span];
 }
 
+static inline uint32_t plan_matmul_threads_of(const plan_kernel *kernel, int entry) {
+    return entry == plan_matmul_row ? kernel->tuning[plan_matmul_row_threads]
+                                    : (uint32_t)plan_matmul_skinny_threads;
+}
+
 // The base 2 logarithm of how many threads of a skinny entry share a column's terms: enough to
 // fill a GPU, while each has terms to add and a group's loads cover whole cache lines.
 static inline uint32_t plan_matmul_split(const plan_kernel *kernel, const plan_matmul_job *job,
@@ -274,7 +295,7 @@ static inline uint32_t plan_matmul_split(const plan_kernel *kernel, const plan_m
         split = 1;
         least = 3;
         most = 6;
-        enough = 3 << 14;
+        enough = plan_matmul_span_of(kernel, entry) == 1 ? 3 << 15 : 3 << 14;
     }
     while (split < most && terms << split < (uint64_t)job->depth &&
            (split < least || owners << split < enough))
@@ -331,7 +352,7 @@ static inline plan_matmul_cut plan_matmul_sooner(plan_matmul_cut best, plan_matm
 // The counts of cycles from here on are fitted to an H100.
 static inline plan_matmul_cut plan_matmul_by_rows(const plan_kernel *kernel,
                                                   const plan_matmul_job *job, int entry) {
-    const uint32_t threads = plan_matmul_skinny_threads, tall = plan_matmul_most_rows;
+    const uint32_t threads = plan_matmul_threads_of(kernel, entry), tall = plan_matmul_most_rows;
     uint32_t split =
         plan_matmul_split(kernel, job, entry, job->planes * (uint64_t)job->layout.sizes[0]);
     uint32_t wide = (threads >> split) * plan_matmul_span_of(kernel, entry);
@@ -367,9 +388,12 @@ static inline plan_matmul_cut plan_matmul_by_tiles(const plan_kernel *kernel,
     uint64_t area = plan_least(tall, (uint64_t)job->layout.sizes[1]) *
                     plan_least(wide, (uint64_t)job->layout.sizes[0]);
     // A core that holds fewer groups than it could saves only 7/8 of the missing ones' time.
-    uint64_t cycles =
-        (7 * turns + rounds * tile[plan_matmul_residents]) * steps * tile[plan_matmul_pace] / 8 +
-        rounds * 3500 + turns * area / 2 + (parts > 1 ? 8000 + turns * area / 3 : 0);
+    uint64_t step = (7 * turns + rounds * tile[plan_matmul_residents]) * tile[plan_matmul_pace] / 8;
+    // A thread waits for each batch of single elements, and only other groups can fill that time.
+    uint64_t waits = rounds * 33 * (tall * job->singly[0] + wide * job->singly[1]) * deep /
+                     tile[plan_matmul_threads];
+    uint64_t cycles = steps * (step > waits ? step : waits) + rounds * 3500 + turns * area / 2 +
+                      (parts > 1 ? 8000 + turns * area / 3 : 0);
     plan_matmul_cut cut = plan_matmul_cut_of(entry, tall, wide, tile[plan_matmul_threads], cycles);
     cut.strip = plan_matmul_strip;
     cut.parts = (uint32_t)parts;
@@ -395,6 +419,8 @@ static inline plan_matmul_cut plan_matmul_best_tile(const plan_kernel *kernel,
         uint64_t tiles = plan_matmul_count(job, tile[plan_matmul_tall], tile[plan_matmul_wide]);
         for (uint64_t turns = 1; turns <= tile[plan_matmul_residents] + 2; turns++) {
             uint64_t parts = turns * kernel->tuning[plan_matmul_cores] / tiles;
+            if (parts < turns && job->singly[0] + job->singly[1])
+                parts = turns;
             if (parts > 1)
                 best =
                     plan_matmul_sooner(best, plan_matmul_by_tiles(kernel, job, entry, tile, parts));
@@ -475,6 +501,8 @@ static inline bool plan_matmul(const plan_kernel *kernel, const mslgen_view *vie
          (plan_matmul_is_turned(&job, 0) && !plan_matmul_is_turned(&job, 1))))
         plan_matmul_swap(&job);
     job.has_long_runs = !kernel->space || space.has_long_runs;
+    for (int side = 0; side < 2; side++)
+        job.singly[side] = plan_matmul_singly(kernel, &job, side);
     job.planes = 1;
     for (int axis = 2; axis < layout->rank; axis++)
         job.planes *= (uint64_t)layout->sizes[axis];

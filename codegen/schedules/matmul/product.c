@@ -118,6 +118,21 @@ static uint32_t entries_of(const Product *product) {
     return entries | (turns ? 15u : 3u) << plan_matmul_row;
 }
 
+static void tune_row(const Product *product, uint32_t *tuning) {
+    uint32_t terms = run_length(product, LONG_RUN);
+    // As many threads as the group's memory has room for share the cost of filling it.
+    uint64_t room = product->unit->target->group_bytes * 3 / 4 /
+                    (STAGED_TERMS * (uint32_t)type_bytes(product->sum));
+    tuning[plan_matmul_terms] = terms;
+    tuning[plan_matmul_row_threads] =
+        terms == LONG_RUN ? 1u << (plan_shift(room + 1) - 1) : plan_matmul_skinny_threads;
+    // Longer runs take more registers to decode.
+    tuning[plan_matmul_row_span] = terms == LONG_RUN ? 1
+                                   : terms > DECODED_RUN && !product->operands[1].run
+                                       ? 2
+                                       : plan_matmul_span;
+}
+
 Product read_product(Unit *unit, const Kernel *kernel, Emitted *emitted) {
     uint32_t *tuning = emitted->plan.tuning;
     Product product = {unit, emitted, .columns = 4};
@@ -141,10 +156,7 @@ Product read_product(Unit *unit, const Kernel *kernel, Emitted *emitted) {
                                                    shape.threads, shape.pace, shape.residents};
         memcpy(tuning + plan_matmul_tiles + i * plan_matmul_facts, facts, sizeof facts);
     }
-    tuning[plan_matmul_terms] = run_length(&product, LONG_RUN);
     tuning[plan_matmul_turned_span] = run_length(&product, DECODED_RUN);
-    // Long runs take many registers to decode.
-    tuning[plan_matmul_row_span] =
-        tuning[plan_matmul_terms] > DECODED_RUN && !product.operands[1].run ? 2 : plan_matmul_span;
+    tune_row(&product, tuning);
     return product;
 }

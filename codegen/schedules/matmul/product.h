@@ -4,7 +4,10 @@
 #include "codegen/schedule.h"
 #include "codegen/schedules/matmul/plan.h"
 
-enum { DECODED_RUN = 8 }; // the fewest elements that are decoded at once: a word of nibbles
+enum {
+    DECODED_RUN = 8,   // the fewest elements that are decoded at once: a word of nibbles
+    STAGED_TERMS = 16, // of one row, that each thread brings into its group's memory at a time
+};
 
 typedef struct Operand {
     const Param *values, *scales;

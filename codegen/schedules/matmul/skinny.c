@@ -18,12 +18,19 @@ void add_skinny(const Scope *outer, const Product *product, int entry) {
     uint32_t rows = entry % 2 ? plan_matmul_most_rows : 1;
     uint32_t length = run_length(product, rows == 1 && !turned ? LONG_RUN : DECODED_RUN);
     uint32_t span = plan_matmul_span_of(&product->emitted->plan, entry);
+    uint32_t threads = plan_matmul_threads_of(&product->emitted->plan, entry);
     uint32_t terms = turned && rows == 1 ? DECODED_RUN : length;
+    bool is_long = length == LONG_RUN;
+    bool parted = is_long && outer->kernel->naming->has_parts && !product->is_ordered;
     const Word words[] = {
+        {"chunk", is_long ? number_text(arena, (uint64_t)threads * STAGED_TERMS) : ""},
+        {"parted", word_if(parted)},
+        {"part", number_text(arena, SCALED_RUN)},
+        {"lift", "4294967296.0f"},
         {"rightturned", turned ? "true" : "false"},
         {"turned", word_if(turned)},
-        {"fours", word_if(!turned && product->operands[1].run)},
-        {"straight", word_if(!turned && !product->operands[1].run)},
+        {"fours", word_if(!turned && product->operands[1].run && !is_long)},
+        {"straight", word_if(!turned && (!product->operands[1].run || is_long))},
         {"blockwise", word_if(is_blockwise(product))},
         {"roomy", rows == 1 ? "2" : ""},
         {"length", number_text(arena, length)},
@@ -35,7 +42,6 @@ void add_skinny(const Scope *outer, const Product *product, int entry) {
         {0},
     };
     Scope scope = scope_with(outer, words);
-    add_variant(
-        &scope, product, entry, 1,
-        (EntrySpec){.section = "skinny", .threads = plan_matmul_skinny_threads, rows * span});
+    add_variant(&scope, product, entry, 1,
+                (EntrySpec){.section = "skinny", .threads = threads, rows * span});
 }

@@ -54,6 +54,7 @@ enum {
 enum {
     plan_rows_most_threads = 512,
     plan_rows_usual_threads = 128,
+    plan_rows_widest_simd = 64,
     plan_rows_longest_short = 32,
     plan_rows_pack_threads = 64,
     plan_rows_most_own_rows = 16,
@@ -403,7 +404,11 @@ static inline void plan_rows_team_across(const plan_kernel *kernel, plan_rows_jo
         job->apart = plan_least(side, plan_groups_of(most, job->team));
         return;
     }
-    uint64_t needed = plan_groups_of(plan_rows_wanted_threads(kernel, job->entry), job->row_count);
+    uint64_t wanted = plan_rows_wanted_threads(kernel, job->entry);
+    // A team may come to twice what is needed, and so many threads with many totals would not fit.
+    if (bundle > 1 && bundle * kernel->tuning[plan_rows_totals] > 16)
+        wanted = wanted * 5 / 8;
+    uint64_t needed = plan_groups_of(wanted, job->row_count);
     uint64_t together = 8; // the threads whose accesses fill sectors
     if (plan_rows_rereads(kernel)) {
         uint64_t share = bundle > 1 ? 8 : 4 * kernel->tuning[plan_rows_lanes];
@@ -501,6 +506,10 @@ static inline void plan_rows_share(const plan_kernel *kernel, plan_rows_job *job
     uint64_t usual = plan_least(plan_rows_usual_threads, most);
     job->threads = (uint32_t)plan_rows_larger(job->team * job->apart, usual);
     job->groups = plan_groups_of(job->row_count, job->threads / job->team);
+    // Threads with nothing to hold would take registers that another row could use.
+    if (!plan_rows_is_streamed(entry) && job->team > usual && !(needs & plan_rows_needs_order))
+        job->threads = plan_rows_widest_simd *
+                       (uint32_t)plan_groups_of(length / width, runs * plan_rows_widest_simd);
     // Chunks of short lines have whole ones, the same number for each crew.
     bool has_crews = entry == plan_rows_lines && job->crew < job->team;
     if (plan_rows_is_streamed(entry))
@@ -555,6 +564,8 @@ static inline void plan_rows_place_scratch(const plan_kernel *kernel, const plan
     one("span", width, job.span, "elements in a chunk of a row; for short, rows in a group")       \
     one("axis_count", 4, job.axis_count, "how many of the first axes a row runs along")            \
     one("team_shift", 4, plan_shift(job.team), "log2 of the threads that share a row")             \
+    one("team", 4, plan_least(job.team, job.threads), "as many of those as the group has")         \
+    one("seats", 4, plan_groups_of(job.threads, job.team), "the rows of a group")                  \
     one("apart_shift", 4, plan_shift(job.apart), "log2 of the step between their numbers")         \
     one("chunk_count", 4, job.chunk_count, "groups that share a row")                              \
     one("step", 4, step, "with several chunks, the stage to run, from 0")                          \

@@ -114,11 +114,12 @@ static void tune_bundles(const Printer *p, plan_kernel *plan, uint32_t fewest_la
     uint32_t bundle = (uint32_t)plan_least(lanes, MOST_BUNDLE >> plan_rows_rereads(plan));
     while (bundle > 2 && bundle > fewest_lanes && bundle * totals > MOST_BUNDLE_TOTALS)
         bundle /= 2;
-    uint32_t runs = tuning[plan_rows_runs] << (bundle < lanes), threads = plan_rows_most_threads;
-    if (runs > 1 && 2 * bundle * totals > MOST_BUNDLE_TOTALS)
-        runs /= 2;
+    bool has_room = bundle < lanes && 2 * bundle * totals <= MOST_BUNDLE_TOTALS;
+    uint32_t runs = tuning[plan_rows_runs] << has_room, threads = plan_rows_most_threads;
     while (threads > 1 && threads * bundle * total_bytes > MOST_CELL_BYTES)
         threads /= 2;
+    if (threads < plan_rows_fewest_abreast)
+        return;
     tuning[plan_rows_bundle] = bundle;
     tuning[plan_rows_bundle_runs] = runs;
     tuning[plan_rows_bundle_threads] = threads;
@@ -419,6 +420,7 @@ static const Word *walk_words(const Printer *p, int entry) {
         plan_rows_is_single(entry) && plan->tuning[plan_rows_needs] & plan_rows_needs_order;
     const Word words[] = {
         {"vector", word_if(vector)},
+        {"holds", word_if(p->holds)},
         {"laned", word_if(laned)},
         {"lined", word_if(lined)},
         {"adjacent", word_if(adjacent)},

@@ -140,6 +140,7 @@ static void emit(const Scope *outer, const Split *pieces, Emitted *emitted) {
         {"tile", number_text(arena, plan_sort_tile_size)},
         {"keytype", type_text(unit, sort.type)},
         {"bits", type_text(unit, sort.bits)},
+        {"word", sort.width > 32 ? "$u64" : "$u32"},
         {"width", number_text(arena, (uint64_t)sort.width)},
         {"halfwidth", sort.width < 16 ? "$width" : "16"},
         {"bytewidth", sort.width < 8 ? "$width" : "8"},

@@ -91,6 +91,14 @@ static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const
 }
 #endif
 
+#ifndef MSLGEN_1BE97F1993D9
+#define MSLGEN_1BE97F1993D9
+template <typename T>
+static __device__ __forceinline__ void mslgen_put_last(T *at, const unsigned *words) {
+    asm volatile("st.global.cs.v4.u32 [%4], {%0, %1, %2, %3};" : : "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]), "l"(at));
+}
+#endif
+
 #ifndef MSLGEN_C3D0F4B798E5
 #define MSLGEN_C3D0F4B798E5
 // Divides by the size that the host made `magic` and `shift` from.
@@ -134,8 +142,8 @@ static __device__ __forceinline__ void mslgen_fill(mslgen_pack<T, N> &pack, T va
 }
 #endif
 
-#ifndef MSLGEN_103F79301E61
-#define MSLGEN_103F79301E61
+#ifndef MSLGEN_55BDF434B779
+#define MSLGEN_55BDF434B779
 // A thread's runs of N elements may go on into later rows. At the start of each, an index jumps.
 template <int Tensors, typename Index>
 struct mslgen_path {
@@ -178,11 +186,12 @@ static __device__ __forceinline__ void mslgen_gather(int pass, mslgen_run<T, N> 
         runs[i / N].pack.lane[i % N] = i < N ? mslgen_load(from, mslgen_step(path, block, t, 0, i)) : runs[0].pack.lane[i % N];
 }
 template <typename T, int N, typename Stored, typename Path, typename Block>
-static __device__ __forceinline__ void mslgen_scatter(Stored *to, mslgen_pack<T, N> pack, Path &path, const Block &block, int t, unsigned run) {
+static __device__ __forceinline__ void mslgen_scatter(Stored *to, mslgen_run<T, N> &values, Path &path, const Block &block, int t, unsigned run) {
+    if (sizeof(values) == 16 && block.in_packs[t] == 2) mslgen_put_last(to + mslgen_step(path, block, t, run, 0), values.words); else
     if (block.in_packs[t])
-        mslgen_store_pack(to, mslgen_step(path, block, t, run, 0), pack);
+        mslgen_store_pack(to, mslgen_step(path, block, t, run, 0), values.pack);
     else _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
-        mslgen_store(to, mslgen_step(path, block, t, run, lane), pack.lane[lane]);
+        mslgen_store(to, mslgen_step(path, block, t, run, lane), values.pack.lane[lane]);
 }
 #endif
 
@@ -251,7 +260,7 @@ static __device__ __forceinline__ void mslgen_store_tile(bool in_packs, Stored *
 }
 #endif
 
-typedef char blend_is_defined_once[657296];
+typedef char blend_is_defined_once[957525];
 #ifndef MSLGEN_HAS_blend
 #define MSLGEN_HAS_blend
 
@@ -337,7 +346,7 @@ extern "C" __global__ void __launch_bounds__(128) blend_strided(
     _Pragma("unroll") for (unsigned run = 0; run < 4; run++) if (run < path.runs) {
         _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
             blend_element(a_runs[run].pack.lane[lane], b_runs[run].pack.lane[lane], block.weight, y_runs[run].pack.lane[lane]);
-        mslgen_scatter(y, y_runs[run].pack, path, block, 2, run);
+        mslgen_scatter(y, y_runs[run], path, block, 2, run);
     }
     _Pragma("unroll 1") for (unsigned i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
         mslgen_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);
@@ -363,7 +372,7 @@ extern "C" __global__ void __launch_bounds__(128) blend_wide(
     _Pragma("unroll") for (unsigned run = 0; run < 4; run++) if (run < path.runs) {
         _Pragma("unroll") for (int lane = 0; lane < 8; lane++)
             blend_element(a_runs[run].pack.lane[lane], b_runs[run].pack.lane[lane], block.weight, y_runs[run].pack.lane[lane]);
-        mslgen_scatter(y, y_runs[run].pack, path, block, 2, run);
+        mslgen_scatter(y, y_runs[run], path, block, 2, run);
     }
     _Pragma("unroll 1") for (unsigned i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
         mslgen_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);

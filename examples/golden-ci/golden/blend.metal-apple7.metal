@@ -127,8 +127,8 @@ static inline void mslgen_fill(thread mslgen_pack<T, N> &pack, T value, uint fir
 }
 #endif
 
-#ifndef MSLGEN_4A6C6D841C1B
-#define MSLGEN_4A6C6D841C1B
+#ifndef MSLGEN_B04DC501479A
+#define MSLGEN_B04DC501479A
 // A thread's runs of N elements may go on into later rows. At the start of each, an index jumps.
 template <int Tensors, typename Index>
 struct mslgen_path {
@@ -171,11 +171,11 @@ static inline void mslgen_gather(int pass, thread mslgen_run<T, N> *runs, device
         runs[i / N].pack.lane[i % N] = i < N ? mslgen_load(from, mslgen_step(path, block, t, 0, i)) : runs[0].pack.lane[i % N];
 }
 template <typename T, int N, typename Stored, typename Path, typename Block>
-static inline void mslgen_scatter(device Stored *to, mslgen_pack<T, N> pack, thread Path &path, constant Block &block, int t, uint run) {
+static inline void mslgen_scatter(device Stored *to, thread mslgen_run<T, N> &values, thread Path &path, constant Block &block, int t, uint run) {
     if (block.in_packs[t])
-        mslgen_store_pack(to, mslgen_step(path, block, t, run, 0), pack);
+        mslgen_store_pack(to, mslgen_step(path, block, t, run, 0), values.pack);
     else _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
-        mslgen_store(to, mslgen_step(path, block, t, run, lane), pack.lane[lane]);
+        mslgen_store(to, mslgen_step(path, block, t, run, lane), values.pack.lane[lane]);
 }
 #endif
 
@@ -244,7 +244,7 @@ static inline void mslgen_store_tile(bool in_packs, device Stored *to, mslgen_pa
 }
 #endif
 
-typedef char blend_is_defined_once[368294];
+typedef char blend_is_defined_once[130144];
 #ifndef MSLGEN_HAS_blend
 #define MSLGEN_HAS_blend
 
@@ -333,7 +333,7 @@ struct blend_tiled_block {
     _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) if (run < path.runs) {
         _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
             blend_element(a_runs[run].pack.lane[lane], b_runs[run].pack.lane[lane], block.weight, y_runs[run].pack.lane[lane]);
-        mslgen_scatter(y, y_runs[run].pack, path, block, 2, run);
+        mslgen_scatter(y, y_runs[run], path, block, 2, run);
     }
     _Pragma("clang loop unroll(disable)") for (uint i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
         mslgen_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);
@@ -361,7 +361,7 @@ struct blend_tiled_block {
     _Pragma("clang loop unroll(full)") for (uint run = 0; run < 4; run++) if (run < path.runs) {
         _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
             blend_element(a_runs[run].pack.lane[lane], b_runs[run].pack.lane[lane], block.weight, y_runs[run].pack.lane[lane]);
-        mslgen_scatter(y, y_runs[run].pack, path, block, 2, run);
+        mslgen_scatter(y, y_runs[run], path, block, 2, run);
     }
     _Pragma("clang loop unroll(disable)") for (uint i = path.runs * 8; i < 32 && first + i / 8 * block.gap + i % 8 < block.count; i++) {
         mslgen_find_place<3>(path.at, block, first + i / 8 * block.gap + i % 8, 0);

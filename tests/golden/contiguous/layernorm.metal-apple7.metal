@@ -83,7 +83,7 @@ static inline void mslgen_store(device T *to, Index at, T value) {
 }
 #endif
 
-typedef char layernorm_bf16_is_defined_once[230775];
+typedef char layernorm_bf16_is_defined_once[783512];
 #ifndef MSLGEN_HAS_layernorm_bf16
 #define MSLGEN_HAS_layernorm_bf16
 
@@ -160,7 +160,7 @@ static inline void layernorm_bf16_results(float row_mu, float row_rstd, thread f
 
 struct layernorm_bf16_strided_block {
     float eps;
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[6], strides[48], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
+    uint count, rank, sizes[8], magics[8], shifts[8], offsets[6], strides[48], row_count, length, span, axis_count, team_shift, team, seats, apart_shift, chunk_count, step, crew_shift, overhang;
     ulong shifted;
 };
 
@@ -179,7 +179,7 @@ struct layernorm_bf16_strided_block {
     const uint team = 1u << block.team_shift;
     const uint apart = 1u << block.apart_shift, part = member.x >> block.apart_shift & (team - 1);
     const uint seat = (member.x & (apart - 1)) | (member.x >> block.team_shift & ~(apart - 1));
-    const uint row = group.x * (members.x >> block.team_shift) + seat;
+    const uint row = group.x * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     uint at[6];

@@ -621,13 +621,13 @@ static inline void mslgen_load_run(
 }
 #endif
 
-#ifndef MSLGEN_CDCBDF132A43
-#define MSLGEN_CDCBDF132A43
+#ifndef MSLGEN_E3836B18AE62
+#define MSLGEN_E3836B18AE62
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_store_run(
     device Stored *to, Index at, Index stride, uint count, mslgen_pack<T, N> pack) {
     if (stride == 1 && count == N && at % N == 0) {
-        mslgen_store_pack(to, at, pack);
+        mslgen_store_pack(to, at / N * N, pack);
     } else {
         _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
             if (lane < count)
@@ -701,7 +701,7 @@ static inline Index mslgen_locate(thread Index *at, constant Block &block, Numbe
 }
 #endif
 
-typedef char linear_mxfp4_is_defined_once[688497];
+typedef char linear_mxfp4_is_defined_once[148887];
 #ifndef MSLGEN_HAS_linear_mxfp4
 #define MSLGEN_HAS_linear_mxfp4
 
@@ -788,7 +788,7 @@ struct linear_mxfp4_tiled_block {
             mslgen_load_run(bias_pack, bias, bias_at, block.strides[0], count);
             _Pragma("clang loop unroll(full)") for (int lane = 0; lane < 8; lane++)
                 linear_mxfp4_element((float)totals.lane[lane], bias_pack.lane[lane], y_pack.lane[lane]);
-            if (block.strides[1] == 1 && count == 8 && y_at % 8 == 0) mslgen_store_pack(y, y_at / 8 * 8, y_pack); else mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
+            mslgen_store_run(y, y_at, block.strides[1], count, y_pack);
         }
         if (32 == 64)
             break;

@@ -182,7 +182,7 @@ static inline uchar mslgen_encode_f8e4m3(float x) {
 }
 #endif
 
-typedef char mxfp4_quantise_bf16_is_defined_once[291770];
+typedef char mxfp4_quantise_bf16_is_defined_once[674920];
 #ifndef MSLGEN_HAS_mxfp4_quantise_bf16
 #define MSLGEN_HAS_mxfp4_quantise_bf16
 
@@ -215,7 +215,7 @@ static inline void mxfp4_quantise_bf16_results(float largest, thread uchar &s) {
 }
 
 struct mxfp4_quantise_bf16_strided_block {
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
+    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24], row_count, length, span, axis_count, team_shift, team, seats, apart_shift, chunk_count, step, crew_shift, overhang;
     ulong shifted, stagings[3];
 };
 
@@ -235,7 +235,7 @@ struct mxfp4_quantise_bf16_pack_block {
     const uint team = 1u << block.team_shift;
     const uint apart = 1u << block.apart_shift, part = member.x >> block.apart_shift & (team - 1);
     const uint seat = (member.x & (apart - 1)) | (member.x >> block.team_shift & ~(apart - 1));
-    const uint row = group.x * (members.x >> block.team_shift) + seat;
+    const uint row = group.x * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     uint at[3];
@@ -329,7 +329,7 @@ struct mxfp4_quantise_bf16_pack_block {
 }
 #endif
 
-typedef char mxfp8_quantise_bf16_is_defined_once[342000];
+typedef char mxfp8_quantise_bf16_is_defined_once[727483];
 #ifndef MSLGEN_HAS_mxfp8_quantise_bf16
 #define MSLGEN_HAS_mxfp8_quantise_bf16
 
@@ -362,7 +362,7 @@ static inline void mxfp8_quantise_bf16_results(float largest, thread uchar &s) {
 }
 
 struct mxfp8_quantise_bf16_strided_block {
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
+    uint count, rank, sizes[8], magics[8], shifts[8], offsets[3], strides[24], row_count, length, span, axis_count, team_shift, team, seats, apart_shift, chunk_count, step, crew_shift, overhang;
     ulong shifted;
 };
 
@@ -378,7 +378,7 @@ struct mxfp8_quantise_bf16_strided_block {
     const uint team = 1u << block.team_shift;
     const uint apart = 1u << block.apart_shift, part = member.x >> block.apart_shift & (team - 1);
     const uint seat = (member.x & (apart - 1)) | (member.x >> block.team_shift & ~(apart - 1));
-    const uint row = group.x * (members.x >> block.team_shift) + seat;
+    const uint row = group.x * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     uint at[3];

@@ -41,8 +41,9 @@ static inline mslgen_pack<Word, N> mslgen_read(device const Stored *from, uint a
 }
 #endif
 
-#ifndef MSLGEN_1214107BE22B
-#define MSLGEN_1214107BE22B
+#ifndef MSLGEN_00D1E1993CDA
+#define MSLGEN_00D1E1993CDA
+
 template <typename Word, int N, typename Stored>
 static inline void mslgen_write(device Stored *to, uint at, mslgen_pack<Word, N> pack) {
     *(device mslgen_pack<Word, N> *)(to + at) = pack;

@@ -103,7 +103,7 @@ static inline long mslgen_shuffle_xor(long value, Lane flip) {
 }
 #endif
 
-typedef char sample_bf16_is_defined_once[446922];
+typedef char sample_bf16_is_defined_once[942154];
 #ifndef MSLGEN_HAS_sample_bf16
 #define MSLGEN_HAS_sample_bf16
 
@@ -205,7 +205,7 @@ struct sample_bf16_strided_block {
     float temperature;
     ulong seed;
     ulong v_size;
-    uint count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span, axis_count, team_shift, apart_shift, chunk_count, step, crew_shift, overhang;
+    uint count, rank, sizes[8], magics[8], shifts[8], offsets[2], strides[16], row_count, length, span, axis_count, team_shift, team, seats, apart_shift, chunk_count, step, crew_shift, overhang;
     ulong shifted;
 };
 
@@ -220,7 +220,7 @@ struct sample_bf16_strided_block {
     const uint team = 1u << block.team_shift;
     const uint apart = 1u << block.apart_shift, part = member.x >> block.apart_shift & (team - 1);
     const uint seat = (member.x & (apart - 1)) | (member.x >> block.team_shift & ~(apart - 1));
-    const uint row = group.x * (members.x >> block.team_shift) + seat;
+    const uint row = group.x * block.seats + seat;
     // A thread with no row still takes part in the exchanges.
     const bool idle = row >= block.row_count;
     uint at[2];
