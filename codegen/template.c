@@ -75,6 +75,8 @@ static void add_code(const Scope *scope, Text *out, const char *start, const cha
     const char *prefix = scope->unit->helpers->prefix;
     const size_t plain = strlen("mslgen_");
     for (const char *at = start; prefix[plain] && at + plain <= end; at++) {
+        if (*at != *prefix)
+            continue;
         bool starts = at == start || (at[-1] >= ' ' && !is_name_byte(at[-1]));
         if (!starts || strncmp(at, prefix, plain) != 0 || !strncmp(at, prefix, strlen(prefix)))
             continue;

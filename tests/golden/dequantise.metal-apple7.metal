@@ -149,16 +149,12 @@ union mslgen_run {
 };
 #endif
 
-#ifndef MSLGEN_F90FED510E2B
-#define MSLGEN_F90FED510E2B
+#ifndef MSLGEN_C72DC1B7AF07
+#define MSLGEN_C72DC1B7AF07
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_fetch(thread mslgen_run<T, N> &run, device const Stored *from, Index at) {
     mslgen_load_pack(run.pack, from, at);
 }
-#endif
-
-#ifndef MSLGEN_EB456D86E3DC
-#define MSLGEN_EB456D86E3DC
 template <typename T, int N, typename Index>
 static inline void mslgen_fetch(thread mslgen_run<T, N> &run, device const T *from, Index at) {
     if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
@@ -267,8 +263,8 @@ static inline void mslgen_scatter(device Stored *to, thread mslgen_run<T, N> &va
 }
 #endif
 
-#ifndef MSLGEN_480C2DF0AA13
-#define MSLGEN_480C2DF0AA13
+#ifndef MSLGEN_4C5A44937F72
+#define MSLGEN_4C5A44937F72
 // Lists how far into each tensor a tile's places are: those of its first side, then its second.
 template <int Tensors, int Places, int N, typename Block>
 static inline void mslgen_list_place(threadgroup uint *reaches, constant Block &block, uint slot, uint side, uint start) {
@@ -306,17 +302,20 @@ static inline void mslgen_load_tile(bool in_packs, thread mslgen_pack<T, N> *run
     }
 }
 template <int Runs, typename T, int N, typename Block>
-static inline void mslgen_turn(bool in_packs, thread mslgen_pack<T, N> *runs, threadgroup T *tile, constant Block &block, uint member, uint members) {
+static inline void mslgen_turn(uint in_packs, thread mslgen_pack<T, N> *runs, threadgroup T *tile, constant Block &block, uint member, uint members) {
     threadgroup_barrier(mem_flags::mem_threadgroup);
     _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
         const mslgen_spot spot = mslgen_find_spot(block, 1, run * members + member);
-        ((threadgroup mslgen_pack<T, N> *)tile)[in_packs ? spot.line * block.pitch + spot.line / N + spot.along : spot.along * block.pitch + spot.line] = runs[run];
+        ((threadgroup mslgen_pack<T, N> *)tile)[in_packs == 2 ? spot.line * block.pitch + spot.line / N + spot.along : spot.along * block.pitch + spot.line] = runs[run];
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
-    _Pragma("clang loop unroll(full)") for (uint i = 0; i < Runs * N; i++) {
-        const mslgen_spot spot = mslgen_find_spot(block, 0, i / N * members + member);
+    _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
+        const mslgen_spot spot = mslgen_find_spot(block, 0, run * members + member);
         const uint step = block.pitch * (in_packs ? N : block.extents[1]);
-        runs[i / N].lane[i % N] = tile[(in_packs ? spot.along * (step + 1) * N + spot.line : spot.line * block.pitch * N + spot.along) + i % N * step];
+        if (in_packs == 1)
+            runs[run] = ((threadgroup mslgen_pack<T, N> *)tile)[spot.line * block.pitch + spot.along];
+        else _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+            runs[run].lane[lane] = tile[(in_packs ? spot.along * (step + 1) * N + spot.line : spot.line * block.pitch * N + spot.along) + lane * step];
     }
 }
 template <typename T, int N, typename Stored, typename Block>
@@ -332,7 +331,7 @@ static inline void mslgen_store_tile(bool in_packs, device Stored *to, mslgen_pa
 }
 #endif
 
-typedef char dequantise_is_defined_once[306201];
+typedef char dequantise_is_defined_once[261598];
 #ifndef MSLGEN_HAS_dequantise
 #define MSLGEN_HAS_dequantise
 
@@ -519,11 +518,13 @@ struct dequantise_tiled_block {
     _Pragma("clang loop unroll(disable)") for (uint slot = member.x; slot < block.extents[0] + block.extents[1]; slot += members.x)
         mslgen_list_place<3, 384, 8>(reaches, block, slot, slot >= block.extents[0], slot < block.extents[0] ? left : top);
     threadgroup_barrier(mem_flags::mem_threadgroup);
-    _Pragma("clang loop unroll(full)") for (uint in_packs = 0; in_packs < 2; in_packs++) if (in_packs == block.in_packs) {
+    _Pragma("clang loop unroll(full)") for (uint in_packs = 0; in_packs < 3; in_packs++) if (in_packs == block.in_packs) {
         mslgen_pack<uchar, 8> q_runs[2], s_runs[2];
         mslgen_pack<bfloat, 8> y_runs[2];
-        mslgen_load_tile<2>(in_packs, q_runs, q, reaches + 0 * 384, block, block.turns[0], member.x, members.x);
-        mslgen_load_tile<2>(in_packs, s_runs, s, reaches + 1 * 384, block, block.turns[1], member.x, members.x);
+        _Pragma("clang loop unroll(full)") for (uint pass = 0; pass < 2; pass++) {
+            if (pass == (in_packs > (block.turns[0] != 0))) mslgen_load_tile<2>(pass, q_runs, q, reaches + 0 * 384, block, block.turns[0], member.x, members.x);
+            if (pass == (in_packs > (block.turns[1] != 0))) mslgen_load_tile<2>(pass, s_runs, s, reaches + 1 * 384, block, block.turns[1], member.x, members.x);
+        }
         if (block.turns[0]) mslgen_turn<2>(in_packs, q_runs, (threadgroup uchar *)tile, block, member.x, members.x);
         if (block.turns[1]) mslgen_turn<2>(in_packs, s_runs, (threadgroup uchar *)tile, block, member.x, members.x);
         _Pragma("clang loop unroll(full)") for (uint run = 0; run < 2; run++) {

@@ -165,16 +165,12 @@ static __device__ __forceinline__ T mslgen_lane(mslgen_run<T, N> &run, unsigned 
 }
 #endif
 
-#ifndef MSLGEN_A33D85CAAC76
-#define MSLGEN_A33D85CAAC76
+#ifndef MSLGEN_30B8FF62149B
+#define MSLGEN_30B8FF62149B
 template <typename T, int N, typename Stored, typename Index>
 static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const Stored *from, Index at) {
     mslgen_load_pack(run.pack, from, at);
 }
-#endif
-
-#ifndef MSLGEN_1D9A8CC6732F
-#define MSLGEN_1D9A8CC6732F
 template <typename T, int N, typename Index>
 static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const T *from, Index at) {
     if (sizeof(T) * N < 4 || sizeof(T) >= 4) {

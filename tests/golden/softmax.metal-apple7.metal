@@ -152,16 +152,12 @@ static inline T mslgen_lane(thread mslgen_run<T, N> &run, uint lane) {
 }
 #endif
 
-#ifndef MSLGEN_F90FED510E2B
-#define MSLGEN_F90FED510E2B
+#ifndef MSLGEN_C72DC1B7AF07
+#define MSLGEN_C72DC1B7AF07
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_fetch(thread mslgen_run<T, N> &run, device const Stored *from, Index at) {
     mslgen_load_pack(run.pack, from, at);
 }
-#endif
-
-#ifndef MSLGEN_EB456D86E3DC
-#define MSLGEN_EB456D86E3DC
 template <typename T, int N, typename Index>
 static inline void mslgen_fetch(thread mslgen_run<T, N> &run, device const T *from, Index at) {
     if (sizeof(T) * N < 4 || sizeof(T) >= 4) {

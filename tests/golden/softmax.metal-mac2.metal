@@ -144,16 +144,12 @@ static inline T mslgen_mac2_lane(thread mslgen_mac2_run<T, N> &run, uint lane) {
 }
 #endif
 
-#ifndef MSLGEN_49A0E3525781
-#define MSLGEN_49A0E3525781
+#ifndef MSLGEN_FF68CC5E2C0E
+#define MSLGEN_FF68CC5E2C0E
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_mac2_fetch(thread mslgen_mac2_run<T, N> &run, device const Stored *from, Index at) {
     mslgen_mac2_load_pack(run.pack, from, at);
 }
-#endif
-
-#ifndef MSLGEN_1D1BD6932D99
-#define MSLGEN_1D1BD6932D99
 template <typename T, int N, typename Index>
 static inline void mslgen_mac2_fetch(thread mslgen_mac2_run<T, N> &run, device const T *from, Index at) {
     if (sizeof(T) * N < 4 || sizeof(T) >= 4) {

@@ -88,16 +88,12 @@ union mslgen_mac2_run {
 };
 #endif
 
-#ifndef MSLGEN_49A0E3525781
-#define MSLGEN_49A0E3525781
+#ifndef MSLGEN_FF68CC5E2C0E
+#define MSLGEN_FF68CC5E2C0E
 template <typename T, int N, typename Stored, typename Index>
 static inline void mslgen_mac2_fetch(thread mslgen_mac2_run<T, N> &run, device const Stored *from, Index at) {
     mslgen_mac2_load_pack(run.pack, from, at);
 }
-#endif
-
-#ifndef MSLGEN_1D1BD6932D99
-#define MSLGEN_1D1BD6932D99
 template <typename T, int N, typename Index>
 static inline void mslgen_mac2_fetch(thread mslgen_mac2_run<T, N> &run, device const T *from, Index at) {
     if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
@@ -206,8 +202,8 @@ static inline void mslgen_mac2_scatter(device Stored *to, thread mslgen_mac2_run
 }
 #endif
 
-#ifndef MSLGEN_1E1F0BE03B77
-#define MSLGEN_1E1F0BE03B77
+#ifndef MSLGEN_B23AAB0AF772
+#define MSLGEN_B23AAB0AF772
 // Lists how far into each tensor a tile's places are: those of its first side, then its second.
 template <int Tensors, int Places, int N, typename Block>
 static inline void mslgen_mac2_list_place(threadgroup uint *reaches, constant Block &block, uint slot, uint side, uint start) {
@@ -245,17 +241,20 @@ static inline void mslgen_mac2_load_tile(bool in_packs, thread mslgen_mac2_pack<
     }
 }
 template <int Runs, typename T, int N, typename Block>
-static inline void mslgen_mac2_turn(bool in_packs, thread mslgen_mac2_pack<T, N> *runs, threadgroup T *tile, constant Block &block, uint member, uint members) {
+static inline void mslgen_mac2_turn(uint in_packs, thread mslgen_mac2_pack<T, N> *runs, threadgroup T *tile, constant Block &block, uint member, uint members) {
     threadgroup_barrier(mem_flags::mem_threadgroup);
     _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
         const mslgen_mac2_spot spot = mslgen_mac2_find_spot(block, 1, run * members + member);
-        ((threadgroup mslgen_mac2_pack<T, N> *)tile)[in_packs ? spot.line * block.pitch + spot.line / N + spot.along : spot.along * block.pitch + spot.line] = runs[run];
+        ((threadgroup mslgen_mac2_pack<T, N> *)tile)[in_packs == 2 ? spot.line * block.pitch + spot.line / N + spot.along : spot.along * block.pitch + spot.line] = runs[run];
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
-    _Pragma("clang loop unroll(full)") for (uint i = 0; i < Runs * N; i++) {
-        const mslgen_mac2_spot spot = mslgen_mac2_find_spot(block, 0, i / N * members + member);
+    _Pragma("clang loop unroll(full)") for (uint run = 0; run < Runs; run++) {
+        const mslgen_mac2_spot spot = mslgen_mac2_find_spot(block, 0, run * members + member);
         const uint step = block.pitch * (in_packs ? N : block.extents[1]);
-        runs[i / N].lane[i % N] = tile[(in_packs ? spot.along * (step + 1) * N + spot.line : spot.line * block.pitch * N + spot.along) + i % N * step];
+        if (in_packs == 1)
+            runs[run] = ((threadgroup mslgen_mac2_pack<T, N> *)tile)[spot.line * block.pitch + spot.along];
+        else _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < N; lane++)
+            runs[run].lane[lane] = tile[(in_packs ? spot.along * (step + 1) * N + spot.line : spot.line * block.pitch * N + spot.along) + lane * step];
     }
 }
 template <typename T, int N, typename Stored, typename Block>
@@ -271,7 +270,7 @@ static inline void mslgen_mac2_store_tile(bool in_packs, device Stored *to, mslg
 }
 #endif
 
-typedef char swiglu_bf16_is_defined_once[960039];
+typedef char swiglu_bf16_is_defined_once[231321];
 #ifndef MSLGEN_HAS_swiglu_bf16
 #define MSLGEN_HAS_swiglu_bf16
 
@@ -454,10 +453,12 @@ struct swiglu_bf16_tiled_block {
     _Pragma("clang loop unroll(disable)") for (uint slot = member.x; slot < block.extents[0] + block.extents[1]; slot += members.x)
         mslgen_mac2_list_place<3, 384, 8>(reaches, block, slot, slot >= block.extents[0], slot < block.extents[0] ? left : top);
     threadgroup_barrier(mem_flags::mem_threadgroup);
-    _Pragma("clang loop unroll(full)") for (uint in_packs = 0; in_packs < 2; in_packs++) if (in_packs == block.in_packs) {
+    _Pragma("clang loop unroll(full)") for (uint in_packs = 0; in_packs < 3; in_packs++) if (in_packs == block.in_packs) {
         mslgen_mac2_pack<ushort, 8> x_runs[2], up_runs[2], y_runs[2];
-        mslgen_mac2_load_tile<2>(in_packs, x_runs, x, reaches + 0 * 384, block, block.turns[0], member.x, members.x);
-        mslgen_mac2_load_tile<2>(in_packs, up_runs, up, reaches + 1 * 384, block, block.turns[1], member.x, members.x);
+        _Pragma("clang loop unroll(full)") for (uint pass = 0; pass < 2; pass++) {
+            if (pass == (in_packs > (block.turns[0] != 0))) mslgen_mac2_load_tile<2>(pass, x_runs, x, reaches + 0 * 384, block, block.turns[0], member.x, members.x);
+            if (pass == (in_packs > (block.turns[1] != 0))) mslgen_mac2_load_tile<2>(pass, up_runs, up, reaches + 1 * 384, block, block.turns[1], member.x, members.x);
+        }
         if (block.turns[0]) mslgen_mac2_turn<2>(in_packs, x_runs, (threadgroup ushort *)tile, block, member.x, members.x);
         if (block.turns[1]) mslgen_mac2_turn<2>(in_packs, up_runs, (threadgroup ushort *)tile, block, member.x, members.x);
         _Pragma("clang loop unroll(full)") for (uint run = 0; run < 2; run++) {

@@ -11,6 +11,7 @@
 
 // Longer runs would round a tile's sides up too far.
 enum { MOST_TILE_RUN = 8 };
+enum { MOST_LIGHT_NODES = 32 };
 
 static void tune(const Target *target, plan_kernel *plan, Type *widest) {
     uint32_t widest_bytes = 1, fewest_lanes = 1, inputs = 0;
@@ -92,8 +93,12 @@ static void add_map_entry(const Scope *outer, Emitted *emitted, int entry, Type 
 
     uint32_t places = tuning[plan_map_tile_places], room = spec.threads * runs;
     uint32_t padding = room / 4 > places / run ? room / 4 : places / run;
+    // A tile's group mostly waits, so a core should hold many, if their registers allow that.
+    bool is_light = plan->tensor_count <= 3 && type_bytes(widest) <= 4 &&
+                    outer->kernel->graph.nodes.count <= MOST_LIGHT_NODES;
     const Word words[] = {
         {"repeats", entry == plan_map_per_row ? "$n != 0" : "block.carries[$n] == 0"},
+        {"roomy", is_tiled && is_light ? "5" : ""},
         {"run", number_text(arena, run)},
         {"runs", number_text(arena, runs)},
         {"few", number_text(arena, plan_map_few_tensors)},

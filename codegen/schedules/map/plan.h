@@ -164,7 +164,7 @@ typedef struct plan_map_tile {
     int split;
     uint32_t lengths[2];
     uint32_t piece; // how far the guide goes straight on along the second side
-    bool in_packs;
+    uint32_t in_packs;
     uint32_t room; // the most elements
     uint32_t extents[2], step, overlap;
 } plan_map_tile;
@@ -172,7 +172,7 @@ typedef struct plan_map_tile {
 // clang-format off
 #define plan_map_tile_block(one, many, kernel)                                                     \
     one("split", 4, tile.split, "the first axis of the second side")                               \
-    one("in_packs", 4, tile.in_packs, "1 if each tensor's runs along its side are aligned")        \
+    one("in_packs", 4, tile.in_packs, "2 if all runs are aligned; 1 if those of the first side")   \
     many("lengths", 4, 2, tile.lengths[i], "of each side: the product of its axes' sizes")         \
     many("extents", 4, 2, tile.extents[i], "of a tile, on each side, in whole runs")               \
     one("step", 4, tile.step, "from a tile to the next along the first side")                      \
@@ -180,9 +180,8 @@ typedef struct plan_map_tile {
     many("bands", 4, 2, bands[i], "the groups go through bands of so many tiles on each side")     \
     many("band_magics", 4, 2, plan_magic(bands[i], 4), "as for axes")                             \
     many("band_shifts", 4, 2, plan_shift(bands[i]), "likewise")                                    \
-    many("widths", 4, 2, tile.extents[i] / unit, "for each side, the runs that start in a line")   \
-    many("reciprocals", 4, 2, plan_map_reciprocal(tile.extents[i] / unit),                         \
-         "floor(2^20 / width) + 1")                                                                \
+    many("widths", 4, 2, widths[i], "for each side, the runs that start in a line")                \
+    many("reciprocals", 4, 2, plan_map_reciprocal(widths[i]), "floor(2^20 / width) + 1")           \
     one("pitch", 4, pitch, "in runs, of a turned tile's lines in a group's memory")                \
     many("turns", 4, (kernel)->tensor_count, plan_map_turns(kernel, layout, tile.split, i),        \
          "for each tensor, 1 if it is loaded along the second side")
@@ -287,11 +286,13 @@ static inline bool plan_map_tiles(const plan_kernel *kernel, const plan_layout *
     memset(&tile, 0, sizeof tile);
     if (threads < 32 || !plan_map_find_sides(kernel, layout, &tile))
         return false;
-    tile.in_packs = true;
-    for (int t = 0; t < kernel->tensor_count; t++)
-        tile.in_packs &= plan_map_turns(kernel, layout, tile.split, t)
-                             ? plan_map_has_packs(layout, t, tile.split, layout->rank, run)
-                             : plan_map_has_packs(layout, t, 0, tile.split, run);
+    tile.in_packs = 2;
+    for (int t = 0; t < kernel->tensor_count; t++) {
+        uint32_t side = plan_map_turns(kernel, layout, tile.split, t);
+        if (!plan_map_has_packs(layout, t, side ? tile.split : 0, side ? layout->rank : tile.split,
+                                run))
+            tile.in_packs = (uint32_t)plan_least(tile.in_packs, side);
+    }
     // A few long streams are gathered well enough, and would leave much of a tile empty. So are
     // small matrices that are each transposed.
     bool has_streams = tile.lengths[0] < 2 * run && tile.piece >= 4 * run;
@@ -299,7 +300,7 @@ static inline bool plan_map_tiles(const plan_kernel *kernel, const plan_layout *
                         tile.lengths[0] >= 2 * run &&
                         (uint64_t)tile.lengths[0] * tile.piece <= 1024;
     if (!plan_has(kernel, plan_map_tiled) || tile.lengths[1] < 2 * run ||
-        (!tile.in_packs && (has_streams || has_matrices)))
+        (tile.in_packs < 2 && (has_streams || has_matrices)))
         return false;
     tile.room = threads * lanes;
     plan_map_shape_tile(kernel, layout, &tile);
@@ -314,8 +315,10 @@ static inline bool plan_map_tiles(const plan_kernel *kernel, const plan_layout *
     if (groups * threads >> 32)
         return false;
     // The padding spreads a column over the memory's banks.
-    uint32_t unit = tile.in_packs ? run : 1, pitch = tile.extents[tile.in_packs] / run;
-    pitch += !tile.in_packs && pitch % 4 == 0;
+    uint32_t pitch = tile.extents[tile.in_packs == 2] / run;
+    pitch += tile.in_packs < 2 && pitch % 4 == 0;
+    const uint32_t widths[] = {tile.extents[0] / (tile.in_packs ? run : 1),
+                               tile.extents[1] / (tile.in_packs == 2 ? run : 1)};
     plan_begin(kernel, plan_map_tiled, threads, groups, dispatch);
     plan_map_block(plan_put_one, plan_put_many, kernel->tensor_count, 4, tile.split);
     plan_map_tile_block(plan_put_one, plan_put_many, kernel);

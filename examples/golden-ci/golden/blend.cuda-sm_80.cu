@@ -68,16 +68,12 @@ union mslgen_run {
 };
 #endif
 
-#ifndef MSLGEN_A33D85CAAC76
-#define MSLGEN_A33D85CAAC76
+#ifndef MSLGEN_30B8FF62149B
+#define MSLGEN_30B8FF62149B
 template <typename T, int N, typename Stored, typename Index>
 static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const Stored *from, Index at) {
     mslgen_load_pack(run.pack, from, at);
 }
-#endif
-
-#ifndef MSLGEN_1D9A8CC6732F
-#define MSLGEN_1D9A8CC6732F
 template <typename T, int N, typename Index>
 static __device__ __forceinline__ void mslgen_fetch(mslgen_run<T, N> &run, const T *from, Index at) {
     if (sizeof(T) * N < 4 || sizeof(T) >= 4) {
@@ -195,8 +191,8 @@ static __device__ __forceinline__ void mslgen_scatter(Stored *to, mslgen_run<T, 
 }
 #endif
 
-#ifndef MSLGEN_1E71FBCA2B2C
-#define MSLGEN_1E71FBCA2B2C
+#ifndef MSLGEN_4DF0495DC1C3
+#define MSLGEN_4DF0495DC1C3
 // Lists how far into each tensor a tile's places are: those of its first side, then its second.
 template <int Tensors, int Places, int N, typename Block>
 static __device__ __forceinline__ void mslgen_list_place(unsigned *reaches, const Block &block, unsigned slot, unsigned side, unsigned start) {
@@ -234,17 +230,20 @@ static __device__ __forceinline__ void mslgen_load_tile(bool in_packs, mslgen_pa
     }
 }
 template <int Runs, typename T, int N, typename Block>
-static __device__ __forceinline__ void mslgen_turn(bool in_packs, mslgen_pack<T, N> *runs, T *tile, const Block &block, unsigned member, unsigned members) {
+static __device__ __forceinline__ void mslgen_turn(unsigned in_packs, mslgen_pack<T, N> *runs, T *tile, const Block &block, unsigned member, unsigned members) {
     __syncthreads();
     _Pragma("unroll") for (unsigned run = 0; run < Runs; run++) {
         const mslgen_spot spot = mslgen_find_spot(block, 1, run * members + member);
-        ((mslgen_pack<T, N> *)tile)[in_packs ? spot.line * block.pitch + spot.line / N + spot.along : spot.along * block.pitch + spot.line] = runs[run];
+        ((mslgen_pack<T, N> *)tile)[in_packs == 2 ? spot.line * block.pitch + spot.line / N + spot.along : spot.along * block.pitch + spot.line] = runs[run];
     }
     __syncthreads();
-    _Pragma("unroll") for (unsigned i = 0; i < Runs * N; i++) {
-        const mslgen_spot spot = mslgen_find_spot(block, 0, i / N * members + member);
+    _Pragma("unroll") for (unsigned run = 0; run < Runs; run++) {
+        const mslgen_spot spot = mslgen_find_spot(block, 0, run * members + member);
         const unsigned step = block.pitch * (in_packs ? N : block.extents[1]);
-        runs[i / N].lane[i % N] = tile[(in_packs ? spot.along * (step + 1) * N + spot.line : spot.line * block.pitch * N + spot.along) + i % N * step];
+        if (in_packs == 1)
+            runs[run] = ((mslgen_pack<T, N> *)tile)[spot.line * block.pitch + spot.along];
+        else _Pragma("unroll") for (unsigned lane = 0; lane < N; lane++)
+            runs[run].lane[lane] = tile[(in_packs ? spot.along * (step + 1) * N + spot.line : spot.line * block.pitch * N + spot.along) + lane * step];
     }
 }
 template <typename T, int N, typename Stored, typename Block>
@@ -260,7 +259,7 @@ static __device__ __forceinline__ void mslgen_store_tile(bool in_packs, Stored *
 }
 #endif
 
-typedef char blend_is_defined_once[957525];
+typedef char blend_is_defined_once[117370];
 #ifndef MSLGEN_HAS_blend
 #define MSLGEN_HAS_blend
 
@@ -423,7 +422,7 @@ extern "C" __global__ void __launch_bounds__(128) blend_broadcast(
     mslgen_store_pack(y, first, y_pack);
 }
 
-extern "C" __global__ void __launch_bounds__(256) blend_tiled(
+extern "C" __global__ void __launch_bounds__(256, 5) blend_tiled(
     const unsigned short *__restrict__ a,
     const unsigned short *__restrict__ b,
     unsigned short *__restrict__ y,
@@ -438,10 +437,12 @@ extern "C" __global__ void __launch_bounds__(256) blend_tiled(
     _Pragma("unroll 1") for (unsigned slot = unsigned(threadIdx.x); slot < block.extents[0] + block.extents[1]; slot += unsigned(blockDim.x))
         mslgen_list_place<3, 384, 8>(reaches, block, slot, slot >= block.extents[0], slot < block.extents[0] ? left : top);
     __syncthreads();
-    _Pragma("unroll") for (unsigned in_packs = 0; in_packs < 2; in_packs++) if (in_packs == block.in_packs) {
+    _Pragma("unroll") for (unsigned in_packs = 0; in_packs < 3; in_packs++) if (in_packs == block.in_packs) {
         mslgen_pack<unsigned short, 8> a_runs[2], b_runs[2], y_runs[2];
-        mslgen_load_tile<2>(in_packs, a_runs, a, reaches + 0 * 384, block, block.turns[0], unsigned(threadIdx.x), unsigned(blockDim.x));
-        mslgen_load_tile<2>(in_packs, b_runs, b, reaches + 1 * 384, block, block.turns[1], unsigned(threadIdx.x), unsigned(blockDim.x));
+        _Pragma("unroll") for (unsigned pass = 0; pass < 2; pass++) {
+            if (pass == (in_packs > (block.turns[0] != 0))) mslgen_load_tile<2>(pass, a_runs, a, reaches + 0 * 384, block, block.turns[0], unsigned(threadIdx.x), unsigned(blockDim.x));
+            if (pass == (in_packs > (block.turns[1] != 0))) mslgen_load_tile<2>(pass, b_runs, b, reaches + 1 * 384, block, block.turns[1], unsigned(threadIdx.x), unsigned(blockDim.x));
+        }
         if (block.turns[0]) mslgen_turn<2>(in_packs, a_runs, (unsigned short *)tile, block, unsigned(threadIdx.x), unsigned(blockDim.x));
         if (block.turns[1]) mslgen_turn<2>(in_packs, b_runs, (unsigned short *)tile, block, unsigned(threadIdx.x), unsigned(blockDim.x));
         _Pragma("unroll") for (unsigned run = 0; run < 2; run++) {
