@@ -1,17 +1,12 @@
 #include "ir/front/import.h"
 
+#include "ir/front/built_in.h"
 #include "ir/front/scope.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-
-#include "ir/library/modules/gguf.kern.str"
-#include "ir/library/modules/random.kern.str"
-
-// What `import NAME` finds. A zeroed row ends them.
-static const mslgen_import built_in[] = {{"gguf", gguf_kern}, {"random", random_kern}, {0}};
 
 enum { MOST_PATH_BYTES = 4096 };
 
@@ -53,7 +48,7 @@ static _Noreturn void cannot_read(Loader *l, const char *cause) {
 
 static const mslgen_import *find_built_in(Loader *l) {
     Span name = l->import.name;
-    for (const mslgen_import *row = built_in; row->name; row++)
+    for (const mslgen_import *row = built_in_modules; row->name; row++)
         if (span_is(name, row->name))
             return row;
     refuse(l, "there is no built-in module '%.*s'; to import a file, write import \"%.*s.kern\"",
@@ -240,12 +235,4 @@ void load_module(mslgen_module *module, const mslgen_parse_options *options) {
     for (size_t kind = 0; kind < COUNT(lists); kind++)
         for (size_t i = 0; i < lists[kind]->count; i++)
             check_consts(module, lists[kind]->items[i]);
-}
-
-const char *built_in_module_of(Arena *arena, Span fn) {
-    const char *start = arena_format(arena, "\nfn %.*s(", SHOW(fn));
-    const mslgen_import *module = built_in;
-    while (module->name && !strstr(module->text, start))
-        module++;
-    return module->name;
 }

@@ -5,5 +5,3 @@
 
 // Fills in a module from its source, and from all that this imports.
 void load_module(mslgen_module *module, const mslgen_parse_options *options);
-// The name of the built-in module that has a fn, or NULL.
-const char *built_in_module_of(Arena *arena, Span fn);

@@ -1,7 +1,7 @@
 #include "ir/front/scope.h"
 
+#include "ir/front/built_in.h"
 #include "ir/front/guesses.h"
-#include "ir/front/import.h"
 
 #include <string.h>
 

@@ -120,12 +120,14 @@ static uint32_t entries_of(const Product *product) {
 
 static void tune_row(const Product *product, uint32_t *tuning) {
     uint32_t terms = run_length(product, LONG_RUN);
+    uint32_t threads =
+        terms == LONG_RUN ? 2 * plan_matmul_skinny_threads : plan_matmul_skinny_threads;
     // As many threads as the group's memory has room for share the cost of filling it.
-    uint64_t room = product->unit->target->group_bytes * 3 / 4 /
-                    (STAGED_TERMS * (uint32_t)type_bytes(product->sum));
+    while (terms == LONG_RUN && threads * STAGED_TERMS * (uint32_t)type_bytes(product->sum) >
+                                    product->unit->target->group_bytes * 3 / 4)
+        threads /= 2;
     tuning[plan_matmul_terms] = terms;
-    tuning[plan_matmul_row_threads] =
-        terms == LONG_RUN ? 1u << (plan_shift(room + 1) - 1) : plan_matmul_skinny_threads;
+    tuning[plan_matmul_row_threads] = threads;
     // Longer runs take more registers to decode.
     tuning[plan_matmul_row_span] = terms == LONG_RUN ? 1
                                    : terms > DECODED_RUN && !product->operands[1].run
