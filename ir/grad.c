@@ -239,7 +239,9 @@ static NodeId flush_steps(void *pass, NodeId id, Node node) {
     const Definition *fn = library_find(d->library, span_of("flushed_step"), MSLGEN_F32);
     for (int i = 0; i < 3 && node.is_derived && node.op != OP_WHERE; i++) {
         Node step = node_at(d->graph, node.args[i]);
-        if (step.is_derived && step.type == MSLGEN_F32 && step.op != OP_CAST)
+        // It need not be derived itself: the slope of exp10 takes the very value that it is the
+        // slope of.
+        if (op_arity(step.op) && step.type == MSLGEN_F32 && step.op != OP_CAST)
             node.args[i] = inline_library_fn(d->library, d->graph, fn, step.type, &node.args[i]);
     }
     return graph_add(d->graph, node);
