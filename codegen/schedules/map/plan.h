@@ -93,7 +93,8 @@ static inline uint32_t plan_map_way(const plan_kernel *kernel, const plan_layout
     if (!plan_map_has_packs(layout, tensor, 0, layout->rank, (uint32_t)lanes))
         return 0;
     bool is_large = lanes * bits == 128 && layout->count / lanes >= plan_map_uncached_runs;
-    return 1 + (kernel->tensors[tensor].writes && is_large && plan_map_only_stores(kernel, layout));
+    return kernel->tensors[tensor].writes && is_large && plan_map_only_stores(kernel, layout) ? 2
+                                                                                              : 1;
 }
 
 // For n * size up to 2^20, n / size is n * this >> 20.
