@@ -63,6 +63,9 @@ static void each_schedule_takes_axes(void **state) {
          "low = i32[3,2]: 2, 5, 1, 5, 1, -1 top = i32[2]: 8, 19"},
         {"kernel k(x: i32[r, c]) -> (y: i32[c, r]) { y = sort(x[r, 1 - c], r) + r }",
          "x=[[2,5],[1,7],[4,-1]]", "y = i32[2,3]: -1, 6, 9, 1, 3, 6"},
+        // The lanes past the last row store nothing.
+        {"kernel k(x: i32[r, c], inout h: u32[b]) { h[argsort(x, c) + 2 * u32(c)] += 1 }",
+         "x=[[2,5],[7,1],[-1,4]] h=0,0,0,0", "h = u32[4]: 2, 1, 1, 2"},
         // Loops: nested, stopped, in a fn, and with stores.
         {"fn total(t, row, count) { var s = 0; for i in 0..count { s = s + t[row, i] }; s }\n"
          "kernel k(x: i32[r, c], inout run: i32[r, c]) -> (pairs: i32[r], first: i32[r]) {\n"

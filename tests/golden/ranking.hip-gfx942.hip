@@ -319,7 +319,7 @@ static __device__ __forceinline__ void mslgen_tally(unsigned *counter) {
 }
 #endif
 
-typedef char rank_experts_is_defined_once[34749];
+typedef char rank_experts_is_defined_once[164882];
 #ifndef MSLGEN_HAS_rank_experts
 #define MSLGEN_HAS_rank_experts
 
@@ -367,7 +367,7 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_held(
     unsigned short keys[8];
     unsigned orders[8];
     unsigned indices[8];
-    _Pragma("unroll") for (unsigned lane = 0; lane < 8; lane++) {
+    _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x) * 8; lane < 8; lane++, slot++) {
         unsigned short key;
         rank_experts_key(logit_lanes.lane[lane], bias_lanes.lane[lane], key);
         keys[lane] = key;
@@ -386,7 +386,7 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_held(
     }
     mslgen_pack<unsigned, 8> expert_values;
     mslgen_pack<unsigned short, 8> weight_values;
-    _Pragma("unroll") for (unsigned lane = 0; lane < 8; lane++)
+    _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x) * 8; lane < 8; lane++, slot++)
         rank_experts_element(logit_lanes.lane[lane], bias_lanes.lane[lane], keys[lane], indices[lane], expert_values.lane[lane], weight_values.lane[lane]);
     mslgen_store_run(expert, block.offsets[2] + first + start, (unsigned long long)1, count, expert_values);
     mslgen_store_run(weight, block.offsets[3] + first + start, (unsigned long long)1, count, weight_values);

@@ -305,7 +305,7 @@ static inline void mslgen_tally(threadgroup uint *counter) {
 }
 #endif
 
-typedef char rank_experts_is_defined_once[955892];
+typedef char rank_experts_is_defined_once[718684];
 #ifndef MSLGEN_HAS_rank_experts
 #define MSLGEN_HAS_rank_experts
 
@@ -354,7 +354,7 @@ struct rank_experts_held_block {
     ushort keys[8];
     uint orders[8];
     uint indices[8];
-    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++) {
+    _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x * 8; lane < 8; lane++, slot++) {
         bfloat key;
         rank_experts_key(logit_lanes.lane[lane], bias_lanes.lane[lane], key);
         keys[lane] = as_type<ushort>(key);
@@ -373,7 +373,7 @@ struct rank_experts_held_block {
     }
     mslgen_pack<uint, 8> expert_values;
     mslgen_pack<bfloat, 8> weight_values;
-    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++)
+    _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x * 8; lane < 8; lane++, slot++)
         rank_experts_element(logit_lanes.lane[lane], bias_lanes.lane[lane], as_type<bfloat>(keys[lane]), indices[lane], expert_values.lane[lane], weight_values.lane[lane]);
     mslgen_store_run(expert, block.offsets[2] + first + start, (ulong)1, count, expert_values);
     mslgen_store_run(weight, block.offsets[3] + first + start, (ulong)1, count, weight_values);

@@ -323,7 +323,7 @@ static inline void mslgen_mac2_tally(threadgroup uint *counter) {
 }
 #endif
 
-typedef char rank_experts_is_defined_once[22906];
+typedef char rank_experts_is_defined_once[331031];
 #ifndef MSLGEN_HAS_rank_experts
 #define MSLGEN_HAS_rank_experts
 
@@ -373,7 +373,7 @@ struct rank_experts_held_block {
     ushort keys[8];
     uint orders[8];
     uint indices[8];
-    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++) {
+    _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x * 8; lane < 8; lane++, slot++) {
         ushort key;
         rank_experts_key(logit_lanes.lane[lane], bias_lanes.lane[lane], key);
         keys[lane] = key;
@@ -392,7 +392,7 @@ struct rank_experts_held_block {
     }
     mslgen_mac2_pack<uint, 8> expert_values;
     mslgen_mac2_pack<ushort, 8> weight_values;
-    _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 8; lane++)
+    _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x * 8; lane < 8; lane++, slot++)
         rank_experts_element(logit_lanes.lane[lane], bias_lanes.lane[lane], keys[lane], indices[lane], expert_values.lane[lane], weight_values.lane[lane]);
     mslgen_mac2_store_run(expert, block.offsets[2] + first + start, (ulong)1, count, expert_values);
     mslgen_mac2_store_run(weight, block.offsets[3] + first + start, (ulong)1, count, weight_values);
