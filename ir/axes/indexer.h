@@ -82,9 +82,9 @@ NodeId joined_fields(Graph *graph, NodeId id, int bits);
 
 // ---- scales.c -----------------------------------------------------------------------------------
 
-// Whether the values are small codes times one scale. They are then replaced by the codes, and the
-// scale is the product of the factors, of which the second may be 0 for none.
-bool find_scale(const Graph *graph, NodeId values[SCALED_RUN], NodeId factors[2]);
+// Whether the values are whole numbers times one scale. They are then replaced by the codes, and
+// the scale is the product of the factors, of which the second may be 0 for none.
+bool find_scale(const Indexer *x, NodeId values[SCALED_RUN], NodeId factors[2]);
 
 // ---- addresses.c --------------------------------------------------------------------------------
 

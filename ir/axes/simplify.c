@@ -285,7 +285,7 @@ static bool find_parts(Indexer *x, const NodeId *values, NodeId *parts) {
     memcpy(parts, values, LONG_RUN * sizeof *parts);
     for (int first = 0; first < LONG_RUN; first += SCALED_RUN) {
         NodeId factors[2];
-        if (!find_scale(&x->graph, parts + first, factors))
+        if (!find_scale(x, parts + first, factors))
             return false;
         parts[LONG_RUN + first / SCALED_RUN] =
             factors[1] ? binary(x, OP_MUL, factors[0], factors[1]) : factors[0];

@@ -70,6 +70,19 @@ def test_one_row_by_scales_of_any_size():
             assert np.isnan(kernel(x, w)).all()  # of infinities with both signs
 
 
+# A fraction of so small a scale is rounded, so it cannot wait for the sum. HIP keeps subnormals.
+@pytest.mark.parametrize("code", ["f32(bitcast<f16>(w[n, c]))", "(f32(w[n, c] & 1) - 0.5)"])
+def test_one_row_rounds_its_subnormal_weights(code):
+    kernel = mslgen.kernel(
+        "kernel k(x: f32[m, c], w: u16[n, c], s: f32[n, g]) -> (y: f32[m, n]) {"
+        f" y = sum(x * ({code} * s[n, c // 64]), c) }}",
+        device=need_device("sim:hip"),
+    )
+    x, s = np.full((1, 64), 2.0**90, np.float32), np.full((8, 1), 3 * 2.0**-149, np.float32)
+    w = np.full((8, 64), 0x3801, np.uint16)  # half, or just over
+    assert (kernel(x, w, s) == 64 * 2.0**90 * (2 * 2.0**-149)).all()
+
+
 def test_experts_in_signed_bytes(device):
     rng, ids = np.random.default_rng(6), np.int32([2, 0, 2])
     x, w = rng.normal(size=(3, 64)).astype(np.float32), random_weights(rng, "q4_0", (3, 5, 64), 1)
