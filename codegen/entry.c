@@ -137,7 +137,7 @@ void add_entry(const Scope *scope, Emitted *emitted, EntrySpec spec) {
     Text text = {.arena = arena};
     text_add(&text, "\n");
     require_room(scope, emitted, entry);
-    if (scope->kernel->naming && scope->kernel->naming->is_indexed)
+    if (is_indexed(scope->kernel))
         expand(&inner, &text, "@use subscripts\n");
     expand(&inner, &text, unit->target->dialect->signature.data);
     expand_section(&inner, &text, spec.section);

@@ -42,7 +42,7 @@ static void describe_pass(Job *job) {
             job->unit.arena, job->kernel.source, centre.at, MSLGEN_UNSUPPORTED,
             "%s takes many elements, so '%s' cannot be a function of values; emit it with entries",
             op_name(centre.op), job->choice.kernel->name);
-    if (job->as_functions && job->kernel.naming && job->kernel.naming->is_indexed)
+    if (job->as_functions && is_indexed(&job->kernel))
         source_fail(
             job->unit.arena, job->kernel.source, job->kernel.at, MSLGEN_UNSUPPORTED,
             "'%s' has subscripts or uses an axis, so it cannot be a function of values; emit "

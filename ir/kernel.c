@@ -40,12 +40,12 @@ static uint32_t *count_uses(const Kernel *kernel, unsigned opaque) {
 void kernel_finish(Kernel *kernel) {
     index_release(kernel->graph.arena, &kernel->graph.index);
     kernel->uses = count_uses(kernel, 0);
-    kernel->family = find_flagged(kernel, MULTIPLIES)               ? FAMILY_MATMUL
-                     : find_flagged(kernel, SORTS)                  ? FAMILY_SORT
-                     : find_flagged(kernel, REDUCES)                ? FAMILY_ROWS
-                     : find_flagged(kernel, SCALES)                 ? FAMILY_SCALED
-                     : kernel->naming && kernel->naming->is_indexed ? FAMILY_INDEXED
-                                                                    : FAMILY_MAP;
+    kernel->family = find_flagged(kernel, MULTIPLIES) ? FAMILY_MATMUL
+                     : find_flagged(kernel, SORTS)    ? FAMILY_SORT
+                     : find_flagged(kernel, REDUCES)  ? FAMILY_ROWS
+                     : find_flagged(kernel, SCALES)   ? FAMILY_SCALED
+                     : is_indexed(kernel)             ? FAMILY_INDEXED
+                                                      : FAMILY_MAP;
 }
 
 void replace_graph(Kernel *kernel, Graph graph, const NodeId *moved) {

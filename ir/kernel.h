@@ -46,6 +46,10 @@ typedef struct Kernel {
     const uint32_t *uses; // of each node, on the way to a result; the dead ones have 0
 } Kernel;
 
+static inline bool is_indexed(const Kernel *kernel) {
+    return kernel->naming && kernel->naming->is_indexed;
+}
+
 static inline bool is_tensor(const Param *param) { return param->info.role != MSLGEN_SCALAR; }
 static inline bool is_read(const Param *param) {
     return param->info.role != MSLGEN_OUTPUT && !param->skips_read;

@@ -102,6 +102,7 @@ static inline uint64_t plan_groups_of(uint64_t count, uint64_t size) {
 }
 
 static inline uint64_t plan_least(uint64_t a, uint64_t b) { return a < b ? a : b; }
+static inline uint64_t plan_larger(uint64_t a, uint64_t b) { return a > b ? a : b; }
 
 // ---- Shapes -------------------------------------------------------------------------------------
 

@@ -180,7 +180,7 @@ Split split(Library *library, const Kernel *kernel) {
     Split pieces = kernel->family == FAMILY_ROWS   ? split_rows(library, kernel)
                    : kernel->family == FAMILY_SORT ? split_sort(kernel)
                                                    : split_elementwise(kernel);
-    for (size_t i = 0; i < pieces.count && kernel->naming && kernel->naming->is_indexed; i++)
+    for (size_t i = 0; i < pieces.count && is_indexed(kernel); i++)
         index_piece((Indexer){library, kernel, kernel->naming, &pieces.items[i], MSLGEN_U64, 1});
     for (int side = 0; side < 2 && kernel->naming; side++)
         if (kernel->naming->is_computed[side])

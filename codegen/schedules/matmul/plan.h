@@ -291,7 +291,7 @@ static inline uint32_t plan_matmul_split(const plan_kernel *kernel, const plan_m
     uint64_t owners = plan_groups_of(column_count, plan_matmul_span_of(kernel, entry));
     uint64_t enough = entry != plan_matmul_row ? 1 << 16 : 1 << 18; // threads
     uint32_t split = 0, least = turned ? 0 : 5, most = turned ? 6 : 8;
-    if (kernel->tuning[1] == plan_matmul_computed) { // whose threads stand in pairs and fours
+    if (kernel->tuning[1] == plan_matmul_computed) { // in short runs, threads stand in pairs
         split = 1;
         least = 3;
         most = 6;
@@ -392,7 +392,7 @@ static inline plan_matmul_cut plan_matmul_by_tiles(const plan_kernel *kernel,
     // A thread waits for each batch of single elements, and only other groups can fill that time.
     uint64_t waits = rounds * 33 * (tall * job->singly[0] + wide * job->singly[1]) * deep /
                      tile[plan_matmul_threads];
-    uint64_t cycles = steps * (step > waits ? step : waits) + rounds * 3500 + turns * area / 2 +
+    uint64_t cycles = steps * plan_larger(step, waits) + rounds * 3500 + turns * area / 2 +
                       (parts > 1 ? 8000 + turns * area / 3 : 0);
     plan_matmul_cut cut = plan_matmul_cut_of(entry, tall, wide, tile[plan_matmul_threads], cycles);
     cut.strip = plan_matmul_strip;

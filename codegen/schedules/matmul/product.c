@@ -118,21 +118,23 @@ static uint32_t entries_of(const Product *product) {
     return entries | (turns ? 15u : 3u) << plan_matmul_row;
 }
 
+// Longer runs take more registers to decode, so a thread has fewer columns.
 static void tune_row(const Product *product, uint32_t *tuning) {
     uint32_t terms = run_length(product, LONG_RUN);
-    uint32_t threads =
-        terms == LONG_RUN ? 2 * plan_matmul_skinny_threads : plan_matmul_skinny_threads;
-    // As many threads as the group's memory has room for share the cost of filling it.
-    while (terms == LONG_RUN && threads * STAGED_TERMS * (uint32_t)type_bytes(product->sum) >
-                                    product->unit->target->group_bytes * 3 / 4)
-        threads /= 2;
+    uint32_t span = plan_matmul_span, threads = plan_matmul_skinny_threads;
+    if (terms == LONG_RUN) {
+        // As many threads as the group's memory has room for share the cost of filling it.
+        uint32_t room = product->unit->target->group_bytes * 3 / 4;
+        span = 1;
+        threads *= 2;
+        while (threads * STAGED_TERMS * (uint32_t)type_bytes(product->sum) > room)
+            threads /= 2;
+    } else if (terms > DECODED_RUN && !product->operands[1].run) {
+        span = 2;
+    }
     tuning[plan_matmul_terms] = terms;
+    tuning[plan_matmul_row_span] = span;
     tuning[plan_matmul_row_threads] = threads;
-    // Longer runs take more registers to decode.
-    tuning[plan_matmul_row_span] = terms == LONG_RUN ? 1
-                                   : terms > DECODED_RUN && !product->operands[1].run
-                                       ? 2
-                                       : plan_matmul_span;
 }
 
 Product read_product(Unit *unit, const Kernel *kernel, Emitted *emitted) {

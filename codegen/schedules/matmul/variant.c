@@ -26,7 +26,7 @@ static const char *epilogue_text(Epilogue e, const Product *product, const Piece
     const Word words[] = {
         {"call", call_text(e.scope, product->emitted, piece, epilogue_port, &e)},
         {"number", *e.lane ? "(number + lane * block.strides[$columns - 2])" : "number"},
-        {"numbered", word_if(e.scope->kernel->naming && e.scope->kernel->naming->is_indexed)},
+        {"numbered", word_if(is_indexed(e.scope->kernel))},
         {0}};
     Scope scope = scope_with(e.scope, words);
     Kernel own = {.params = piece->body.params + 1};

@@ -86,8 +86,6 @@ static inline uint64_t plan_rows_power_above(uint64_t size) {
     return (uint64_t)1 << plan_shift(size);
 }
 
-static inline uint64_t plan_rows_larger(uint64_t a, uint64_t b) { return a > b ? a : b; }
-
 static inline bool plan_rows_shape(const plan_kernel *kernel, const mslgen_view *views,
                                    bool with_outputs, plan_space *space,
                                    mslgen_dispatch *dispatch) {
@@ -412,10 +410,10 @@ static inline void plan_rows_team_across(const plan_kernel *kernel, plan_rows_jo
     uint64_t together = 8; // the threads whose accesses fill sectors
     if (plan_rows_rereads(kernel)) {
         uint64_t share = bundle > 1 ? 8 : 4 * kernel->tuning[plan_rows_lanes];
-        needed = plan_rows_larger(needed, plan_groups_of(job->space.length, share));
+        needed = plan_larger(needed, plan_groups_of(job->space.length, share));
         together = bundle > 1 ? 16 : 64;
     }
-    needed = plan_rows_larger(needed, together / side);
+    needed = plan_larger(needed, together / side);
     job->team = plan_least(job->team, plan_rows_power_above(needed));
     while (side * job->team > most && side * bundle > plan_rows_fewest_abreast)
         side /= 2;
@@ -447,7 +445,7 @@ static inline void plan_rows_team_along(const plan_kernel *kernel, plan_rows_job
         most = plan_least(most, plan_rows_most_threads);
     if (job->entry == plan_rows_lines)
         most = plan_least(most, plan_rows_most_threads / 2);
-    job->crew = plan_least(plan_rows_larger(job->team, fewest), most);
+    job->crew = plan_least(plan_larger(job->team, fewest), most);
     // To start a line is slow, so where there are plenty a thread takes more of each.
     while (job->entry == plan_rows_lines && job->crew > 8 &&
            runs <= job->crew * (plan_rows_rereads(kernel) ? 16 : 8) &&
@@ -504,7 +502,7 @@ static inline void plan_rows_share(const plan_kernel *kernel, plan_rows_job *job
     else if (!(needs & plan_rows_needs_order))
         plan_rows_team_along(kernel, job, line, most);
     uint64_t usual = plan_least(plan_rows_usual_threads, most);
-    job->threads = (uint32_t)plan_rows_larger(job->team * job->apart, usual);
+    job->threads = (uint32_t)plan_larger(job->team * job->apart, usual);
     job->groups = plan_groups_of(job->row_count, job->threads / job->team);
     // Threads with nothing to hold would take registers that another row could use.
     if (!plan_rows_is_streamed(entry) && job->team > usual && !(needs & plan_rows_needs_order))

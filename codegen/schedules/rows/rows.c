@@ -53,7 +53,7 @@ static void describe(Arena *arena, const Kernel *kernel, plan_kernel *plan, plan
     uint32_t *tuning = plan->tuning;
     const RowFacts *facts = find_row_facts(kernel);
     plan->numbers_rows = true;
-    if (kernel->naming && kernel->naming->is_indexed)
+    if (is_indexed(kernel))
         tuning[plan_rows_needs] = subscript_needs(kernel);
     tuning[plan_rows_own_rows] = (uint32_t)find_own_rows(kernel).count;
     for (size_t i = 0; i < kernel->param_count; i++)

@@ -149,7 +149,7 @@ static void emit(const Scope *outer, const Split *pieces, Emitted *emitted) {
         {"descending", !sort.descends ? "false"
                        : sort.ascends ? "block.descending != 0"
                                       : "true"},
-        {"indexed", word_if(outer->kernel->naming && outer->kernel->naming->is_indexed)},
+        {"indexed", word_if(is_indexed(outer->kernel))},
         {"direct", word_if(sort.is_direct)},
         {"values", word_if(sort.nodes[SORTED] || sort.nodes[SORTED_DESC])},
         {"indices", word_if(emitted->plan.tuning[plan_sort_gives_indices])},
