@@ -32,7 +32,8 @@ static void prepare(Arena *arena, void *data) {
         if (program->reference.naming)
             describe_naming(arena, &program->reference, NULL, instance);
     } else {
-        program->emission.target = hooked_target(arena, hooks);
+        program->emission.target =
+            hooks.file_count ? hooked_target(arena, hooks) : program->device->facts.target;
         emit_choices(arena, &program->emission, (Choices){&choice, 1, 1},
                      &(mslgen_emit_options){.kernel = job->options});
         instance = program->emission.instances.items[0];

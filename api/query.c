@@ -11,10 +11,13 @@ bool mslgen_find_target(const char *name, mslgen_target_info *info, mslgen_error
     Target target;
     if (!present(info, "info", error) || !target_find(name, &target, error))
         return false;
-    *info =
-        (mslgen_target_info){.extension = target.extension, .types = built_in_types(name, error)};
+    Arena arena = {0};
+    bool found = add_built_in_dialect(&arena, &target, error);
+    *info = (mslgen_target_info){.extension = target.extension,
+                                 .types = found ? ANY_TYPE & ~uncomputed_types(&target) : 0};
     snprintf(info->name, sizeof info->name, "%s", target.name);
-    return info->types;
+    arena_free(&arena);
+    return found;
 }
 
 typedef struct RowsJob {

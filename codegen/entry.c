@@ -119,7 +119,6 @@ void add_entry(const Scope *scope, Emitted *emitted, EntrySpec spec) {
                             spec.threads,
                             spec.lanes,
                             spec.scratch};
-    const char *const factors[] = {"number", "magic"};
     const Word words[] = {
         {"entry", entry->name},
         {"block", add_block(scope, emitted, spec.fields, entry)},
@@ -129,8 +128,6 @@ void add_entry(const Scope *scope, Emitted *emitted, EntrySpec spec) {
         {"group", spec.index == MSLGEN_U64 ? "(($u64)$groupy * $groupsx + $groupx)" : "$groupx"},
         {"spread", word_if(spec.index == MSLGEN_U64)},
         {"index", type_text(unit, spec.index)},
-        {"mulhi32", op_text(unit, OP_MULHI, MSLGEN_U32, factors)},
-        {"mulhi64", op_text(unit, OP_MULHI, MSLGEN_U64, factors)},
         {0},
     };
     Scope inner = scope_with(scope, words);

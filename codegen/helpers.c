@@ -71,11 +71,13 @@ const char *reached_helpers(Arena *arena, const Helpers *helpers, const char *co
     Text out = {.arena = arena};
     for (size_t i = 0; i < helpers->all.count; i++) {
         const char *text = helpers->all.items[i].text;
-        uint64_t hash = reached[i + 1] ? hash_bytes(text, strlen(text)) >> 16 : 0;
-        if (reached[i + 1])
-            text_format(&out,
-                        "\n#ifndef MSLGEN_%012" PRIX64 "\n#define MSLGEN_%012" PRIX64 "%s#endif\n",
-                        hash, hash, text);
+        if (!reached[i + 1])
+            continue;
+        uint64_t hash = hash_bytes(text, strlen(text)) >> 16;
+        text_format(&out, "\n#ifndef MSLGEN_%012" PRIX64 "\n#define MSLGEN_%012" PRIX64, hash,
+                    hash);
+        text_add(&out, text);
+        text_add(&out, "#endif\n");
     }
     return text_string(&out);
 }

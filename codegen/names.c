@@ -22,7 +22,9 @@ static const char reserved_everywhere[] =
     " sched_priority stderr stdin stdout unix ";
 
 const char *mark_name(Arena *arena, const char *name, Span suffix) {
-    return arena_format(arena, OPEN "%s" PART "%.*s" CLOSE, name, (int)suffix.length, suffix.start);
+    const char *parts[] = {OPEN, name, PART, arena_string(arena, suffix.start, suffix.length),
+                           CLOSE};
+    return arena_join(arena, parts, COUNT(parts));
 }
 
 const char *mark_global(Arena *arena, const char *instance, const char *suffix) {

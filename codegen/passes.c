@@ -79,16 +79,19 @@ static void schedule_pass(Job *job) {
     bool packed = false;
     for (int t = 0; t < emitted->plan.tensor_count; t++)
         packed |= emitted->plan.tensors[t].bits < 8;
+    const char *const factors[] = {"number", "magic"};
+    unit->at = job->kernel.at;
     const Word words[] = {
         {"kernel", mark_global(unit->arena, emitted->info.name, "")},
         {"tensors", number_text(unit->arena, (size_t)emitted->plan.tensor_count)},
         {"packed", word_if(packed)},
         {"roomy", ""},
+        {"mulhi32", op_text(unit, OP_MULHI, MSLGEN_U32, factors)},
+        {"mulhi64", op_text(unit, OP_MULHI, MSLGEN_U64, factors)},
         {0},
     };
-    unit->at = job->kernel.at;
-    emitted->schedule->emit(&(Scope){unit, &job->kernel, emitted->schedule->templates, words},
-                            &job->pieces, emitted);
+    const Sections *sections = list_sections(unit, emitted->schedule->templates);
+    emitted->schedule->emit(&(Scope){unit, &job->kernel, sections, words}, &job->pieces, emitted);
 }
 
 static bool is_called(const Emitted *emitted, const char *mark) {

@@ -25,7 +25,7 @@ static Span take_word(Span *text) {
 
 static const char *find_word(const Word *words, Span name) {
     for (; words && words->name; words++)
-        if (words->name[0] == name.start[0] && span_is(name, words->name))
+        if (span_is(name, words->name))
             return words->text;
     return NULL;
 }
@@ -74,9 +74,9 @@ static void expand_words(const Scope *scope, Text *out, Span text);
 static void add_code(const Scope *scope, Text *out, const char *start, const char *end) {
     const char *prefix = scope->unit->helpers->prefix;
     const size_t plain = strlen("mslgen_");
-    for (const char *at = start; prefix[plain] && at + plain <= end; at++) {
-        if (*at != *prefix)
-            continue;
+    for (const char *at = start;
+         prefix[plain] && (at = memchr(at, *prefix, (size_t)(end - at))) && at + plain <= end;
+         at++) {
         bool starts = at == start || (at[-1] >= ' ' && !is_name_byte(at[-1]));
         if (!starts || strncmp(at, prefix, plain) != 0 || !strncmp(at, prefix, strlen(prefix)))
             continue;
@@ -133,28 +133,52 @@ static void expand_words(const Scope *scope, Text *out, Span text) {
     add_code(scope, out, rest, end);
 }
 
-static Span find_section(const Scope *scope, Span name) {
-    const char *heading = arena_format(scope->unit->arena, "\n== %.*s\n", SHOW(name));
-    const Matrices *matrices = scope->unit->target->matrices;
-    const char *start = matrices ? strstr(matrices->file, heading) : NULL;
-    for (const char *const *file = scope->files; *file && !start; file++)
-        start = strstr(*file, heading);
-    if (!start)
-        start = strstr(tensors_template, heading);
-    if (!start)
+static void add_sections(Arena *arena, Sections *sections, const char *file) {
+    static const char heading[] = "\n== ";
+    for (const char *at = strstr(file, heading); at;) {
+        at += strlen(heading);
+        Span name = {at, strcspn(at, "\n")};
+        const char *start = at + name.length + 1;
+        at = strstr(start, heading);
+        Section section = {{start, at ? (size_t)(at - start) : strlen(start)}};
+        PUSH(arena, sections->all, section);
+        uint32_t *number = table_slot(arena, &sections->numbers, name);
+        *number = *number ? *number : (uint32_t)sections->all.count;
+    }
+}
+
+const Sections *list_sections(const Unit *unit, const char *const *files) {
+    Sections *sections = NEW(unit->arena, Sections, 1);
+    if (unit->target->matrices)
+        add_sections(unit->arena, sections, unit->target->matrices->file);
+    for (; *files; files++)
+        add_sections(unit->arena, sections, *files);
+    add_sections(unit->arena, sections, tensors_template);
+    return sections;
+}
+
+static Section *find_section(const Scope *scope, Span name) {
+    uint32_t number = table_get(&scope->sections->numbers, name);
+    if (!number)
         arena_fail(scope->unit->arena, MSLGEN_UNSUPPORTED, "no template '%.*s'", SHOW(name));
-    start += strlen(heading);
-    const char *end = strstr(start, "\n== ");
-    return (Span){start, end ? (size_t)(end - start) : strlen(start)};
+    return &scope->sections->all.items[number - 1];
 }
 
 // One section may give several helpers, such as one for each type of index.
-static void use_section(const Scope *scope, Span name) {
+static void define_section(const Scope *scope, const Section *section) {
     Unit *unit = scope->unit;
     Text helper = {.arena = unit->arena};
     text_add(&helper, "\n");
-    expand_lines(scope, &helper, find_section(scope, name), span_of(""));
+    expand_lines(scope, &helper, section->lines, span_of(""));
     helpers_add_section(unit->helpers, (Span){helper.data, helper.length});
+}
+
+static void use_section(const Scope *scope, Section *section) {
+    while (scope->outer)
+        scope = scope->outer;
+    if (!section->is_used)
+        define_section(scope, section);
+    section->is_used = true;
 }
 
 static Items find_list(const Scope *scope, Span name) {
@@ -195,11 +219,13 @@ static void expand_line(const Scope *scope, Text *out, Span line, Span indent) {
     }
     Span directive = take_word(&line);
     if (span_is(directive, "@use")) {
-        use_section(scope, line);
+        use_section(scope, find_section(scope, line));
+    } else if (span_is(directive, "@define")) {
+        define_section(scope, find_section(scope, line));
     } else if (span_is(directive, "@declare")) {
         expand_declarations(scope, out, line, indent);
     } else if (span_is(directive, "@insert")) {
-        expand_lines(scope, out, find_section(scope, line), indent);
+        expand_lines(scope, out, find_section(scope, line)->lines, indent);
     } else if (span_is(directive, "@each")) {
         Items list = find_list(scope, take_word(&line));
         for (const Item *item = list.items; list.count--; item++) {
@@ -241,5 +267,5 @@ void expand(const Scope *scope, Text *out, const char *lines) {
 }
 
 void expand_section(const Scope *scope, Text *out, const char *name) {
-    expand_lines(scope, out, find_section(scope, span_of(name)), span_of(""));
+    expand_lines(scope, out, find_section(scope, span_of(name))->lines, span_of(""));
 }

@@ -225,19 +225,11 @@ Target hooked_target(Arena *arena, HookOptions options) {
     return r.target;
 }
 
-typedef struct TypesJob {
-    const char *target;
-    TypeSet types;
-} TypesJob;
-
-static void find_types(Arena *arena, void *data) {
-    TypesJob *job = data;
-    Target target = hooked_target(arena, (HookOptions){job->target});
-    job->types = ANY_TYPE & ~uncomputed_types(&target);
+static void read_built_in(Arena *arena, void *data) {
+    Target *target = data;
+    *target = hooked_target(arena, (HookOptions){target->name});
 }
 
-TypeSet built_in_types(const char *target, mslgen_error **error) {
-    TypesJob job = {target};
-    arena_run(find_types, &job, error);
-    return job.types;
+bool add_built_in_dialect(Arena *arena, Target *target, mslgen_error **error) {
+    return arena_try(arena, read_built_in, target, error);
 }

@@ -14,5 +14,5 @@ typedef struct HookOptions {
 
 // The result is in `arena`, and points to no text of the caller's.
 Target hooked_target(Arena *arena, HookOptions options);
-// The types of a built-in target. 0 with an error.
-TypeSet built_in_types(const char *target, mslgen_error **error);
+// For a target that target_find gave.
+bool add_built_in_dialect(Arena *arena, Target *target, mslgen_error **error);

@@ -9,7 +9,7 @@ const OpRow op_table[OP_END] = {
 
 Op op_named(Span name) {
     Op op = 0;
-    while (op < OP_END && !(op_name(op)[0] == name.start[0] && span_is(name, op_name(op))))
+    while (op < OP_END && !span_is(name, op_name(op)))
         op++;
     return op;
 }

@@ -39,12 +39,10 @@ mslgen_device *device_open(const Backend *backend, const char *variant,
     device->turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     device->backend = backend;
     bool opened = (device->state = backend->open(variant, options, &device->facts, error));
-    const Target *target = &device->facts.target;
-    TypeSet types = ANY_TYPE;
+    Target *target = &device->facts.target;
     if (opened && *target->name)
-        opened = (types = built_in_types(target->name, error));
-    if (opened && *target->name)
-        opened = (device->cache = cache_open(backend, device->state, target, options, error));
+        opened = add_built_in_dialect(&device->arena, target, error) &&
+                 (device->cache = cache_open(backend, device->state, target, options, error));
     if (!opened) {
         mslgen_device_close(device);
         return NULL;
@@ -55,7 +53,7 @@ mslgen_device *device_open(const Backend *backend, const char *variant,
         .target = *target->name ? target->name : NULL,
         .flushes_subnormals = target->flushes_subnormals,
         .is_gpu = device->backend->wait != NULL,
-        .types = types,
+        .types = ANY_TYPE & ~(*target->name ? uncomputed_types(target) : 0),
     };
     return device;
 }
@@ -97,6 +95,7 @@ void mslgen_device_close(mslgen_device *device) {
     cache_close(device->cache);
     if (device->state)
         device->backend->close(device->state);
+    arena_free(&device->arena);
     munmap(device->unforked, 1);
     free(device);
 }

@@ -11,6 +11,7 @@ struct mslgen_device {
     const Backend *backend;
     void *state;
     DeviceFacts facts;
+    Arena arena; // has the dialect of its target, which programs with no hooks share
     mslgen_device_info info;
     Cache *cache;         // NULL if the device runs no source
     atomic_size_t owners; // the caller, and each buffer and program

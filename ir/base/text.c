@@ -5,10 +5,6 @@
 
 Span span_of(const char *string) { return (Span){string, strlen(string)}; }
 
-bool span_is(Span span, const char *string) {
-    return strncmp(span.start, string, span.length) == 0 && string[span.length] == '\0';
-}
-
 Span list_next(const char **list) {
     const char *start = *list + strspn(*list, ", ");
     *list = start + strcspn(start, ", ");
@@ -64,14 +60,16 @@ void text_bytes(Text *text, const char *bytes, size_t length) {
 void text_add(Text *text, const char *string) { text_bytes(text, string, strlen(string)); }
 
 void text_format_va(Text *text, const char *format, va_list args) {
-    char *end = text_room(text, 0);
-    size_t room = text->capacity - text->length;
+    char line[256]; // vsnprintf is slow to count what does not fit
     va_list first;
     va_copy(first, args);
-    size_t length = (size_t)vsnprintf(end, room, format, first);
+    size_t length = (size_t)vsnprintf(line, sizeof line, format, first);
     va_end(first);
-    if (length >= room)
-        vsnprintf(text_room(text, length), length + 1, format, args);
+    if (length < sizeof line) {
+        text_bytes(text, line, length);
+        return;
+    }
+    vsnprintf(text_room(text, length), length + 1, format, args);
     text->length += length;
 }
 

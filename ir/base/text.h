@@ -3,6 +3,8 @@
 
 #include "ir/base/arena.h"
 
+#include <string.h>
+
 // A piece of some longer text.
 typedef struct Span {
     const char *start;
@@ -13,7 +15,11 @@ typedef struct Span {
 #define SHOW(span) (int)((span).length < 80 ? (span).length : 80), (span).start
 
 Span span_of(const char *string);
-bool span_is(Span span, const char *string);
+// Most searches by name end at the first byte, so that is tested in place.
+static inline bool span_is(Span span, const char *string) {
+    return (!span.length || *span.start == *string) &&
+           strncmp(span.start, string, span.length) == 0 && string[span.length] == '\0';
+}
 // Cuts the next item off a list such as "exp, log". At its end, the item starts at NULL.
 Span list_next(const char **list);
 bool list_has(const char *list, const char *item);

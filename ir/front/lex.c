@@ -13,10 +13,6 @@ static const char one_byte_symbols[] = "(){}[]<>,;:=+-*/%&|^~!";
 // Not <ctype.h>, which follows the host's locale.
 static bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
 
-bool is_name_byte(char byte) {
-    return is_digit(byte) || byte == '_' || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
-}
-
 bool is_name(const char *text) {
     size_t length = 0;
     while (is_name_byte(text[length]))

@@ -26,7 +26,10 @@ typedef struct Lexer {
 
 Token lex(Lexer *lexer);
 
-bool is_name_byte(char byte);
+static inline bool is_name_byte(char byte) {
+    return (byte >= '0' && byte <= '9') || byte == '_' ||
+           ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
+}
 // Whether the whole of `text` is one name.
 bool is_name(const char *text);
 

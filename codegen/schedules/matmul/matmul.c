@@ -152,7 +152,7 @@ static void define_operand(const Scope *outer, const Product *product, const Spl
     if (operand.run)
         define_computed(&scope, product, pieces, side);
     else
-        expand(&scope, &(Text){.arena = arena}, "@use format\n@use stage\n");
+        expand(&scope, &(Text){.arena = arena}, "@define format\n@define stage\n");
 }
 
 // What an operand's struct starts with, in an entry.
@@ -279,7 +279,7 @@ static void emit(const Scope *outer, const Split *pieces, Emitted *emitted) {
     };
     const Scope inner = scope_with(outer, words), *scope = &inner;
     expand(scope, &(Text){.arena = arena},
-           arena_format(arena, "@use tile\n@use %s\n", matrix_unit->section));
+           arena_format(arena, "@define tile\n@define %s\n", matrix_unit->section));
     for (int side = 0; side < 2; side++)
         if (!product.operands[side].run)
             define_operand(scope, &product, pieces, side);
