@@ -182,11 +182,12 @@ static void use_section(const Scope *scope, Section *section) {
 }
 
 static Items find_list(const Scope *scope, Span name) {
-    for (const Scope *outer = scope; outer; outer = outer->outer)
-        for (const Items *list = outer->lists; list && list->name; list++)
+    const Unit *unit = scope->unit;
+    for (; scope; scope = scope->outer)
+        for (const Items *list = scope->lists; list && list->name; list++)
             if (span_is(name, list->name))
                 return *list;
-    arena_fail(scope->unit->arena, MSLGEN_UNSUPPORTED, "no list '%.*s'", SHOW(name));
+    arena_fail(unit->arena, MSLGEN_UNSUPPORTED, "no list '%.*s'", SHOW(name));
 }
 
 static void expand_declarations(const Scope *scope, Text *out, Span line, Span indent) {

@@ -14,5 +14,5 @@ typedef struct HookOptions {
 
 // The result is in `arena`, and points to no text of the caller's.
 Target hooked_target(Arena *arena, HookOptions options);
-// For a target that target_find gave.
+// Replaces a built-in target by the one of its name that has a dialect, in `arena`.
 bool add_built_in_dialect(Arena *arena, Target *target, mslgen_error **error);

@@ -1,4 +1,4 @@
-// Matrix products and block scaling, on cpu, the simulators and any GPU. The oracle here is three
+// Matrix products and block scaling, on cpu, the simulators and cuda. The oracle here is three
 // loops over plain numbers, and decodes minifloats from their fields.
 #include "api/program.h"
 #include "codegen/schedules/matmul/plan.h"

@@ -60,7 +60,7 @@ void text_bytes(Text *text, const char *bytes, size_t length) {
 void text_add(Text *text, const char *string) { text_bytes(text, string, strlen(string)); }
 
 void text_format_va(Text *text, const char *format, va_list args) {
-    char line[256]; // vsnprintf is slow to count what does not fit
+    char line[256]; // most texts fit, and so are formatted only once
     va_list first;
     va_copy(first, args);
     size_t length = (size_t)vsnprintf(line, sizeof line, format, first);

@@ -279,7 +279,7 @@ static void emit(const Scope *outer, const Split *pieces, Emitted *emitted) {
     };
     const Scope inner = scope_with(outer, words), *scope = &inner;
     expand(scope, &(Text){.arena = arena},
-           arena_format(arena, "@define tile\n@define %s\n", matrix_unit->section));
+           arena_format(arena, "@use tile\n@define %s\n", matrix_unit->section));
     for (int side = 0; side < 2; side++)
         if (!product.operands[side].run)
             define_operand(scope, &product, pieces, side);
