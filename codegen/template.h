@@ -16,7 +16,7 @@
 //   $reads(TEXT)      what an element function reads: TEXT for each input, and the scalars.
 //                     Likewise $writes, and $arguments for both. Each adds any comma before it
 //   @each list TEXT   TEXT once for each item of a list of the scope, with that item's words
-//   @if word TEXT     TEXT if the word is not empty; likewise @unless
+//   @if word TEXT     TEXT if the word, unexpanded, is not empty; likewise @unless
 //   @insert name      that section, indented as this line is
 //   @define name      that section's definitions, as helpers
 //   @use name         likewise, but it sees only the outermost scope, and so is expanded only once

@@ -1,4 +1,4 @@
-// Reductions on the reference and the simulators, against textbook formulas in long double.
+// Reductions on the reference, the simulators and cuda, against textbook formulas in long double.
 #include "tests/support/exact.h"
 #include "tests/support/vendor.h"
 
@@ -159,16 +159,23 @@ typedef struct Rig {
     const mslgen_signature *signature;
 } Rig;
 
-static Rig build(const char *device, const char *body, mslgen_type type) {
+static Rig build_with(const char *hooks, const char *device, const char *body, mslgen_type type) {
     Rig rig = {device, open_or_skip(device)};
     mslgen_error *error = NULL;
     mslgen_module *module = mslgen_parse(body, &(mslgen_parse_options){.body = true}, &error);
-    mslgen_compile_options options = {{.bindings = &(mslgen_binding){.type = type}, 1}};
+    mslgen_compile_options options = {{.bindings = &(mslgen_binding){.type = type},
+                                       .binding_count = 1,
+                                       .hooks = &(mslgen_hooks){hooks},
+                                       .hook_count = hooks != NULL}};
     rig.program = mslgen_compile(rig.device, module, &options, &error);
     mslgen_module_free(module);
     assert_ok(error);
     rig.signature = mslgen_program_signature(rig.program);
     return rig;
+}
+
+static Rig build(const char *device, const char *body, mslgen_type type) {
+    return build_with(NULL, device, body, type);
 }
 
 static void release(Rig rig) {
@@ -402,6 +409,32 @@ static void packed_tensors_share_no_byte_between_threads(void **state) {
     }
 }
 
+// Only CUDA has these words, and no simulator runs its source.
+static const char cache_hints[] =
+    "target hip\n"
+    "word loadlast = for (int i = 0; i < 4; i++) words[i] = ((const unsigned *)at)[i]\n"
+    "word storelast = for (int i = 0; i < 4; i++) ((unsigned *)at)[i] = words[i]\n";
+
+// The hints move 16 bytes, which is more than a run of the narrower tensor.
+static void long_rows_may_mix_widths(void **state) {
+    const char *device = *state;
+    static const struct {
+        const char *body;
+        mslgen_type type;
+    } kernels[] = {
+        {"s = softmax(x)", MSLGEN_BF16},
+        {"s = bf16(softmax(x))", MSLGEN_F32},
+        {"s = softmax(f32(x))", MSLGEN_BF16},
+        {"l = f4e2m1(log_softmax(x))", MSLGEN_F32},
+    };
+    for (size_t i = 0; i < COUNT(kernels); i++) {
+        Rig rig = build_with(cache_hints, device, kernels[i].body, kernels[i].type);
+        check(&rig, (Launch){{1, 3, 20000}, 2});
+        check(&rig, (Launch){{1, 2, 70001}, 2});
+        release(rig);
+    }
+}
+
 static void vendors_compile_every_entry(void **state) {
     const char *target = *state;
     require_compiler(target);
@@ -436,6 +469,8 @@ int main(void) {
         cmocka_unit_test(shifted_bytes_stay_inside_their_tensor),
         cmocka_unit_test(bundles_of_rows_have_any_alignment),
         cmocka_unit_test(packed_tensors_share_no_byte_between_threads),
+        test_with(long_rows_may_mix_widths, "sim:hip"),
+        test_with(long_rows_may_mix_widths, "cuda"),
         cmocka_unit_test_prestate(vendors_compile_every_entry, "cuda:sm_90"),
         cmocka_unit_test_prestate(vendors_compile_every_entry, "hip:gfx942"),
     };

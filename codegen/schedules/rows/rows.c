@@ -97,7 +97,7 @@ typedef struct Printer {
     uint64_t staged; // the outputs that it leaves in scratch memory
     uint32_t threads, bundle;
     bool has_edges, shifts;
-    bool streams; // whether the cache is told to let go of what its ending moves
+    bool streams; // whether the cache is told to let go of what the pass at hand moves
     bool holds;   // whether what is loaded stays so
     uint64_t loaded;
     size_t slots; // the totals so far
@@ -229,7 +229,7 @@ static Items tensor_list(const Printer *p, const char *name, uint64_t set) {
         bool fills = plan->tensors[tensor].bits * plan->tuning[plan_rows_lanes] == 8 * ACCESS_BYTES;
         const Word words[] = {{"staged", word_if(p->staged & bit)},
                               {"shifts", word_if(p->shifts && plan_rows_may_shift(plan, tensor))},
-                              {"fills", word_if(fills)},
+                              {"streams", word_if(p->streams && fills)},
                               {"value", reduced ? "$x_value" : "$x_data[run]"},
                               {"place", reduced ? "$rowplace" : "$along"},
                               {0}};
@@ -319,6 +319,7 @@ static Item pass_item(Printer *p, uint32_t stage) {
     const Piece *piece = find_piece(p->pieces, stage ? PIECE_FOLD : PIECE_ELEMENT, stage);
     const Piece *merge = find_piece(p->pieces, PIECE_MERGE, stage);
     const Piece *finish = find_piece(p->pieces, PIECE_FINISH, stage);
+    p->streams = !stage && p->threads == LARGEST_GROUP;
     bool is_scan = false;
     for (uint32_t i = 0; i < p->pieces->scan_count; i++)
         is_scan |= stage == p->pieces->scan_stages[i];
@@ -337,7 +338,6 @@ static Item pass_item(Printer *p, uint32_t stage) {
                      {0}};
     Word words[] = {{"stage", number_text(p->arena, stage ? stage - 1 : 0)},
                     {"loading", word_if(loads)},
-                    {"streams", !stage && p->streams ? "$fills" : ""},
                     {"isscan", word_if(is_scan)},
                     {"scanning", word_if(scans.count)},
                     {"call", piece_call(p, piece)},
@@ -486,7 +486,6 @@ static void add_rows_entry(Printer *p, Emitted *emitted, int entry) {
     p->bundle = entry == plan_rows_columns ? width : 0;
     p->has_edges = entries[entry].vector && entry != plan_rows_held && plan_rows_takes_edges(plan);
     p->shifts = entry == plan_rows_ragged || entry == plan_rows_lines;
-    p->streams = p->threads == LARGEST_GROUP;
     p->holds = entries[entry].vector && !is_streamed;
     p->staged = p->packed & (plan_rows_is_single(entry) ? ~(uint64_t)0 : p->reduced);
     const Items *lists = entry_lists(p);
