@@ -350,7 +350,7 @@ static __device__ __forceinline__ void mslgen_tally(unsigned *counter) {
 }
 #endif
 
-typedef char rank_experts_is_defined_once[779695];
+typedef char rank_experts_is_defined_once[43927];
 #ifndef MSLGEN_HAS_rank_experts
 #define MSLGEN_HAS_rank_experts
 
@@ -479,21 +479,19 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_short(
             indices[lane] = sources[slot];
         }
     }
-    unsigned expert_values[4] = {};
-    unsigned short weight_values[4] = {};
-    _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256)
-        if (slot < size)
-            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_values[lane], weight_values[lane]);
-    if (block.is_dense) {
-        _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
-            if (slot < size) mslgen_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
-            if (slot < size) mslgen_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
-        }
-    } else _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
+    _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
         if (slot < size) {
-            mslgen_locate<4>(at, block, first + slot, 0);
-            mslgen_store(expert, at[2], expert_values[lane]);
-            mslgen_store(weight, at[3], weight_values[lane]);
+            unsigned expert_values[4];
+            unsigned short weight_values[4];
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_values[lane], weight_values[lane]);
+            if (block.is_dense) {
+                mslgen_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
+                mslgen_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
+            } else {
+                mslgen_locate<4>(at, block, first + slot, 0);
+                mslgen_store(expert, at[2], expert_values[lane]);
+                mslgen_store(weight, at[3], weight_values[lane]);
+            }
         }
     }
 }
@@ -548,21 +546,19 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_tile(
     mslgen_follow(sorter, unsigned(threadIdx.x), items, keys);
     _Pragma("unroll") for (unsigned lane = 0; lane < 17; lane++)
         indices[lane] = (items[lane] & 0xffff) % length;
-    unsigned expert_values[17] = {};
-    unsigned short weight_values[17] = {};
-    _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256)
-        if (slot < size)
-            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_values[lane], weight_values[lane]);
-    if (block.is_dense) {
-        _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256) {
-            if (slot < size) mslgen_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
-            if (slot < size) mslgen_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
-        }
-    } else _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256) {
+    _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 17; lane++, slot += 256) {
         if (slot < size) {
-            mslgen_locate<4>(at, block, first + slot, 0);
-            mslgen_store(expert, at[2], expert_values[lane]);
-            mslgen_store(weight, at[3], weight_values[lane]);
+            unsigned expert_values[17];
+            unsigned short weight_values[17];
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_values[lane], weight_values[lane]);
+            if (block.is_dense) {
+                mslgen_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
+                mslgen_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
+            } else {
+                mslgen_locate<4>(at, block, first + slot, 0);
+                mslgen_store(expert, at[2], expert_values[lane]);
+                mslgen_store(weight, at[3], weight_values[lane]);
+            }
         }
     }
 
@@ -749,21 +745,19 @@ extern "C" __global__ void __launch_bounds__(256) rank_experts_finish(
         keys_desc[lane] = ((unsigned short *)(scratch + block.target))[place];
         indices_desc[lane] = ((unsigned *)(scratch + block.target + block.index_offset))[place];
     }
-    unsigned expert_values[4] = {};
-    unsigned short weight_values[4] = {};
-    _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256)
-        if (slot < size)
-            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys_desc[lane], indices_desc[lane], expert_values[lane], weight_values[lane]);
-    if (block.is_dense) {
-        _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
-            if (slot < size) mslgen_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
-            if (slot < size) mslgen_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
-        }
-    } else _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
+    _Pragma("unroll") for (unsigned lane = 0, slot = unsigned(threadIdx.x); lane < 4; lane++, slot += 256) {
         if (slot < size) {
-            mslgen_locate<4>(at, block, first + slot, 0);
-            mslgen_store(expert, at[2], expert_values[lane]);
-            mslgen_store(weight, at[3], weight_values[lane]);
+            unsigned expert_values[4];
+            unsigned short weight_values[4];
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys_desc[lane], indices_desc[lane], expert_values[lane], weight_values[lane]);
+            if (block.is_dense) {
+                mslgen_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
+                mslgen_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
+            } else {
+                mslgen_locate<4>(at, block, first + slot, 0);
+                mslgen_store(expert, at[2], expert_values[lane]);
+                mslgen_store(weight, at[3], weight_values[lane]);
+            }
         }
     }
 }

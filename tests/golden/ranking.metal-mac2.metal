@@ -323,7 +323,7 @@ static inline void mslgen_mac2_tally(threadgroup uint *counter) {
 }
 #endif
 
-typedef char rank_experts_is_defined_once[331031];
+typedef char rank_experts_is_defined_once[266366];
 #ifndef MSLGEN_HAS_rank_experts
 #define MSLGEN_HAS_rank_experts
 
@@ -458,21 +458,19 @@ struct rank_experts_held_block {
             indices[lane] = sources[slot];
         }
     }
-    uint expert_values[4] = {};
-    ushort weight_values[4] = {};
-    _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256)
-        if (slot < size)
-            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_values[lane], weight_values[lane]);
-    if (block.is_dense) {
-        _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
-            if (slot < size) mslgen_mac2_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
-            if (slot < size) mslgen_mac2_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
-        }
-    } else _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
+    _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
         if (slot < size) {
-            mslgen_mac2_locate<4>(at, block, first + slot, 0);
-            mslgen_mac2_store(expert, at[2], expert_values[lane]);
-            mslgen_mac2_store(weight, at[3], weight_values[lane]);
+            uint expert_values[4];
+            ushort weight_values[4];
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_values[lane], weight_values[lane]);
+            if (block.is_dense) {
+                mslgen_mac2_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
+                mslgen_mac2_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
+            } else {
+                mslgen_mac2_locate<4>(at, block, first + slot, 0);
+                mslgen_mac2_store(expert, at[2], expert_values[lane]);
+                mslgen_mac2_store(weight, at[3], weight_values[lane]);
+            }
         }
     }
 }
@@ -529,21 +527,19 @@ struct rank_experts_held_block {
     mslgen_mac2_follow(sorter, member.x, items, keys);
     _Pragma("clang loop unroll(full)") for (uint lane = 0; lane < 17; lane++)
         indices[lane] = (items[lane] & 0xffff) % length;
-    uint expert_values[17] = {};
-    ushort weight_values[17] = {};
-    _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256)
-        if (slot < size)
-            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_values[lane], weight_values[lane]);
-    if (block.is_dense) {
-        _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256) {
-            if (slot < size) mslgen_mac2_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
-            if (slot < size) mslgen_mac2_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
-        }
-    } else _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256) {
+    _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 17; lane++, slot += 256) {
         if (slot < size) {
-            mslgen_mac2_locate<4>(at, block, first + slot, 0);
-            mslgen_mac2_store(expert, at[2], expert_values[lane]);
-            mslgen_mac2_store(weight, at[3], weight_values[lane]);
+            uint expert_values[17];
+            ushort weight_values[17];
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys[lane], indices[lane], expert_values[lane], weight_values[lane]);
+            if (block.is_dense) {
+                mslgen_mac2_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
+                mslgen_mac2_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
+            } else {
+                mslgen_mac2_locate<4>(at, block, first + slot, 0);
+                mslgen_mac2_store(expert, at[2], expert_values[lane]);
+                mslgen_mac2_store(weight, at[3], weight_values[lane]);
+            }
         }
     }
 
@@ -742,21 +738,19 @@ struct rank_experts_held_block {
         keys_desc[lane] = ((device ushort *)(scratch + block.target))[place];
         indices_desc[lane] = ((device uint *)(scratch + block.target + block.index_offset))[place];
     }
-    uint expert_values[4] = {};
-    ushort weight_values[4] = {};
-    _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256)
-        if (slot < size)
-            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys_desc[lane], indices_desc[lane], expert_values[lane], weight_values[lane]);
-    if (block.is_dense) {
-        _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
-            if (slot < size) mslgen_mac2_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
-            if (slot < size) mslgen_mac2_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
-        }
-    } else _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
+    _Pragma("clang loop unroll(full)") for (uint lane = 0, slot = member.x; lane < 4; lane++, slot += 256) {
         if (slot < size) {
-            mslgen_mac2_locate<4>(at, block, first + slot, 0);
-            mslgen_mac2_store(expert, at[2], expert_values[lane]);
-            mslgen_mac2_store(weight, at[3], weight_values[lane]);
+            uint expert_values[4];
+            ushort weight_values[4];
+            rank_experts_element(logit_lanes[lane], bias_lanes[lane], keys_desc[lane], indices_desc[lane], expert_values[lane], weight_values[lane]);
+            if (block.is_dense) {
+                mslgen_mac2_store(expert, block.offsets[2] + first + slot, expert_values[lane]);
+                mslgen_mac2_store(weight, block.offsets[3] + first + slot, weight_values[lane]);
+            } else {
+                mslgen_mac2_locate<4>(at, block, first + slot, 0);
+                mslgen_mac2_store(expert, at[2], expert_values[lane]);
+                mslgen_mac2_store(weight, at[3], weight_values[lane]);
+            }
         }
     }
 }
