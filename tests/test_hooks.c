@@ -428,6 +428,26 @@ static void the_c_dialect_builds_and_meets_the_bounds(void **state) {
     free(rows);
 }
 
+// Only CUDA has these words, and no simulator runs its source. With their lanes the wrong way
+// round, a launch that uses them must go wrong.
+static void the_caches_hints_move_the_right_words(void **state) {
+    (void)state;
+    mslgen_device_close(open_or_skip("sim:hip"));
+    write_string("right.hooks",
+                 "target hip\n"
+                 "word storelast = for (int i = 0; i < 4; i++) ((unsigned *)at)[i] = words[i]\n"
+                 "word loadahead = for (int i = 0; i < 4; i++) words[i] = ((unsigned *)at)[i]\n");
+    expect_success(
+        "sed 's/words.i./words[3 - i]/' right.hooks > wrong.hooks\n"
+        "values() { seq $1 | awk '{ print $1 % 7 - 3 }' | paste -sd, -; }\n"
+        "run() { mslgen run --device sim:hip --max-ulp 0 -o out.safetensors \"$@\"; }\n"
+        "check() { run --hooks right.hooks \"$@\"\n"
+        "          run --hooks wrong.hooks \"$@\" 2>&1 | grep 'past --max-ulp'; }\n"
+        "check -e 'y = a + b' \"a=f32[2051,1]:$(values 2051)\" b=f32:$(values 4100)\n"
+        "check \"$ROOT/examples/formats/fp8_blocks.kern\" \"x=[1,512]:$(values 512)\" \\\n"
+        "    \"w=[8,512]:$(values 4096)\" 'scales=[1,4]:1,2,4,8'");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_faulty_row_is_named),
@@ -440,6 +460,7 @@ int main(void) {
         command_test(cmake_emits_again_when_hooks_change),
         command_test(selftest_fails_a_wrong_row),
         command_test(a_changed_file_or_header_misses_the_cache),
+        command_test(the_caches_hints_move_the_right_words),
         command_test(the_metal_examples_pass_selftest),
         command_test(the_c_dialect_builds_and_meets_the_bounds),
     };
